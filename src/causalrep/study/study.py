@@ -1,0 +1,84 @@
+"""A `Study`: the measurements, the design, and what was understood about both."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+Kind = Literal["continuous", "ordinal", "binary"]
+
+# Cells in a chunk: 16 MB of float64, enough to keep BLAS busy.
+CHUNK_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Column:
+    """One measured column. `levels` are the ascending values of an ordinal or binary one."""
+
+    name: str
+    kind: Kind = "continuous"
+    levels: tuple[float, ...] = ()
+
+
+class Chunk(NamedTuple):
+    """Consecutive rows of a study. A skipped answer is NaN."""
+
+    rows: slice
+    values: np.ndarray  # (rows, columns) float64
+    covariates: np.ndarray  # (rows, covariate terms) float64; a categorical covariate as indicator columns
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Measurements and design. It holds either rows (`values`) or a `covariance` matrix of `rows` rows."""
+
+    columns: tuple[Column, ...]
+    rows: int
+    values: np.ndarray | None = None  # methods read it through `chunks`
+    covariance: np.ndarray | None = None
+    covariates: tuple[Column, ...] = ()
+    covariate_values: np.ndarray | None = None
+    design: pd.DataFrame = field(default_factory=pd.DataFrame)  # the id and design columns, as they were read
+    left_out: dict[str, str] = field(default_factory=dict)  # column -> why it is no measurement
+    notes: tuple[str, ...] = ()  # repairs, one sentence each
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def chunks(self, rows: int | None = None) -> Iterator[Chunk]:
+        """The rows in input order, `rows` at a time. A covariance matrix has none."""
+        if self.values is None:
+            return
+        step = rows or max(1, CHUNK_CELLS // len(self.columns))
+        for start in range(0, self.rows, step):
+            span = slice(start, min(start + step, self.rows))
+            values = np.asarray(self.values[span], dtype=float)
+            covariates = np.empty((len(values), 0)) if self.covariate_values is None else self.covariate_values[span]
+            yield Chunk(span, values, covariates)
+
+    def take(self, rows: np.ndarray) -> Study:
+        """The study of these row numbers, which may repeat."""
+        assert self.values is not None
+        return replace(
+            self,
+            rows=len(rows),
+            values=self.values[rows],
+            covariate_values=None if self.covariate_values is None else self.covariate_values[rows],
+            design=self.design.iloc[rows].reset_index(drop=True) if len(self.design) else self.design,
+        )
+
+    def select(self, names: Sequence[str]) -> Study:
+        """The study of these measured columns, in this order."""
+        position = {name: j for j, name in enumerate(self.names)}
+        kept = [position[name] for name in names]
+        return replace(
+            self,
+            columns=tuple(self.columns[j] for j in kept),
+            values=None if self.values is None else self.values[:, kept],
+            covariance=None if self.covariance is None else self.covariance[np.ix_(kept, kept)],
+        )
