@@ -17,11 +17,14 @@ CHUNK_CELLS = 2_000_000
 
 @dataclass(frozen=True)
 class Column:
-    """One measured column. `levels` are the ascending values of an ordinal or binary one."""
+    """One measured column or covariate term, with what it takes to read new rows the same way."""
 
     name: str
     kind: Kind = "continuous"
-    levels: tuple[float, ...] = ()
+    levels: tuple[float, ...] = ()  # the ascending values seen in an ordinal or binary column
+    words: tuple[str, ...] = ()  # answers as words, lowest first; they count as 1, 2, ...
+    missing: tuple[str, ...] = ()  # codes that mean skipped, besides the usual NA
+    indicates: tuple[str, str] | None = None  # (covariate, category) where this term is an indicator
 
 
 class Chunk(NamedTuple):
@@ -40,7 +43,7 @@ class Study:
     rows: int
     values: np.ndarray | None = None  # methods read it through `chunks`
     covariance: np.ndarray | None = None
-    covariates: tuple[Column, ...] = ()
+    covariates: tuple[Column, ...] = ()  # one for each column of `covariate_values`
     covariate_values: np.ndarray | None = None
     design: pd.DataFrame = field(default_factory=pd.DataFrame)  # the id and design columns, as they were read
     left_out: dict[str, str] = field(default_factory=dict)  # column -> why it is no measurement

@@ -1,0 +1,6 @@
+"""From a file, frame or array to a `Study`."""
+
+from causalrep.study.build import read_study
+from causalrep.study.study import Chunk, Column, Study
+
+__all__ = ["Chunk", "Column", "Study", "read_study"]

@@ -1,0 +1,178 @@
+"""Numbers that stand for a skipped answer, found so that they are never taken for one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import NoReturn
+
+import numpy as np
+
+from causalrep.errors import InputError, listing
+from causalrep.study.kinds import MOST_LEVELS, few_levels
+from causalrep.study.table import Table
+from causalrep.study.words import types_option
+
+# 99, -99, 998, 97, 888, -77 and the like, and the single digits that codebooks use beside short scales.
+LONG_CODE = re.compile(r"-?(9+[6-9]|88+|77+|666+)")
+SHORT_CODES = (-9, -8, -7, -1, 8, 9)
+# Codebooks distinguish up to about this many reasons for no answer (97, 98, 99).
+MOST_CODES = 4
+# Scales of these lengths nearly always start at 1, so a 0 must earn its place.
+TOPS_OF_ONE_BASED_SCALES = (5, 6, 7)
+# The lowest answer of a scale is seldom less than a third as common as the next one.
+RARE_ZEROS = 1 / 3
+# Enough rows to place the people who gave a 0 to within a few hundredths of a standard deviation.
+ROWS_FOR_BEHAVIOUR = 50_000
+# Standard errors. Larger than usual because every column is tested and one person's answers are dependent.
+CLEAR = 4
+
+
+def refuse_hidden_codes(table: Table, columns: Mapping[str, np.ndarray], vouched: Collection[str]) -> None:
+    """Stop at the first suspected code. `vouched` columns have a declared type, so all their values are answers."""
+    scales = {}
+    for name, numbers in columns.items():
+        levels = few_levels(numbers, MOST_LEVELS + MOST_CODES)
+        if levels is not None and (levels == np.round(levels)).all():
+            scales[name] = levels
+    in_use = {level for levels in scales.values() for level in levels}
+    suspects: dict[float, list[str]] = {}
+    for name, numbers in columns.items():
+        if name not in vouched:
+            code = outlying_code(numbers)
+            if code is None and name in scales:
+                code = _code_beside_scale(numbers, scales[name], in_use)
+            if code is not None:
+                suspects.setdefault(code, []).append(name)
+    if not suspects:
+        ratings = {name: levels for name, levels in scales.items() if levels[0] >= 0 and 3 <= levels[-1] <= 10}
+        suspects[0] = _columns_where_zero_is_a_code(columns, ratings, vouched)
+    for code, names in suspects.items():
+        if names:
+            _refuse(table, code, names, columns[names[0]])
+
+
+def outlying_code(numbers: np.ndarray) -> float | None:
+    """A code such as -99 or 999 that lies apart from the other values."""
+    for sign, extreme in ((-1, np.fmin.reduce(numbers)), (1, np.fmax.reduce(numbers))):
+        if not (_is_long_code(extreme) or extreme in (-9, -1)):
+            continue
+        rest = numbers[~np.isnan(numbers) & (numbers != extreme)]
+        for _ in range(MOST_CODES):  # 97 and 98 must not hide 99
+            nearest = sign * (sign * rest).max() if len(rest) else np.nan
+            if _is_long_code(nearest) and abs(nearest) > 9:
+                rest = rest[rest != nearest]
+        if len(rest) and _lies_apart(extreme, np.count_nonzero(numbers == extreme), rest):
+            return float(extreme)
+    return None
+
+
+def _is_long_code(value: float) -> bool:
+    return float(value).is_integer() and LONG_CODE.fullmatch(str(int(value))) is not None
+
+
+def _lies_apart(code: float, count: int, rest: np.ndarray) -> bool:
+    low, high = rest.min(), rest.max()
+    gap, span = max(low - code, code - high), high - low
+    if code > 0 or low < 0:
+        # A tail thins out: one value may lie far off, but not several on the same number.
+        return bool(gap > span * (0.15 if count >= 3 else 0.5) and (span > 0 or abs(code) > 9) and code != -1)
+    if code == -1:  # an ordinary value for anything centred, unless it is a spike below a positive quantity
+        return bool(count >= 3 and low >= 1 and few_levels(rest) is None)
+    return bool(code < -9 or (span > 0 and (count >= 3 or gap > span / 2)))
+
+
+def _code_beside_scale(numbers: np.ndarray, levels: np.ndarray, in_use: Collection[float]) -> float | None:
+    """A one-digit code next to a rating scale, such as 9 beside 1 to 7."""
+    if len(levels) < 3 or np.diff(levels).min() != 1:
+        return None
+    if levels[0] == -1 and levels[-1] >= 3 and -2 not in in_use:  # a scale through zero would be symmetric
+        return -1.0
+    answers = levels[~np.isin(levels, SHORT_CODES)]
+    if len(answers) < 2 or answers[0] < 0 or answers[-1] > 7:
+        return None
+    if levels[0] < answers[0] - 1:
+        return float(levels[0])
+    top, code = answers[-1], levels[levels > answers[-1]][:1]
+    if len(code) and code[0] > top + 1:
+        # A scale ends on a well-used answer; a count thins out, and then skips values by chance.
+        ends_firmly = np.count_nonzero(numbers == top) >= max(10, len(numbers) / 100)
+        if ends_firmly or (code[0] > top + 2 and top + 1 not in in_use):
+            return float(code[0])
+    return None
+
+
+def _columns_where_zero_is_a_code(
+    columns: Mapping[str, np.ndarray], ratings: Mapping[str, np.ndarray], vouched: Collection[str]
+) -> list[str]:
+    names = list(ratings)
+    with_zero = np.array([ratings[name][0] == 0 and 1 in ratings[name] and name not in vouched for name in names])
+    if not with_zero.any():
+        return []
+    answers = np.array([columns[name] for name in names], dtype=np.float32).T
+    tops = np.array([ratings[name][-1] for name in names])
+    zeros, ones = (answers == 0).sum(axis=0), (answers == 1).sum(axis=0)
+    blank_zeros = (answers[~(answers > 0).any(axis=1)] == 0).sum(axis=0)
+    evidence = _zero_evidence(answers[:: -(-len(answers) // ROWS_FOR_BEHAVIOUR)])
+
+    suspect = np.zeros(len(names), dtype=bool)
+    for top in np.unique(tops[with_zero]):
+        group = with_zero & (tops == top)
+        verdict = _zero_is_answer(evidence[group])
+        if verdict is None and top in TOPS_OF_ONE_BASED_SCALES:
+            only_in_blank_rows = len(names) >= 5 and blank_zeros[group].sum() > 0.9 * zeros[group].sum()
+            verdict = not (only_in_blank_rows or zeros[group].sum() < RARE_ZEROS * ones[tops == top].sum())
+        if verdict is False:
+            suspect |= group
+    suspect |= with_zero & np.array([_zero_is_answer(row[None]) is False for row in evidence])
+    return [name for name, flagged in zip(names, suspect) if flagged]
+
+
+def _zero_evidence(answers: np.ndarray) -> np.ndarray:
+    """For each item (items, 2): where the people with a 0 stand on the related items, and how precisely that is known.
+
+    Their standing is measured so that people with a 1 are at 1 and the average person is at 0. An answer below 1
+    puts them beyond 1; a skipped answer leaves them near 0. The columns are precision times standing, and precision.
+    """
+    given = answers > 0
+    counts = np.maximum(given.sum(axis=0), 1)
+    centred = np.where(given, answers - np.where(given, answers, 0).sum(axis=0, dtype=float) / counts, 0)
+    scores = centred / np.maximum(np.sqrt((centred**2).sum(axis=0) / counts), 1e-9)
+    pairs = np.maximum(given.T.astype(float) @ given, 1)
+    weights = scores.T @ scores / pairs
+    weights[np.abs(weights) < CLEAR / np.sqrt(pairs)] = 0
+    np.fill_diagonal(weights, 0)
+    total_weight = given @ np.abs(weights)
+    related = scores @ weights / np.maximum(total_weight, 1e-9)
+
+    evidence = np.zeros((answers.shape[1], 2))
+    for j, item in enumerate(answers.T):
+        known = total_weight[:, j] > 0
+        at_zero, at_one, anyone = (related[known & rows, j] for rows in (item == 0, item == 1, item > 0))
+        if len(at_zero) and len(at_one) and anyone.std() > 0 and (unit := at_one.mean() - anyone.mean()) < 0:
+            # The error of `unit` counts too: it rests on the people with a 1.
+            precision = (unit / anyone.std()) ** 2 / (1 / len(at_zero) + 1 / len(at_one))
+            evidence[j] = precision * (at_zero.mean() - anyone.mean()) / unit, precision
+    return evidence
+
+
+def _zero_is_answer(evidence: np.ndarray) -> bool | None:
+    """The verdict of these items together, or None where they cannot tell."""
+    weighted, precision = evidence.sum(axis=0)
+    if precision == 0:
+        return None
+    standing, error = weighted / precision, precision**-0.5
+    if standing < 0.5:
+        return False if standing < 1 - CLEAR * error else None
+    return True if standing > CLEAR / 2 * error else None
+
+
+def _refuse(table: Table, code: float, names: Sequence[str], numbers: np.ndarray) -> NoReturn:
+    others = numbers[~np.isnan(numbers) & (numbers != code)]
+    kind = "continuous" if few_levels(others) is None else "ordinal"
+    raise InputError(
+        f"The value {code:.0f} in {listing(names)} looks like a code for a skipped answer: {names[0]!r} has it at "
+        f"{table.place(int(np.argmax(numbers == code)))}, and otherwise runs from {others.min():g} to "
+        f"{others.max():g}. If it means skipped, add --missing {code:.0f}. If it is an answer, add "
+        f"{types_option(names, list(table.frame), kind)}."
+    )

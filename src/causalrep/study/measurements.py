@@ -1,0 +1,109 @@
+"""The chosen columns as numbers, each with its kind, and the reasons for leaving out the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from causalrep.errors import InputError
+from causalrep.options import Options
+from causalrep.study import words
+from causalrep.study.cells import Cells, as_written, read_cells
+from causalrep.study.codes import refuse_hidden_codes
+from causalrep.study.kinds import bookkeeping_role, few_levels, kind_of
+from causalrep.study.selection import declared_types, split_entries
+from causalrep.study.study import Column
+from causalrep.study.table import Table
+
+
+class Measurements(NamedTuple):
+    columns: tuple[Column, ...]
+    values: np.ndarray  # (rows, columns) float64
+    left_out: dict[str, str]
+
+
+def read_measurements(table: Table, chosen: Sequence[str], options: Options) -> Measurements:
+    names = list(table.frame)
+    declared = declared_types(options, names)
+    named = {*split_entries(options.columns, names), *declared}
+    missing = tuple(str(code) for code in options.missing)
+    values = np.empty((len(chosen), len(table.frame)))  # transposed, because every check runs down a column
+    kept: dict[str, np.ndarray] = {}
+    orders, vocabularies, left_out = {}, {}, {}
+    for name in chosen:
+        cells = read_cells(table, name, missing)
+        given_order = declared[name].words if name in declared else ()
+        orders[name] = order = given_order or _category_order(table.frame[name], cells) or words.evident_order(cells)
+        if order:
+            cells = Cells(words.rank_words(table, name, cells, order), cells.words[:0])
+        if cells.words.empty:
+            numbers = values[len(kept)]
+            numbers[:] = cells.numbers
+            refuse_infinite(table, name, numbers)
+            if reason := _why_unusable(table, name, numbers, named):
+                left_out[name] = reason
+            else:
+                kept[name] = numbers
+        elif is_mostly_numbers(cells):
+            refuse_stray_word(table, name, cells, can_skip=True)
+        elif cells.words.nunique() == 1 and np.isnan(cells.numbers).all():
+            left_out[name] = "constant"
+        else:
+            left_out[name] = words.why_no_measurement(cells)
+            if vocabulary := words.vocabulary(table, name, cells):
+                vocabularies[name] = vocabulary
+            elif name in named:
+                raise InputError(
+                    f"Column {name!r} is no measurement: it holds text such as "
+                    f"{as_written(table, name, cells.words.index[0])!r} ({left_out[name]}). "
+                    "Take it out of --columns and --types."
+                )
+    words.ask_for_order(vocabularies, named, names)
+    refuse_hidden_codes(table, {name: kept[name] for name in kept if not orders[name]}, declared)
+
+    columns = []
+    for name, numbers in kept.items():
+        kind, levels = kind_of(name, numbers, declared[name].kind if name in declared else None)
+        columns.append(Column(name, kind, levels, orders[name], missing))
+    return Measurements(tuple(columns), values[: len(kept)].T, left_out)
+
+
+def _category_order(column: pd.Series, cells: Cells) -> tuple[str, ...]:
+    is_ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered
+    return tuple(map(str, column.cat.categories)) if is_ordered and len(cells.words) else ()
+
+
+def _why_unusable(table: Table, name: str, numbers: np.ndarray, named: Collection[str]) -> str | None:
+    levels = few_levels(numbers, 1)
+    if levels is not None:
+        return "constant" if len(levels) else "empty"
+    is_index = name in table.unnamed and name == table.frame.columns[0]
+    return None if name in named else bookkeeping_role(name, numbers, is_index)
+
+
+def is_mostly_numbers(cells: Cells) -> bool:
+    return np.count_nonzero(~np.isnan(cells.numbers)) >= len(cells.words)
+
+
+def refuse_stray_word(table: Table, name: str, cells: Cells, *, can_skip: bool) -> NoReturn:
+    row = cells.words.index[0]
+    value = as_written(table, name, row)
+    more = f" and {len(cells.words) - 1} more cells of text" if len(cells.words) > 1 else ""
+    remedy = (
+        f"Correct it, add {words.missing_option(value)} if it means skipped, or leave the column out with --exclude."
+        if can_skip
+        else "Correct it, or empty the cell if the value is unknown."
+    )
+    raise InputError(f"Column {name!r} holds numbers, but also {value!r} ({table.place(row)}){more}. {remedy}")
+
+
+def refuse_infinite(table: Table, name: str, numbers: np.ndarray) -> None:
+    if (infinite := np.isinf(numbers)).any():
+        row = int(np.argmax(infinite))
+        raise InputError(
+            f"Column {name!r} has the infinite value {numbers[row]} ({table.place(row)}). "
+            "Correct it, or empty the cell if the value is unknown."
+        )

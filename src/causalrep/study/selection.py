@@ -1,0 +1,75 @@
+"""Which columns the options mean."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple, cast, get_args
+
+from causalrep.errors import InputError, suggestion
+from causalrep.options import Options
+from causalrep.study.cells import fold
+from causalrep.study.study import Kind
+from causalrep.study.table import tidy_name
+
+
+class Declared(NamedTuple):
+    """What `--types` says about a column."""
+
+    kind: Kind
+    words: tuple[str, ...] = ()
+
+
+def split_entries(entries: Iterable[str], names: Sequence[str]) -> list[str]:
+    """The single names and patterns in entries that may be comma-separated lists."""
+    lists = ([entry] if tidy_name(entry) in names else str(entry).split(",") for entry in entries)
+    return [tidy_name(part) for parts in lists for part in parts if tidy_name(part)]
+
+
+def match(entries: Iterable[str], names: Sequence[str], option: str) -> list[str]:
+    """The names that these entries mean, in the table's order.
+
+    >>> match(["b*,a[1]"], ["a1", "a[1]", "b1", "B2"], "--columns")
+    ['a[1]', 'b1']
+    """
+    found: set[str] = set()
+    for entry in split_entries(entries, names):
+        matched = [entry] if entry in names else [name for name in names if fnmatchcase(name, entry)]
+        if not matched:
+            other_case = [name for name in names if fnmatchcase(name.lower(), entry.lower())]
+            hint = f"Case matters: did you mean {other_case[0]!r}?" if other_case else suggestion(entry, names)
+            raise InputError(f"{option} {entry!r} matches no column. {hint}")
+        found.update(matched)
+    return [name for name in names if name in found]
+
+
+def design_columns(options: Options, names: Sequence[str]) -> dict[str, list[str]]:
+    """The columns of each design option. A new design option needs only an entry here."""
+    entries = {"--id": [options.id] if options.id else [], "--covariates": options.covariates}
+    return {option: match(given, names, option) for option, given in entries.items()}
+
+
+def chosen_columns(options: Options, names: Sequence[str]) -> list[str]:
+    included = match(options.columns, names, "--columns") if options.columns else names
+    excluded = set(match(options.exclude, names, "--exclude"))
+    return [name for name in included if name not in excluded]
+
+
+def declared_types(options: Options, names: Sequence[str]) -> dict[str, Declared]:
+    """The `--types` of each column that has one. A later entry overrides an earlier one."""
+    declared = {}
+    for entry in options.types:
+        named = max((name for name in names if entry.startswith(f"{name}=")), key=len, default=None)
+        pattern, _, value = (named, "=", entry[len(named) + 1 :]) if named else entry.partition("=")
+        words = tuple(word.strip() for word in value.split("<"))
+        if pattern and fold(value) in get_args(Kind):
+            meaning = Declared(cast(Kind, fold(value)))
+        elif pattern and len(words) > 1 and all(words) and len(set(map(fold, words))) == len(words):
+            meaning = Declared("ordinal", words)
+        else:
+            raise InputError(
+                f"--types {entry!r} is not understood. Write COLUMNS=continuous, COLUMNS=ordinal or COLUMNS=binary, "
+                "or give each answer once, lowest first: 'Q*=Never<Sometimes<Often'."
+            )
+        declared |= dict.fromkeys(match([pattern], names, "--types"), meaning)
+    return declared
