@@ -47,7 +47,7 @@ def _from_rows(table: Table, options: Options) -> Study:
     names = list(table.frame)
     in_design = _in_design(options, names)
     chosen = [name for name in chosen_columns(options, names) if name not in in_design]
-    columns, values, left_out = read_measurements(table, chosen, options)
+    columns, values, left_out, doubts = read_measurements(table, chosen, options)
     covariates, covariate_values, notes = read_covariates(table, design_columns(options, names)["--covariates"])
     return Study(
         columns,
@@ -57,5 +57,5 @@ def _from_rows(table: Table, options: Options) -> Study:
         covariate_values=covariate_values,
         design=table.frame[in_design].reset_index(drop=True) if in_design else pd.DataFrame(),
         left_out=left_out,
-        notes=(*table.notes, *notes),
+        notes=(*table.notes, *doubts, *notes),
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 from typing import NoReturn
 
 import numpy as np
@@ -28,8 +29,8 @@ ROWS_FOR_BEHAVIOUR = 50_000
 CLEAR = 4
 
 
-def refuse_hidden_codes(table: Table, columns: Mapping[str, np.ndarray], vouched: Collection[str]) -> None:
-    """Stop at the first suspected code. `vouched` columns have a declared type, so all their values are answers."""
+def refuse_hidden_codes(table: Table, columns: Mapping[str, np.ndarray], vouched: Collection[str]) -> list[str]:
+    """Stop at the first suspected code, and return notes on doubtful ones. All values of `vouched` are answers."""
     scales = {}
     for name, numbers in columns.items():
         levels = few_levels(numbers, MOST_LEVELS + MOST_CODES)
@@ -44,12 +45,16 @@ def refuse_hidden_codes(table: Table, columns: Mapping[str, np.ndarray], vouched
                 code = _code_beside_scale(numbers, scales[name], in_use)
             if code is not None:
                 suspects.setdefault(code, []).append(name)
+    doubtful: list[str] = []
     if not suspects:
         ratings = {name: levels for name, levels in scales.items() if levels[0] >= 0 and 3 <= levels[-1] <= 10}
-        suspects[0] = _columns_where_zero_is_a_code(columns, ratings, vouched)
+        suspects[0], doubtful = _judge_zeros(columns, ratings, vouched)
     for code, names in suspects.items():
         if names:
             _refuse(table, code, names, columns[names[0]])
+    return (
+        [f"0 was read as an answer in {listing(doubtful)}; if it means skipped, add --missing 0."] if doubtful else []
+    )
 
 
 def outlying_code(numbers: np.ndarray) -> float | None:
@@ -62,7 +67,7 @@ def outlying_code(numbers: np.ndarray) -> float | None:
             nearest = sign * (sign * rest).max() if len(rest) else np.nan
             if _is_long_code(nearest) and abs(nearest) > 9:
                 rest = rest[rest != nearest]
-        if len(rest) and _lies_apart(extreme, np.count_nonzero(numbers == extreme), rest):
+        if len(rest) and _lies_apart(extreme, int((numbers == extreme).sum()), rest):
             return float(extreme)
     return None
 
@@ -97,35 +102,38 @@ def _code_beside_scale(numbers: np.ndarray, levels: np.ndarray, in_use: Collecti
     if len(code) and code[0] > top + 1:
         # A scale ends on a well-used answer; a count thins out, and then skips values by chance.
         ends_firmly = np.count_nonzero(numbers == top) >= max(10, len(numbers) / 100)
-        if ends_firmly or (code[0] > top + 2 and top + 1 not in in_use):
+        may_be_a_count = answers[0] == 0 and top > 4 and np.count_nonzero(numbers > top) < 3
+        if not may_be_a_count and (ends_firmly or (code[0] > top + 2 and top + 1 not in in_use)):
             return float(code[0])
     return None
 
 
-def _columns_where_zero_is_a_code(
+def _judge_zeros(
     columns: Mapping[str, np.ndarray], ratings: Mapping[str, np.ndarray], vouched: Collection[str]
-) -> list[str]:
+) -> tuple[list[str], list[str]]:
+    """The columns where 0 looks like a code, and those where it is too common to stop for but unproven."""
     names = list(ratings)
     with_zero = np.array([ratings[name][0] == 0 and 1 in ratings[name] and name not in vouched for name in names])
     if not with_zero.any():
-        return []
+        return [], []
     answers = np.array([columns[name] for name in names], dtype=np.float32).T
     tops = np.array([ratings[name][-1] for name in names])
     zeros, ones = (answers == 0).sum(axis=0), (answers == 1).sum(axis=0)
     blank_zeros = (answers[~(answers > 0).any(axis=1)] == 0).sum(axis=0)
     evidence = _zero_evidence(answers[:: -(-len(answers) // ROWS_FOR_BEHAVIOUR)])
 
-    suspect = np.zeros(len(names), dtype=bool)
+    suspect, doubtful = np.zeros((2, len(names)), dtype=bool)
     for top in np.unique(tops[with_zero]):
         group = with_zero & (tops == top)
         verdict = _zero_is_answer(evidence[group])
         if verdict is None and top in TOPS_OF_ONE_BASED_SCALES:
             only_in_blank_rows = len(names) >= 5 and blank_zeros[group].sum() > 0.9 * zeros[group].sum()
             verdict = not (only_in_blank_rows or zeros[group].sum() < RARE_ZEROS * ones[tops == top].sum())
+            doubtful |= group
         if verdict is False:
             suspect |= group
     suspect |= with_zero & np.array([_zero_is_answer(row[None]) is False for row in evidence])
-    return [name for name, flagged in zip(names, suspect) if flagged]
+    return list(compress(names, suspect)), list(compress(names, doubtful))
 
 
 def _zero_evidence(answers: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from causalrep.errors import InputError
+from causalrep.errors import InputError, listing
 from causalrep.study.cells import decimal_marks, is_number
 from causalrep.study.layout import Profile, Record, find_heading, square_triangle
 from causalrep.study.table import Table, tidy_name
@@ -25,6 +25,8 @@ from causalrep.study.table import Table, tidy_name
 SAMPLE_LINES = 100
 # What spreadsheets write. A few accented letters cannot tell the rarer code pages from these.
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932", "gb18030"]
+# Hidden from the sniffer, which gives up at a quote left open; such a line is pointed out later.
+QUOTED = re.compile(rb'"[^"]*"')
 # A whole field such as 1,5 beside another separator; a sniffer would count its comma.
 DECIMAL_COMMA = re.compile(rb"(?m)^[-+\d. ]+,[-+\deE ]+(?=[;\t|])|(?<=[;\t|])[-+\d. ]+,[-+\deE ]+(?=[;\t|]|$)")
 
@@ -62,6 +64,7 @@ def read_delimited(path: Path, verbatim: Callable[[list[str]], Collection[str]])
     if frame is None or not _is_row_for_line(frame, content, start, end, separator):
         even = _as_text(_checked(rows(), len(names), separator), ",")
         frame = _parse(memoryview(even), ",", len(names), decimal, as_text, multiline=True)
+        notes += _empty_rows_note(content[start:end], separator, first_line)
     if frame is None:
         raise InputError(f"{path} has no rows of data that can be read. Save it as CSV, one row an observation.")
     for j in as_text:
@@ -83,10 +86,10 @@ def _sniff_separator(content: bytes) -> str:
     sample = b"".join(islice((line for line in io.BytesIO(content) if line.strip()), SAMPLE_LINES))
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         path = Path(folder, "sample.csv")
-        path.write_bytes(DECIMAL_COMMA.sub(b"0", sample))
+        path.write_bytes(DECIMAL_COMMA.sub(b"0", QUOTED.sub(b"0", sample)))
         query = (
             "SELECT Delimiter, len(Columns) FROM sniff_csv(?, all_varchar=true, null_padding=true, "
-            "strict_mode=false, quote='\"', escape='\"', comment='')"
+            "strict_mode=false, quote='', escape='', comment='')"
         )
         try:
             [(separator, columns)] = database.execute(query, [str(path)]).fetchall()
@@ -184,6 +187,15 @@ def _is_row_for_line(frame: pd.DataFrame, content: bytes, start: int, end: int, 
         column = empty[name]
         empty = empty[column.str.strip() == "" if column.dtype == "string" else column.isna()]
     return empty.empty
+
+
+def _empty_rows_note(rows: bytes, separator: str, first_line: int) -> list[str]:
+    """A row of bare separators may be someone who answered nothing, so dropping it is worth saying."""
+    mark = separator.encode()
+    lines = [
+        i for i, line in enumerate(io.BytesIO(rows), first_line) if mark in line and not line.strip(mark + b' "\n')
+    ]
+    return [f"Rows with no values were dropped (line {listing(lines)})."] if lines else []
 
 
 def _checked(rows: Iterable[Record], width: int, separator: str) -> Iterator[Record]:

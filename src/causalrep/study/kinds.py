@@ -21,7 +21,8 @@ FEWEST_COUNTED = 8
 # Where a measurement would show this many ties, it shows none with probability exp(-15).
 EXPECTED_TIES = 15
 ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?id|id[ _.-].*|(subject|participant|respondent|case|row|index)[ _.-]?(id|no|nr|number)?)|.*[a-z]I[Dd]"
+    r"(?i:(.*[ _.-])?id|id[ _.-].*|(subject|participant|respondent|case|row|index)[ _.-]?(id|no|nr|number)?)"
+    r"|.*[a-z]I[Dd]"
 )
 TIME_NAME = re.compile("time|date", re.IGNORECASE)
 

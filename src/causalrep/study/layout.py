@@ -73,6 +73,8 @@ class Profile:
 
     def is_footer(self, cells: Sequence[str]) -> bool:
         first = fold(cells[0])
+        if first == "sd" and 2 * sum(len(other) == 2 and other.isalpha() for other in self.seen[0]) > len(self.seen[0]):
+            return False  # South Dakota, or Sudan
         return self.is_remark(cells) or (SUMMARY.fullmatch(first) is not None and self.seen[0][first] <= 1)
 
 
@@ -107,7 +109,7 @@ def _line_of_names(candidates: Sequence[Record], profile: Profile) -> int | None
     def name_likeness(i: int) -> tuple[int, int]:
         cells = candidates[i].cells
         # The first column is passed over: a title fills it, and an index has no name in it.
-        aligned = ["", *cells] if len(cells) == profile.width - 1 and not profile.seen[-1].total() == 0 else cells
+        aligned = ["", *cells] if len(cells) == profile.width - 1 and profile.seen[-1] else cells
         unlike = profile.fit(aligned, start=1)[1] if profile.telling else sum(map(bool, aligned[1:]))
         return unlike, min(len(cells), profile.width)
 
@@ -134,11 +136,14 @@ def _is_numbered_heading(record: Record, profile: Profile) -> bool:
 
 
 def _is_label_line(cells: Sequence[str], profile: Profile) -> bool:
+    if set(cells) <= {"", "-"}:  # a line of units where nothing has a unit
+        return len(cells) >= profile.width and not cells[0]
     like, unlike = profile.fit(cells)
     # "refused, refused, refused" is a person. Only SurveyMonkey repeats one label, "Response".
     labels = [fold(cell) for cell in cells if not is_blank(cell)]
     varied = 2 * len(set(labels[1:])) > len(labels[1:]) or "response" in labels
-    return like == 0 and 2 * unlike > profile.telling and varied
+    are_units = all(label[0] + label[-1] in ("()", "[]") for label in labels)
+    return like == 0 and unlike > 0 and (are_units or (varied and 2 * unlike > profile.telling))
 
 
 def _names(record: Record, rows: Sequence[Record], profile: Profile) -> list[str]:
@@ -160,7 +165,9 @@ def square_triangle(records: Sequence[Record]) -> list[Record] | None:
     """The records of a matrix typed as a triangle, with the empty cells put in; None for anything else."""
     rows = [record for record in records if is_number(record.cells[-1])]
     steps = {len(below.cells) - len(above.cells) for above, below in pairwise(rows)}
-    if steps not in ({1}, {-1}):
+    if steps not in ({1}, {-1}) or min(len(record.cells) for record in rows) > 2:
+        return None
+    if sum(rows[0].line <= record.line <= rows[-1].line for record in records) > len(rows):
         return None
     width = max(len(record.cells) for record in rows)
     squared = {}

@@ -23,6 +23,7 @@ class Measurements(NamedTuple):
     columns: tuple[Column, ...]
     values: np.ndarray  # (rows, columns) float64
     left_out: dict[str, str]
+    notes: list[str]
 
 
 def read_measurements(table: Table, chosen: Sequence[str], options: Options) -> Measurements:
@@ -62,13 +63,13 @@ def read_measurements(table: Table, chosen: Sequence[str], options: Options) -> 
                     "Take it out of --columns and --types."
                 )
     words.ask_for_order(vocabularies, named, names)
-    refuse_hidden_codes(table, {name: kept[name] for name in kept if not orders[name]}, declared)
+    notes = refuse_hidden_codes(table, {name: kept[name] for name in kept if not orders[name]}, declared)
 
     columns = []
     for name, numbers in kept.items():
         kind, levels = kind_of(name, numbers, declared[name].kind if name in declared else None)
         columns.append(Column(name, kind, levels, orders[name], missing))
-    return Measurements(tuple(columns), values[: len(kept)].T, left_out)
+    return Measurements(tuple(columns), values[: len(kept)].T, left_out, notes)
 
 
 def _category_order(column: pd.Series, cells: Cells) -> tuple[str, ...]:
@@ -85,7 +86,7 @@ def _why_unusable(table: Table, name: str, numbers: np.ndarray, named: Collectio
 
 
 def is_mostly_numbers(cells: Cells) -> bool:
-    return np.count_nonzero(~np.isnan(cells.numbers)) >= len(cells.words)
+    return int((~np.isnan(cells.numbers)).sum()) >= len(cells.words)
 
 
 def refuse_stray_word(table: Table, name: str, cells: Cells, *, can_skip: bool) -> NoReturn:

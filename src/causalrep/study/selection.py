@@ -57,7 +57,7 @@ def chosen_columns(options: Options, names: Sequence[str]) -> list[str]:
 
 def declared_types(options: Options, names: Sequence[str]) -> dict[str, Declared]:
     """The `--types` of each column that has one. A later entry overrides an earlier one."""
-    declared = {}
+    declared: dict[str, Declared] = {}
     for entry in options.types:
         named = max((name for name in names if entry.startswith(f"{name}=")), key=len, default=None)
         pattern, _, value = (named, "=", entry[len(named) + 1 :]) if named else entry.partition("=")

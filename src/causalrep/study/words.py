@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from typing import NoReturn
 
 import numpy as np
@@ -71,7 +71,7 @@ def types_option(columns: Sequence[str], names: Sequence[str], meaning: str) -> 
         groups.setdefault(name[0], []).append(name)
     patterns = []
     for group in groups.values():
-        stem = os.path.commonprefix(group)
+        stem = "".join(letters[0] for letters in takewhile(lambda letters: len(set(letters)) == 1, zip(*group)))
         exact = (p for p in (f"{stem}*", f"{stem}[0-9]*") if [n for n in names if fnmatchcase(n, p)] == group)
         pattern = next(exact, None) if len(group) > 1 else None
         patterns += [pattern] if pattern else group
@@ -103,7 +103,7 @@ def ask_for_order(vocabularies: Mapping[str, dict[str, str]], named: Collection[
     for name, words in vocabularies.items():
         sharing = [other for other, theirs in vocabularies.items() if _share_a_scale(words, theirs)] or [name]
         if len(sharing) > 1 or name in named:
-            pooled = {word: spelling for other in sharing for word, spelling in vocabularies[other].items()}
+            pooled = {word: spelling for other in sharing[::-1] for word, spelling in vocabularies[other].items()}
             _refuse_unordered(sharing, pooled, names)
 
 
