@@ -23,6 +23,8 @@ MOST_CODES = 4
 TOPS_OF_ONE_BASED_SCALES = (5, 6, 7)
 # The lowest answer of a scale is seldom less than a third as common as the next one.
 RARE_ZEROS = 1 / 3
+# A column that shares its scale with no other may be a count, whose zeros can be rarer than that.
+RARE_ZEROS_ALONE = 1 / 8
 # Enough rows to place the people who gave a 0 to within a few hundredths of a standard deviation.
 ROWS_FOR_BEHAVIOUR = 50_000
 # Standard errors. Larger than usual because every column is tested and one person's answers are dependent.
@@ -128,7 +130,8 @@ def _judge_zeros(
         verdict = _zero_is_answer(evidence[group])
         if verdict is None and top in TOPS_OF_ONE_BASED_SCALES:
             only_in_blank_rows = len(names) >= 5 and blank_zeros[group].sum() > 0.9 * zeros[group].sum()
-            verdict = not (only_in_blank_rows or zeros[group].sum() < RARE_ZEROS * ones[tops == top].sum())
+            rare = RARE_ZEROS if (tops == top).sum() > 1 else RARE_ZEROS_ALONE
+            verdict = not (only_in_blank_rows or zeros[group].sum() < rare * ones[tops == top].sum())
             doubtful |= group
         if verdict is False:
             suspect |= group
