@@ -1,0 +1,96 @@
+"""The named, partly directed graph that every method returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Edge:
+    """An arrow or, if not `directed`, a link whose direction the data leave open.
+
+    The ends of all undirected edges, read as arrows, form one graph of the class; `weight` belongs to that graph.
+    """
+
+    source: str
+    target: str
+    directed: bool = True
+    kind: Literal["direct", "ancestral"] = "direct"
+    weight: float | None = None  # standardised
+    standard_error: float | None = None
+    lag: int = 0
+    stability: float | None = None
+
+    def __str__(self) -> str:
+        return f"{self.source} {'->' if self.directed else '--'} {self.target}"
+
+    def to_json(self) -> dict[str, Any]:
+        fields = asdict(self)
+        return {"from": fields.pop("source"), "to": fields.pop("target"), **fields}
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Edge:
+        return cls(fields["from"], fields["to"], **{k: v for k, v in fields.items() if k not in ("from", "to")})
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Edges among latents and measured columns, all by name.
+
+    >>> graph = Graph(("mood",), ("a", "b"), (Edge("mood", "a"), Edge("a", "b", directed=False)))
+    >>> graph.children("mood"), graph.neighbours("a")
+    (['a'], ['mood', 'b'])
+    """
+
+    latents: tuple[str, ...]
+    columns: tuple[str, ...]
+    edges: tuple[Edge, ...]
+
+    def __iter__(self) -> Iterator[Edge]:
+        return iter(self.edges)
+
+    def parents(self, node: str) -> list[str]:
+        return [edge.source for edge in self if edge.directed and edge.target == node]
+
+    def children(self, node: str) -> list[str]:
+        return [edge.target for edge in self if edge.directed and edge.source == node]
+
+    def neighbours(self, node: str) -> list[str]:
+        return [e.source if e.target == node else e.target for e in self if node in (e.source, e.target)]
+
+    def edge(self, a: str, b: str) -> Edge | None:
+        """The edge between two nodes, whichever way it runs."""
+        return next((edge for edge in self if {edge.source, edge.target} == {a, b}), None)
+
+    def indicators(self, latent: str) -> list[Edge]:
+        """The arrows from a latent to columns, strongest first."""
+        columns = set(self.columns)
+        found = [edge for edge in self if edge.directed and edge.source == latent and edge.target in columns]
+        return sorted(found, key=lambda edge: -abs(edge.weight or 0))
+
+    def structural_edges(self) -> list[Edge]:
+        """All edges but those from a latent to its indicators."""
+        latents = set(self.latents)
+        return [e for e in self if not (e.directed and e.source in latents and e.target not in latents)]
+
+    def renamed(self, names: Mapping[str, str]) -> Graph:
+        def new(name: str) -> str:
+            return names.get(name, name)
+
+        edges = tuple(replace(edge, source=new(edge.source), target=new(edge.target)) for edge in self)
+        return Graph(tuple(map(new, self.latents)), tuple(map(new, self.columns)), edges)
+
+
+def latent_names(count: int, taken: Iterable[str]) -> list[str]:
+    """L1, L2, ..., or another series if one of these is part of a name in use.
+
+    >>> latent_names(2, ["Length"]), latent_names(2, ["L1", "x"])
+    (['L1', 'L2'], ['Latent1', 'Latent2'])
+    """
+    used, prefix = "\n".join(taken).casefold(), "L"
+    words = set("".join(c if c.isalnum() or c == "_" else " " for c in used).split())
+    while any(f"{prefix}{k + 1}".casefold() in words for k in range(count)):
+        prefix = "Latent" if prefix == "L" else f"{prefix}_"
+    return [f"{prefix}{k + 1}" for k in range(count)]

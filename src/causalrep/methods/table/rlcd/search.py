@@ -1,0 +1,190 @@
+"""The penalised-likelihood search: several starts, each improved by local moves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
+from itertools import islice, takewhile
+
+from causalrep.methods.table.rlcd import moves
+from causalrep.methods.table.rlcd.clusters import Cluster, find_causal_clusters, refine_clusters
+from causalrep.methods.table.rlcd.scoring import Proposal, Scored, Scorer, carry_over
+from causalrep.methods.table.rlcd.structure import Arrow, Structure
+from causalrep.progress import report
+
+# A proposal this many edges' cost short of the present score is still pruned before it is judged.
+LOOK_AHEAD = 2.5
+# A start is improved only if its score is within this factor of the best start's.
+PROMISING = 1.5
+MOST_REFINEMENTS = 4
+# The fits that a path may take without being on track.
+PROBATION = 25
+
+Criterion = Callable[[Scored], bool]
+
+
+def search_graph(scorer: Scorer, further_starts: Iterable[Scored] = (), on_track: Criterion | None = None) -> Scored:
+    """The best structure found. A path that is not soon `on_track` is abandoned."""
+    report("Testing ranks")
+    clusters = find_causal_clusters(scorer.data)
+    starts = sorted([from_clusters(clusters, scorer), *further_starts], key=lambda start: start.score)
+    search = _Search(scorer, on_track)
+
+    def challenge(best: Scored, start: Scored) -> Scored:
+        if not _is_promising(start, best) and scorer.fits_exactly(best):
+            return best
+        return min(best, search.improve(start), key=lambda found: round(found.score, 1))
+
+    best = reduce(challenge, starts[1:], search.improve(starts[0]))
+    if on_track and not on_track(best):
+        return best
+    if _is_tangled(best.structure) or not scorer.fits_exactly(best):
+        best = reduce(challenge, (from_clusters(other, scorer) for other in _other_clusterings(scorer, clusters)), best)
+    if best.structure.sizes and _could_do_without_latents(best):
+        best = challenge(best, from_clusters([], scorer))
+    return best
+
+
+def _other_clusterings(scorer: Scorer, clusters: list[Cluster]) -> Iterator[list[Cluster]]:
+    def partition(clustering: list[Cluster]) -> frozenset:
+        return frozenset(frozenset(unit.node for unit in cluster.children) for cluster in clustering)
+
+    others = [
+        *islice(refine_clusters(scorer.data, clusters), MOST_REFINEMENTS),
+        find_causal_clusters(scorer.data, cautious=True),
+        find_causal_clusters(scorer.data, largest=1),
+    ]
+    distinct = {partition(other): other for other in others}
+    return (other for key, other in distinct.items() if key != partition(clusters) and not scorer.is_spent)
+
+
+def _is_tangled(structure: Structure) -> bool:
+    """Whether some column has several parents, which is how a cover that was taken too small gets patched."""
+    return any(len(structure.parents[column]) > 1 for column in range(structure.columns))
+
+
+def _is_promising(start: Scored, best: Scored) -> bool:
+    chance = min(best.fit.df, best.fit.deviance)  # the deviance that no structure removes
+    return start.score - chance < PROMISING * (best.score - chance)
+
+
+def _could_do_without_latents(best: Scored) -> bool:
+    """Where the latents have many columns each, arrows among the columns cannot be cheaper."""
+    structure = best.structure
+    columns = [sum(child < structure.columns for child in structure.children[latent]) for latent in structure.sizes]
+    return sum(count * (count - 1) / 2 for count in columns) < 2 * len(structure.arrows)
+
+
+def from_clusters(clusters: Sequence[Cluster], scorer: Scorer) -> Scored:
+    """The clusters' graph, with the units that have no cover joined by an order search."""
+    p = len(scorer.data.names)
+    new = {cluster.new.node: cluster.new for cluster in clusters if cluster.new}
+    arrows = [(parent.node, child.node) for cluster in clusters for parent in cluster.cover for child in cluster.children]
+    forest = Structure(p, arrows, {node: unit.size for node, unit in new.items()})
+    seeds = {node: unit.surrogate.T for node, unit in new.items()}
+    joint = carry_over(Proposal(forest, seeds), Structure(p, [], {}), scorer.data.covariance)
+    top = [node for node in reversed(forest.nodes) if not forest.parents[node]]
+    return scorer.score(moves.reorder(forest, joint, scorer, top, restarts=3 * (len(top) <= moves.FEW_VARIABLES)), joint)
+
+
+class _Search:
+    def __init__(self, scorer: Scorer, on_track: Criterion | None) -> None:
+        self.scorer, self.on_track = scorer, on_track
+        self.margin = LOOK_AHEAD * (scorer.parameter_cost + scorer.picking_cost)
+        self.failed: set[tuple] = set()
+        self.visited: set[float] = set()
+        self.probation = 0
+
+    def improve(self, current: Scored) -> Scored:
+        """Take the first move that lowers the score, until none does."""
+        self.probation = self.scorer.fits + PROBATION
+        current = self._prune(current)
+        # Paths from two starts that meet have the same score there, whatever their latents are called.
+        while self._goes_on(current) and round(current.score, 1) not in self.visited:
+            self.visited.add(round(current.score, 1))
+            report(f"Searching: {current.structure.latents} latents, {len(current.structure.arrows)} edges")
+            if (upright := current.structure.latents_first()).key != current.structure.key:
+                current = self.scorer.attempt(Proposal(upright), current)
+            if (better := self._first_improvement(current)) is None:
+                break
+            current = better
+        return current
+
+    def _goes_on(self, current: Scored) -> bool:
+        if self.scorer.is_spent:
+            return False
+        return self.on_track is None or self.scorer.fits < self.probation or self.on_track(current)
+
+    def _first_improvement(self, current: Scored) -> Scored | None:
+        for proposal in takewhile(lambda _: self._goes_on(current), self._proposals(current)):
+            if better := self._judge(proposal, current):
+                return better
+        return None
+
+    def _proposals(self, current: Scored) -> Iterator[Proposal]:
+        structure, scorer = current.structure, self.scorer
+        yield from moves.contractions(current, scorer)
+        yield from moves.reorderings(current, scorer)
+        yield from moves.splits(current, scorer)
+        gains = moves.additions(current, scorer)
+        for added in _batches([arrow for gain, arrow in gains if gain > 0], 4):
+            yield Proposal(structure.edit(add=added))
+        yield from moves.adoptions(current)
+        yield from moves.insertions(current)
+        yield from moves.cover_completions(current)
+        yield from moves.dissolutions(current)
+        yield from moves.exchanges(current, scorer, gains)
+
+    def _judge(self, proposal: Proposal, current: Scored) -> Scored | None:
+        if not proposal.structure.is_acyclic:
+            return None
+        structure = proposal.structure.minimal()
+        change = _change(current.structure, structure)
+        if structure.key == current.structure.key or change in self.failed or not structure.is_acyclic:
+            return None
+        new_arrows = set(structure.arrows) - set(current.structure.arrows)
+        margin = self.margin * max(1, len(new_arrows) / 3)
+        trial = self.scorer.attempt(Proposal(structure, proposal.seeds), current, current.score + margin)
+        if trial.score < current.score + margin:
+            trial = self._prune(trial, new_arrows if len(new_arrows) == 1 else (), current.score)
+        if trial.score < current.score - 0.1:
+            return trial
+        if self.scorer.fits_exactly(current):  # else misfit elsewhere may be why it failed
+            self.failed.add(change)
+        return None
+
+    def _prune(self, current: Scored, keep: Iterable[Arrow] = (), to_beat: float = float("inf")) -> Scored:
+        """Drop the arrows that do not pay for themselves: many at once where they lie apart, else one by one."""
+        kept = set(keep)
+        while self._goes_on(current):
+            weak = {arrow: gain for gain, arrow in moves.removals(current, self.scorer) if gain > 0 and arrow not in kept}
+            if current.score - sum(weak.values()) > to_beat + self.scorer.parameter_cost:
+                break
+            smaller = (current.structure.edit(drop=dropped).minimal() for dropped in _batches(list(weak), 3))
+            trials = (self.scorer.attempt(Proposal(s), current, current.score) for s in smaller if s.is_acyclic)
+            better = next((trial for trial in trials if trial.score < current.score), None)
+            if better is None:
+                break
+            current = better
+        return current
+
+
+def _change(old: Structure, new: Structure) -> tuple:
+    """A move and its surroundings. While these stay the same, a move that failed would fail again."""
+    arrows = set(old.arrows) ^ set(new.arrows)
+    resized = set(old.sizes.items()) ^ set(new.sizes.items())
+    touched = {node for arrow in arrows for node in arrow} | {node for node, _ in resized}
+    around = frozenset(arrow for arrow in old.arrows if not touched.isdisjoint(arrow))
+    return frozenset(arrows), frozenset(resized), around
+
+
+def _batches(arrows: Sequence[Arrow], singles: int) -> Iterator[list[Arrow]]:
+    """First all the arrows that share no end with a better one, then the best few alone."""
+    apart, used = [], set[int]()
+    for arrow in arrows:
+        if used.isdisjoint(arrow):
+            apart.append(arrow)
+            used.update(arrow)
+    if len(apart) > 2:
+        yield apart
+    yield from ([arrow] for arrow in arrows[:singles])

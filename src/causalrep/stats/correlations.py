@@ -1,0 +1,124 @@
+"""The correlation matrix of mixed columns with skipped answers, and how noisy it is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from causalrep.stats.pair_sums import PairSums, sum_pairs
+from causalrep.stats.polychoric import LARGEST_CORRELATION, normal_scores, polychoric
+from causalrep.study import Study
+
+
+@dataclass(frozen=True, eq=False)
+class Correlations:
+    """Correlations among standardised columns, or among the normal variables behind ordinal ones.
+
+    Cutting a variable into levels, or losing some of its values, costs as much precision as adding measurement
+    noise to it. `noise` is that variance. With it on the diagonal (`covariance`), normal-theory tests keep their level.
+    """
+
+    names: tuple[str, ...]
+    matrix: np.ndarray  # (columns, columns)
+    rows: float
+    noise: np.ndarray  # (columns,)
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        return self.matrix + np.diag(self.noise)
+
+    @cached_property
+    def log_determinant(self) -> float:
+        return float(np.linalg.slogdet(self.covariance)[1])
+
+    def select(self, names: Sequence[str]) -> Correlations:
+        kept = [self.names.index(name) for name in names]
+        return Correlations(tuple(names), self.matrix[np.ix_(kept, kept)], self.rows, self.noise[kept])
+
+    def with_rows(self, rows: float) -> Correlations:
+        return replace(self, rows=rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """All that one pass tells of a study's columns, followed by its covariates."""
+
+    matrix: np.ndarray  # correlations, each from the rows that have both columns
+    together: np.ndarray  # how many rows those are
+    reliability: np.ndarray  # (columns,) share of the underlying variance that a column's levels keep
+    sums: PairSums | None = None
+    scores: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # (ordinal, levels) normal scores
+    misfit: np.ndarray = field(default_factory=lambda: np.empty(0))  # RMSEA of each ordinal pair under normality
+
+
+def correlate(study: Study) -> Correlations:
+    """Pearson, polychoric or polyserial correlations as the column types ask, adjusted for the covariates."""
+    return adjusted(measure_pairs(study), study)
+
+
+def measure_pairs(study: Study) -> Pairs:
+    if study.covariance is not None:
+        spread = np.sqrt(np.diag(study.covariance))
+        matrix = study.covariance / np.outer(spread, spread)
+        return Pairs(matrix, np.full(matrix.shape, study.rows), np.ones(len(matrix)))
+    sums = sum_pairs(study)
+    continuous, ordinal = sums.continuous, sums.ordinal
+    size = len(continuous) + len(ordinal)
+    matrix, together, reliability = np.zeros((size, size)), np.zeros((size, size)), np.ones(size)
+
+    def fill(first: np.ndarray, second: np.ndarray, correlations: np.ndarray, rows: np.ndarray) -> None:
+        matrix[first, second] = matrix[second, first] = correlations
+        together[first, second] = together[second, first] = rows
+
+    count, total, squares = sums.powers[:3]
+    fill(continuous[:, None], continuous, _pearson(count, total.T, total, squares.T, squares, sums.products[0]), count)
+
+    counts = np.einsum("ikik->ik", sums.tables)
+    scores, answered = normal_scores(counts), counts.sum(1)
+    reliability[ordinal] = (counts * scores**2).sum(1) / np.maximum(answered, 1)
+    i, j = np.triu_indices(len(ordinal), 1)
+    tables = sums.tables[i, :, j, :]
+    correlations, misfit = polychoric(tables)
+    fill(ordinal[i], ordinal[j], correlations, tables.sum((1, 2)))
+    together[ordinal, ordinal] = answered
+
+    def level_sum(score_power: int, value_power: int) -> np.ndarray:
+        return np.einsum("ik,ikj->ij", scores**score_power, sums.by_level[value_power])
+
+    # Polyserial: normal scores shrink a correlation by the root of their reliability.
+    shrunk = _pearson(*(level_sum(*powers) for powers in [(0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1)]))
+    polyserial = shrunk / np.sqrt(np.maximum(reliability[ordinal, None], 1e-9))
+    fill(ordinal[:, None], continuous, np.clip(polyserial, -LARGEST_CORRELATION, LARGEST_CORRELATION), level_sum(0, 0))
+    np.fill_diagonal(matrix, 1.0)
+    return Pairs(matrix, together, reliability, sums, scores, misfit)
+
+
+def covariate_weights(pairs: Pairs, columns: int) -> np.ndarray:
+    """The regression (covariates, columns) of the standardised columns on the standardised covariates."""
+    return np.linalg.pinv(pairs.matrix[columns:, columns:], rcond=1e-10) @ pairs.matrix[columns:, :columns]
+
+
+def adjusted(pairs: Pairs, study: Study) -> Correlations:
+    """The measured columns' correlations given the covariates."""
+    p = len(study.columns)
+    partial = pairs.matrix[:p, :p] - pairs.matrix[:p, p:] @ covariate_weights(pairs, p)
+    left = np.maximum(np.diag(partial), 1e-12)
+    together = pairs.together[:p, :p]
+    answered = np.maximum(np.diag(together), 1)
+    # The sample size at which independent skipping would leave these overlaps. Rows that skip all do not count.
+    overlaps = np.outer(answered, answered) / np.maximum(together, 1)
+    rows = float(np.clip(np.median(overlaps[np.triu_indices(p, 1)]), answered.max(), study.rows))
+    noise = rows / (answered * np.maximum(pairs.reliability[:p], 1e-3)) - 1
+    return Correlations(
+        tuple(study.names), partial / np.sqrt(np.outer(left, left)), rows - len(study.covariates), noise / left
+    )
+
+
+def _pearson(
+    count: np.ndarray, x: np.ndarray, y: np.ndarray, xx: np.ndarray, yy: np.ndarray, xy: np.ndarray
+) -> np.ndarray:
+    spread = np.sqrt(np.maximum(count * xx - x * x, 0) * np.maximum(count * yy - y * y, 0))
+    return np.divide(count * xy - x * y, spread, out=np.zeros(spread.shape), where=spread > 0)

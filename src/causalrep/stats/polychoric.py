@@ -1,0 +1,74 @@
+"""Correlations of the normal variables that ordinal answers are cut from (Olsson 1979, two-step)."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtri
+
+# Stands for an infinite threshold: the normal tail beyond it is below 1e-15.
+FAR = 8.0
+LARGEST_CORRELATION = 0.995
+# One careless answer in a cell that the model all but rules out must not decide the estimate.
+SMALLEST_CELL = 1e-7
+NODES, NODE_WEIGHTS = np.polynomial.legendre.leggauss(10)
+
+
+def thresholds(counts: np.ndarray) -> np.ndarray:
+    """Cut points (..., levels - 1) from counts (..., levels). An empty level has no width."""
+    below = np.cumsum(counts, -1)[..., :-1] / np.maximum(counts.sum(-1, keepdims=True), 1)
+    return np.clip(ndtri(below), -FAR, FAR)
+
+
+def normal_scores(counts: np.ndarray) -> np.ndarray:
+    """The mean of the normal variable within each level, (..., levels)."""
+    density = np.exp(-(thresholds(counts) ** 2) / 2) / np.sqrt(2 * np.pi)
+    share = counts / np.maximum(counts.sum(-1, keepdims=True), 1)
+    return np.divide(-np.diff(density, prepend=0, append=0), share, out=np.zeros(counts.shape), where=share > 0)
+
+
+def polychoric(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The correlation behind each of the (pairs, levels, levels) tables, and each table's RMSEA under normality.
+
+    The prior sqrt(1 - r²) weighs as much as one row. It keeps a table with empty cells away from ±1.
+    """
+    rows = np.maximum(tables.sum((1, 2)), 1)
+    first, second = tables.sum(2), tables.sum(1)
+    a, b = thresholds(first)[:, :, None], thresholds(second)[:, None, :]
+    independent = np.einsum("pi,pj,p->pij", first, second, 1 / rows**2)
+    score_a, score_b = normal_scores(first), normal_scores(second)
+    reliability = (first * score_a**2).sum(1) * (second * score_b**2).sum(1) / rows**2
+    moment = np.einsum("pij,pi,pj->p", tables, score_a, score_b) / rows
+    r = np.clip(moment / np.maximum(reliability, 1e-9), -0.9, 0.9)
+    cells, moving = independent.copy(), np.arange(len(r))
+    for _ in range(40):
+        now = r[moving]
+        excess, slope = _dependence(a[moving], b[moving], now)
+        cells[moving] = fitted = np.maximum(independent[moving] + excess, 0) + SMALLEST_CELL
+        gradient = (tables[moving] * slope / fitted).sum((1, 2)) - now / (1 - now**2)
+        information = rows[moving] * (slope**2 / fitted).sum((1, 2)) + (1 + now**2) / (1 - now**2) ** 2
+        reach = (1 - np.abs(now)) / 2
+        r[moving] = np.clip(
+            now + np.clip(gradient / information, -reach, reach), -LARGEST_CORRELATION, LARGEST_CORRELATION
+        )
+        moving = moving[np.abs(r[moving] - now) > 1e-5]
+        if not len(moving):
+            break
+    deviance = 2 * (tables * np.log(np.maximum(tables, 1) / (rows[:, None, None] * cells))).sum((1, 2))
+    df = ((first > 0).sum(1) - 1) * ((second > 0).sum(1) - 1) - 1
+    return r, np.where(df > 0, np.sqrt(np.maximum(deviance / np.maximum(df, 1) - 1, 0) / rows), np.nan)
+
+
+def _dependence(a: np.ndarray, b: np.ndarray, r: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What correlation `r` adds to each cell's probability, and its derivative (Plackett's identity)."""
+    squares, product = (a**2 + b**2) / 2, a * b
+
+    def kernel(sine: np.ndarray) -> np.ndarray:
+        sine = sine[:, None, None]
+        return np.exp((product * sine - squares) / (1 - sine**2)) / (2 * np.pi)
+
+    def by_cell(corners: np.ndarray) -> np.ndarray:
+        return np.diff(np.diff(corners, axis=1, prepend=0, append=0), axis=2, prepend=0, append=0)
+
+    half = np.arcsin(r) / 2
+    integral = sum(weight * kernel(np.sin(half * (1 + node))) for node, weight in zip(NODES, NODE_WEIGHTS))
+    return by_cell(half[:, None, None] * integral), by_cell(kernel(r) / np.sqrt(1 - r**2)[:, None, None])

@@ -1,0 +1,20 @@
+"""The outcome of a hypothesis test."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from scipy.special import chdtrc
+
+
+class Test(NamedTuple):
+    """A statistic, its degrees of freedom, and the chance of a larger one under the null."""
+
+    statistic: float
+    df: float
+    p_value: float
+
+    @classmethod
+    def chi_square(cls, statistic: float, df: float) -> Test:
+        """With no degree of freedom nothing is tested, and nothing is rejected."""
+        return cls(float(statistic), df, float(chdtrc(df, max(statistic, 0.0))) if df > 0 else 1.0)
