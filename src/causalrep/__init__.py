@@ -1,0 +1,41 @@
+"""Hidden variables and their causal graph from measurements, with an account of what the data identify."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from causalrep.discovery import discover as discover
+    from causalrep.errors import InputError as InputError
+    from causalrep.examples import example as example
+    from causalrep.graph import Edge as Edge
+    from causalrep.graph import Graph as Graph
+    from causalrep.methods import METHODS as METHODS
+    from causalrep.options import Options as Options
+    from causalrep.result import Result as Result
+    from causalrep.study import Study as Study
+
+# Loaded on first use, so that `import causalrep` and `--help` do not wait for pandas and scipy.
+_HOMES = {
+    "discover": "discovery",
+    "InputError": "errors",
+    "example": "examples",
+    "Edge": "graph",
+    "Graph": "graph",
+    "METHODS": "methods",
+    "Options": "options",
+    "Result": "result",
+    "Study": "study",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'causalrep' has no attribute {name!r}")
+    return getattr(import_module(f"causalrep.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

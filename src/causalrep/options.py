@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any
+
+from causalrep.errors import InputError, suggestion
+
+# The options that are whole numbers, with the smallest of each.
+SMALLEST = {"n": 3, "latents": 1, "seed": 0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,3 +27,32 @@ class Options:
     n: int | None = None
     latents: int | None = None
     seed: int = 0
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Options:
+        """From keywords as people write them: one value or several, numbers or text, types as a mapping.
+
+        >>> options = Options.of({"missing": -99, "types": {"Q*": ["no", "maybe", "yes"]}})
+        >>> options.missing, options.types
+        (('-99',), ('Q*=no<maybe<yes',))
+        """
+        defaults = {field.name: field.default for field in fields(cls)}
+        for name in given.keys() - defaults.keys():
+            raise InputError(f"There is no option {name!r}. {suggestion(name, defaults)}")
+        return cls(**{name: _read(name, value, defaults[name]) for name, value in given.items() if value is not None})
+
+
+def _read(name: str, value: Any, default: object) -> Any:
+    if name in SMALLEST:
+        if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < SMALLEST[name]:
+            raise InputError(f"--{name} must be a whole number, {SMALLEST[name]} or more, not {value!r}.")
+        return int(value)
+    if not isinstance(default, tuple):
+        return str(value)
+    if isinstance(value, Mapping):
+        return tuple(f"{key}={'<'.join(_texts(entry))}" for key, entry in value.items())
+    return _texts(value)
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    return tuple(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else (str(value),)

@@ -73,7 +73,9 @@ class Pattern(Generic[Node]):
         into_b = [c for c in near[a] & near[b] if (c, b) in arrows]
         return (
             any((a, c) in arrows for c in into_b)
-            or any(self.are_apart(c, d) and self.is_open(a, c) and self.is_open(a, d) for c, d in combinations(into_b, 2))
+            or any(
+                self.are_apart(c, d) and self.is_open(a, c) and self.is_open(a, d) for c, d in combinations(into_b, 2)
+            )
             or any((d, c) in arrows and self.are_apart(d, b) for c in into_b for d in near[a])
         )
 

@@ -56,7 +56,9 @@ class LinearModel:
         measured = self.effects.loc[list(self.graph.columns)]
         return measured @ measured.T
 
-    def sample(self, rng: np.random.Generator, rows: int, noise: Noise = gaussian, latents: bool = False) -> pd.DataFrame:
+    def sample(
+        self, rng: np.random.Generator, rows: int, noise: Noise = gaussian, latents: bool = False
+    ) -> pd.DataFrame:
         """Rows of the columns, followed by the latents if asked."""
         wanted = self.effects if latents else self.effects.loc[list(self.graph.columns)]
         return pd.DataFrame(noise(rng, (rows, len(self.effects))) @ wanted.to_numpy().T, columns=wanted.index)
@@ -79,7 +81,9 @@ def as_items(rng: np.random.Generator, table: pd.DataFrame, levels: int = 5, ski
     """Cut standard normal columns into answers 1 to `levels`, at uneven thresholds, and skip a share of them."""
 
     def cut(column: pd.Series) -> np.ndarray:
-        cuts = rng.uniform(-0.7, 0.7) + np.cumsum(gaps := rng.uniform(0.5, 1.0, levels - 1)) - (gaps.sum() + gaps[0]) / 2
+        cuts = (
+            rng.uniform(-0.7, 0.7) + np.cumsum(gaps := rng.uniform(0.5, 1.0, levels - 1)) - (gaps.sum() + gaps[0]) / 2
+        )
         return np.where(rng.random(len(column)) < skipped, np.nan, np.searchsorted(cuts, column) + 1.0)
 
     return table.apply(cut)

@@ -49,6 +49,7 @@ class Pairs:
     matrix: np.ndarray  # correlations, each from the rows that have both columns
     together: np.ndarray  # how many rows those are
     reliability: np.ndarray  # (columns,) share of the underlying variance that a column's levels keep
+    raw: np.ndarray  # Pearson's correlations of the values as they stand, in which exact sums stay exact
     sums: PairSums | None = None
     scores: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # (ordinal, levels) normal scores
     misfit: np.ndarray = field(default_factory=lambda: np.empty(0))  # RMSEA of each ordinal pair under normality
@@ -63,7 +64,7 @@ def measure_pairs(study: Study) -> Pairs:
     if study.covariance is not None:
         spread = np.sqrt(np.diag(study.covariance))
         matrix = study.covariance / np.outer(spread, spread)
-        return Pairs(matrix, np.full(matrix.shape, study.rows), np.ones(len(matrix)))
+        return Pairs(matrix, np.full(matrix.shape, study.rows), np.ones(len(matrix)), matrix)
     sums = sum_pairs(study)
     continuous, ordinal = sums.continuous, sums.ordinal
     size = len(continuous) + len(ordinal)
@@ -93,7 +94,15 @@ def measure_pairs(study: Study) -> Pairs:
     polyserial = shrunk / np.sqrt(np.maximum(reliability[ordinal, None], 1e-9))
     fill(ordinal[:, None], continuous, np.clip(polyserial, -LARGEST_CORRELATION, LARGEST_CORRELATION), level_sum(0, 0))
     np.fill_diagonal(matrix, 1.0)
-    return Pairs(matrix, together, reliability, sums, scores, misfit)
+    return Pairs(matrix, together, reliability, _raw(sums.complete, matrix), sums, scores, misfit)
+
+
+def _raw(gram: np.ndarray, pairwise: np.ndarray) -> np.ndarray:
+    """From the complete rows, unless they are so few that columns would be collinear by necessity."""
+    count, totals, squares = gram[0, 0], gram[0, 1:], gram.diagonal()[1:]
+    if count < len(gram) + 10:
+        return pairwise
+    return _pearson(count, totals[:, None], totals, squares[:, None], squares, gram[1:, 1:])
 
 
 def covariate_weights(pairs: Pairs, columns: int) -> np.ndarray:

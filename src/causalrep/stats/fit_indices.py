@@ -6,6 +6,16 @@ import numpy as np
 
 from causalrep.stats.path_model import PathFit
 
+# Exact fit is rejected at this level, provided that χ²/df also exceeds what the treatment of ordinal items
+# and skipped answers as added noise can account for.
+MISFIT_LEVEL = 0.01
+SLACK = 1.15
+
+
+def fits_exactly(fit: PathFit) -> bool:
+    test = fit.test()
+    return test.p_value > MISFIT_LEVEL or test.statistic < SLACK * test.df
+
 
 def dispersion(fit: PathFit) -> float:
     """χ²/df, and no less than one: by how much the misfit exceeds sampling error."""

@@ -19,6 +19,7 @@ class PairSums:
 
     continuous: np.ndarray  # (c,) column numbers
     ordinal: np.ndarray  # (o,) column numbers
+    levels: np.ndarray  # (o, levels), padded with NaN
     origin: np.ndarray  # (c,)
     unit: np.ndarray  # (c,)
     powers: np.ndarray  # (4, c, c): [k, i, j] = Σ y_j^k where i was seen
@@ -26,6 +27,7 @@ class PairSums:
     own_powers: np.ndarray  # (7, c): Σ y^k
     tables: np.ndarray  # (o, levels, o, levels) counts
     by_level: np.ndarray  # (3, o, levels, c): Σ y^k within each level
+    complete: np.ndarray  # the Gram matrix of a constant and all columns' raw values, over the rows without a gap
 
 
 def sum_pairs(study: Study) -> PairSums:
@@ -40,6 +42,7 @@ def sum_pairs(study: Study) -> PairSums:
     sums = PairSums(
         continuous,
         ordinal,
+        levels,
         np.full(c, np.nan),
         np.ones(c),
         np.zeros((4, c, c)),
@@ -47,14 +50,20 @@ def sum_pairs(study: Study) -> PairSums:
         np.zeros((7, c)),
         np.zeros((o, width, o, width)),
         np.zeros((3, o, width, c)),
+        np.zeros((len(columns) + 1, len(columns) + 1)),
     )
     # Powers and indicators take several times a chunk's memory; smaller chunks stay in the cache.
     for chunk in study.chunks(max(1024, CHUNK_CELLS // (8 * len(columns)))):
         values = np.hstack([chunk.values, chunk.covariates])
         seen, y = _shifted(values[:, continuous], sums)
         _add_powers(sums, seen, y)
+        values[:, continuous] = np.where(seen, y, np.nan)
+        answers = values[:, ordinal]
+        values[:, ordinal] -= levels[:, 0]
+        whole = np.column_stack([np.ones(len(values)), values])[~np.isnan(values).any(1)]
+        sums.complete += whole.T @ whole
         if o:
-            hot = (values[:, ordinal, None] == levels).reshape(len(values), -1).astype(np.float32)
+            hot = (answers[:, :, None] == levels).reshape(len(values), -1).astype(np.float32)
             sums.tables += (hot.T @ hot).reshape(sums.tables.shape)
             for k, power in enumerate([seen, y, y * y] if c else []):
                 sums.by_level[k] += (hot.T @ power).reshape(o, width, c)

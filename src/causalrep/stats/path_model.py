@@ -153,7 +153,9 @@ class PathFit:
         if count == 1:
             return float(self.parameters[start] ** 2 / self.parameter_covariance[start, start])
         span = slice(start, start + count)
-        return float(self.parameters[span] @ np.linalg.solve(self.parameter_covariance[span, span], self.parameters[span]))
+        return float(
+            self.parameters[span] @ np.linalg.solve(self.parameter_covariance[span, span], self.parameters[span])
+        )
 
     def promising_arrows(self, most: int) -> list[tuple[int, int, float]]:
         """Absent arrows (source, target), each with its score statistic: the fall in deviance that it promises."""

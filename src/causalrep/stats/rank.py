@@ -41,7 +41,9 @@ def bartlett_test(squared: np.ndarray, rows: float, left: int, right: int, rank:
     return Test.chi_square(float(statistic), df)
 
 
-def against_the_rest(covariance: np.ndarray, precision: np.ndarray, rows: float, sets: np.ndarray, rank: int) -> np.ndarray:
+def against_the_rest(
+    covariance: np.ndarray, precision: np.ndarray, rows: float, sets: np.ndarray, rank: int
+) -> np.ndarray:
     """P-values of this rank between each of the (sets, members) and all other variables.
 
     The squared canonical correlations are 1 - 1/eig(Σ_AA · (Σ⁻¹)_AA), so a test costs the same at any width.

@@ -77,6 +77,8 @@ class Study:
 
     def select(self, names: Sequence[str]) -> Study:
         """The study of these measured columns, in this order."""
+        if list(names) == self.names:
+            return self
         position = {name: j for j, name in enumerate(self.names)}
         kept = [position[name] for name in names]
         return replace(

@@ -1,0 +1,1 @@
+"""Rank-based latent causal discovery. Start reading at `method.py`."""

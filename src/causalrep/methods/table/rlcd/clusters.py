@@ -94,7 +94,7 @@ def refine_clusters(data: Correlations, clusters: Sequence[Cluster]) -> Iterator
     Greed goes wrong where a set of higher rank is taken before the smaller sets that its members belong to can be seen.
     """
     for reopened in [cluster for cluster in clusters if cluster.new and cluster.rank > 1]:
-        kept, gone = [], set()
+        kept, gone = [], set[int]()
         for cluster in clusters:
             if cluster is reopened or gone & {unit.node for unit in (*cluster.children, *cluster.known)}:
                 gone |= {cluster.new.node} if cluster.new else set()
@@ -122,7 +122,7 @@ class _Active:
     def groups(self, rank: int) -> list[tuple[int, ...]]:
         """Disjoint groups in which most of the smallest testable sets have this rank against the rest."""
         deficient = self._deficient_sets(rank)
-        mates = defaultdict(set)
+        mates: dict[int, set[int]] = defaultdict(set)
         for members in deficient:
             for member in members:
                 mates[member].update(members)
@@ -168,7 +168,7 @@ class _Active:
             for members in self._sets(count):
                 if only_single or self._is_smallest(members, rank):
                     by_width[count if only_single else len(self._slots(members))].append(members)
-        deficient = {}
+        deficient: dict[tuple[int, ...], float] = {}
         for width, sets in by_width.items():
             if len(self.covariance) - width > rank:
                 slots = np.array(sets if only_single else [self._slots(members) for members in sets])
@@ -242,7 +242,9 @@ class _Active:
     def _new_unit(self, node: int, children: list[int], known: tuple[int, ...], size: int) -> Unit:
         slots, given = self._slots(children), self._slots(known)
         shared = self.covariance[slots]
-        shared = shared - shared[:, given] @ np.linalg.solve(self.covariance[np.ix_(given, given)], self.covariance[given])
+        shared = shared - shared[:, given] @ np.linalg.solve(
+            self.covariance[np.ix_(given, given)], self.covariance[given]
+        )
         owner = np.repeat(np.arange(len(self.units)), self.sizes)
         shared[owner[slots, None] == owner] = 0  # a child's own variance is noise as much as signal
         loadings = np.linalg.svd(shared, full_matrices=False)[0][:, :size]

@@ -44,7 +44,9 @@ def additions(current: Scored, scorer: Scorer) -> list[tuple[float, Arrow]]:
     return sorted(((fall - scorer.arrow_cost(structure, arrow), arrow) for arrow, fall in falls.items()), reverse=True)
 
 
-def reorder(structure: Structure, covariance: np.ndarray, scorer: Scorer, nodes: Sequence[int], restarts: int = 0) -> Structure:
+def reorder(
+    structure: Structure, covariance: np.ndarray, scorer: Scorer, nodes: Sequence[int], restarts: int = 0
+) -> Structure:
     """The structure with the best arrows among `nodes`, as if all its variables were measured with this covariance."""
     slots = structure.slots_of(nodes)
     among = np.ix_(slots, slots)
@@ -64,7 +66,9 @@ def reorderings(current: Scored, scorer: Scorer) -> Iterator[Proposal]:
     core = [
         node
         for node in structure.order
-        if node in structure.sizes or structure.children[node] or len(structure.parents[node]) != 1
+        if node in structure.sizes
+        or structure.children[node]
+        or len(structure.parents[node]) != 1
         or min(structure.parents[node]) < structure.columns
     ]
     yield Proposal(reorder(structure, fit.completed + 1e-7 * np.eye(len(fit.joint)), scorer, core))

@@ -12,7 +12,7 @@ from causalrep.methods.table.rlcd.search import search_graph
 from causalrep.methods.table.rlcd.simple_structure import simple_structure, with_latent_graph
 from causalrep.progress import report
 from causalrep.stats.correlations import Correlations
-from causalrep.stats.fit_indices import dispersion, rmsea, srmr
+from causalrep.stats.fit_indices import dispersion, fits_exactly, rmsea, srmr
 
 Route = Literal["exact", "approximate"]
 
@@ -59,7 +59,7 @@ def _better_route(factors: Scored | None, scorer: Scorer, may_approximate: bool)
     if factors is None:
         return Found(search_graph(scorer), "exact")
     start = with_latent_graph(factors, scorer, scorer.data.rows)
-    if not may_approximate or scorer.fits_exactly(start) or not _describes_the_data(factors):
+    if not may_approximate or fits_exactly(start.fit) or not _describes_the_data(factors):
         return Found(search_graph(scorer, [start]), "exact")
     length = _description_length(start)
 
@@ -69,7 +69,7 @@ def _better_route(factors: Scored | None, scorer: Scorer, may_approximate: bool)
         return is_nearly_exact or _description_length(scored) < ON_TRACK * length
 
     searched = search_graph(scorer, [start], on_track)
-    if scorer.fits_exactly(searched):
+    if fits_exactly(searched.fit):
         # To explain a factor away, by arrows among its columns, takes decisive evidence of its own.
         margin = DECISIVE * (1 + max(factors.structure.latents - searched.structure.latents, 0))
         wins = rmsea(factors.fit) > POOR_RMSEA or _description_length(searched) < length - margin

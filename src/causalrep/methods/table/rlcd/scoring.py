@@ -14,10 +14,6 @@ from causalrep.stats.path_model import PathFit, maximise
 
 # A new latent starts as a sum of known variables plus this much noise of its own, away from the boundary.
 STARTING_NOISE = 0.1
-# Exact fit is rejected at this level, provided that χ²/df also exceeds what the treatment of ordinal items
-# and skipped answers as added noise can account for.
-MISFIT_LEVEL = 0.01
-SLACK = 1.15
 # The search ends after so many fits, or so much work (the sum of the cubes of their parameter counts).
 MOST_FITS = 1500
 MOST_WORK = 1e11
@@ -51,10 +47,6 @@ class Scorer:
     @property
     def is_spent(self) -> bool:
         return self.fits > MOST_FITS or self.work > MOST_WORK
-
-    def fits_exactly(self, scored: Scored) -> bool:
-        test = scored.fit.test()
-        return test.p_value > MISFIT_LEVEL or test.statistic < SLACK * test.df
 
     def arrow_cost(self, structure: Structure, arrow: Arrow) -> float:
         a, b = arrow

@@ -11,6 +11,7 @@ from causalrep.methods.table.rlcd.clusters import Cluster, find_causal_clusters,
 from causalrep.methods.table.rlcd.scoring import Proposal, Scored, Scorer, carry_over
 from causalrep.methods.table.rlcd.structure import Arrow, Structure
 from causalrep.progress import report
+from causalrep.stats.fit_indices import fits_exactly
 
 # A proposal this many edges' cost short of the present score is still pruned before it is judged.
 LOOK_AHEAD = 2.5
@@ -31,14 +32,14 @@ def search_graph(scorer: Scorer, further_starts: Iterable[Scored] = (), on_track
     search = _Search(scorer, on_track)
 
     def challenge(best: Scored, start: Scored) -> Scored:
-        if not _is_promising(start, best) and scorer.fits_exactly(best):
+        if not _is_promising(start, best) and fits_exactly(best.fit):
             return best
         return min(best, search.improve(start), key=lambda found: round(found.score, 1))
 
     best = reduce(challenge, starts[1:], search.improve(starts[0]))
     if on_track and not on_track(best):
         return best
-    if _is_tangled(best.structure) or not scorer.fits_exactly(best):
+    if _is_tangled(best.structure) or not fits_exactly(best.fit):
         best = reduce(challenge, (from_clusters(other, scorer) for other in _other_clusterings(scorer, clusters)), best)
     if best.structure.sizes and _could_do_without_latents(best):
         best = challenge(best, from_clusters([], scorer))
@@ -79,12 +80,16 @@ def from_clusters(clusters: Sequence[Cluster], scorer: Scorer) -> Scored:
     """The clusters' graph, with the units that have no cover joined by an order search."""
     p = len(scorer.data.names)
     new = {cluster.new.node: cluster.new for cluster in clusters if cluster.new}
-    arrows = [(parent.node, child.node) for cluster in clusters for parent in cluster.cover for child in cluster.children]
+    arrows = [
+        (parent.node, child.node) for cluster in clusters for parent in cluster.cover for child in cluster.children
+    ]
     forest = Structure(p, arrows, {node: unit.size for node, unit in new.items()})
     seeds = {node: unit.surrogate.T for node, unit in new.items()}
     joint = carry_over(Proposal(forest, seeds), Structure(p, [], {}), scorer.data.covariance)
     top = [node for node in reversed(forest.nodes) if not forest.parents[node]]
-    return scorer.score(moves.reorder(forest, joint, scorer, top, restarts=3 * (len(top) <= moves.FEW_VARIABLES)), joint)
+    return scorer.score(
+        moves.reorder(forest, joint, scorer, top, restarts=3 * (len(top) <= moves.FEW_VARIABLES)), joint
+    )
 
 
 class _Search:
@@ -103,12 +108,16 @@ class _Search:
         while self._goes_on(current) and round(current.score, 1) not in self.visited:
             self.visited.add(round(current.score, 1))
             report(f"Searching: {current.structure.latents} latents, {len(current.structure.arrows)} edges")
-            if (upright := current.structure.latents_first()).key != current.structure.key:
-                current = self.scorer.attempt(Proposal(upright), current)
+            current = self._upright(current)
             if (better := self._first_improvement(current)) is None:
                 break
             current = better
-        return current
+        return self._upright(current)
+
+    def _upright(self, current: Scored) -> Scored:
+        """The moves look for a latent's columns among its children, so among equivalent graphs take that one."""
+        upright = current.structure.latents_first()
+        return current if upright.key == current.structure.key else self.scorer.attempt(Proposal(upright), current)
 
     def _goes_on(self, current: Scored) -> bool:
         if self.scorer.is_spent:
@@ -149,7 +158,7 @@ class _Search:
             trial = self._prune(trial, new_arrows if len(new_arrows) == 1 else (), current.score)
         if trial.score < current.score - 0.1:
             return trial
-        if self.scorer.fits_exactly(current):  # else misfit elsewhere may be why it failed
+        if fits_exactly(current.fit):  # else misfit elsewhere may be why it failed
             self.failed.add(change)
         return None
 
@@ -157,7 +166,9 @@ class _Search:
         """Drop the arrows that do not pay for themselves: many at once where they lie apart, else one by one."""
         kept = set(keep)
         while self._goes_on(current):
-            weak = {arrow: gain for gain, arrow in moves.removals(current, self.scorer) if gain > 0 and arrow not in kept}
+            weak = {
+                arrow: gain for gain, arrow in moves.removals(current, self.scorer) if gain > 0 and arrow not in kept
+            }
             if current.score - sum(weak.values()) > to_beat + self.scorer.parameter_cost:
                 break
             smaller = (current.structure.edit(drop=dropped).minimal() for dropped in _batches(list(weak), 3))

@@ -12,7 +12,7 @@ from causalrep.methods.table.rlcd import moves
 from causalrep.methods.table.rlcd.scoring import Proposal, Scored, Scorer, carry_over
 from causalrep.methods.table.rlcd.structure import Structure
 from causalrep.stats.factors import components_above_chance, minimum_average_partial, principal_axes, promax
-from causalrep.stats.fit_indices import dispersion
+from causalrep.stats.fit_indices import dispersion, fits_exactly
 
 # A column that shares less than 4% of its variance with every factor is left unplaced.
 SMALLEST_LOADING = 0.2
@@ -32,20 +32,22 @@ def simple_structure(scorer: Scorer, latents: int | None = None) -> Scored | Non
 
     if latents is not None:
         # A factor that no two columns choose is lost, so more may have to be extracted.
-        return next(filter(lambda s: s and s.structure.latents == latents, map(extracted, range(latents, latents + 4))), None)
+        return next(
+            filter(lambda s: s and s.structure.latents == latents, map(extracted, range(latents, latents + 4))), None
+        )
     count = max(minimum_average_partial(data.matrix), min(components_above_chance(data.matrix, data.rows), 1))
     first = extracted(count)
-    return first and _recounted(first, count, extracted, scorer)
+    return first and _recounted(first, count, extracted)
 
 
-def _recounted(best: Scored, count: int, extracted: Callable[[int], Scored | None], scorer: Scorer) -> Scored:
+def _recounted(best: Scored, count: int, extracted: Callable[[int], Scored | None]) -> Scored:
     """Velicer's count finds too few factors of two or three columns, and too many in long scales."""
     first, tried = best, count
-    while tried < count + 2 and not scorer.fits_exactly(best):
+    while tried < count + 2 and not fits_exactly(best.fit):
         more = extracted(tried := tried + 1)
         if more and more.score < best.score and _elasticity(best, more) > ELASTICITY_TO_ADD:
             best, count = more, tried
-    while best.structure.latents <= first.structure.latents and not scorer.fits_exactly(best):
+    while best.structure.latents <= first.structure.latents and not fits_exactly(best.fit):
         fewer = extracted(count := count - 1)
         if fewer is None or _elasticity(fewer, best) > ELASTICITY_TO_KEEP:
             break

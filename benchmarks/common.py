@@ -1,0 +1,28 @@
+"""What the benchmarks share. Each prints a Markdown table; compare times only within one run."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+from collections.abc import Callable
+from time import perf_counter
+from typing import TypeVar
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+T = TypeVar("T")
+
+
+def timed(work: Callable[..., T], *arguments: object, **options: object) -> tuple[T, float]:
+    """Run on one thread, silently; return the answer and the seconds taken."""
+    with threadpool_limits(1), contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        start = perf_counter()
+        return work(*arguments, **options), perf_counter() - start
+
+
+def print_table(table: pd.DataFrame) -> None:
+    cells = table.map(lambda value: f"{value:.3g}" if isinstance(value, float) else str(value))
+    for row in [table.columns, ["---"] * table.shape[1], *cells.to_numpy()]:
+        print("| " + " | ".join(row) + " |", flush=True)
+    print()

@@ -1,0 +1,66 @@
+"""rlcd beside causal-learn's RLCD, and its cost in columns and in rows. Needs the extra `peers`."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from causallearn.search.HiddenCausal.RLCD import RLCD
+from common import print_table, timed
+
+import causalrep
+from causalrep.graph import Edge, Graph
+from causalrep.methods.table.rlcd.routes import find_structure
+from causalrep.methods.table.screening import screen
+from causalrep.options import Options
+from causalrep.simulate import LinearModel, measurement_graph, skeleton_f1
+from causalrep.study import read_study
+
+SEEDS = 3
+
+
+def ours(table: pd.DataFrame) -> Graph:
+    return causalrep.discover(table).graph
+
+
+def peer(table: pd.DataFrame) -> Graph:
+    found = RLCD(table.to_numpy(), node_names=list(table.columns))
+    names, linked = found.all_vars, np.asarray(found.adjacency) != 0
+    edges = tuple(Edge(names[i], names[j], directed=False) for i, j in np.argwhere(np.triu(linked | linked.T, 1)))
+    return Graph(tuple(name for name in names if name not in table.columns), tuple(table.columns), edges)
+
+
+def model(seed: int, latents: int, items: int, density: float) -> tuple[LinearModel, np.random.Generator]:
+    rng = np.random.default_rng(seed)
+    return LinearModel.random(rng, measurement_graph(rng, latents, items, density)), rng
+
+
+def beside_the_peer() -> None:
+    runs = []
+    for seed in range(SEEDS):
+        cases = [(ours, 5, 4, 0.45, 2000), (peer, 5, 4, 0.45, 2000), (ours, 30, 8, 0.08, 10_000)]
+        for method, latents, items, density, rows in cases:
+            true, rng = model(seed, latents, items, density)
+            found, seconds = timed(method, true.sample(rng, rows))
+            figures = skeleton_f1(found, true.graph), skeleton_f1(found, true.graph, latents_only=True)
+            runs.append((method.__name__, latents * items, *figures, seconds))
+    table = pd.DataFrame(runs, columns=["method", "columns", "F1", "F1 among latents", "seconds"])
+    means = table.groupby(["method", "columns"], as_index=False).mean()
+    print_table(means.assign(**{"peer's time / this": means["seconds"].iloc[-1] / means["seconds"]}))
+
+
+def by_rows() -> None:
+    runs = []
+    for rows in (1000, 1_000_000):
+        for seed in range(SEEDS):
+            true, rng = model(seed, 5, 4, 0.45)
+            table = true.sample(rng, rows)
+            screened, one_pass = timed(screen, read_study(table, Options()))
+            runs.append((rows, one_pass, timed(find_structure, screened.correlations)[1], timed(ours, table)[1]))
+    table = pd.DataFrame(runs, columns=["rows", "pass to fit (s)", "search (s)", "whole call (s)"])
+    print_table(table.groupby("rows", as_index=False).mean())
+
+
+if __name__ == "__main__":
+    ours(pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3))))  # imports are not part of a fit
+    by_rows()
+    beside_the_peer()

@@ -1,0 +1,14 @@
+"""The `causalrep` command. Heavy imports wait until a command runs, so that `--help` is quick."""
+
+from __future__ import annotations
+
+import click
+
+from causalrep.cli.discover import discover, example
+from causalrep.cli.methods import methods
+
+
+@click.group(commands=[discover, example, methods], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="causalrep")
+def main() -> None:
+    """Find the hidden variables behind measurements, the causal graph among them, and how far the data identify it."""

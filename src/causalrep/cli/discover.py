@@ -1,0 +1,60 @@
+"""`causalrep discover` and `causalrep example`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import causalrep
+from causalrep.cli.terminal import show, working
+from causalrep.examples import EXAMPLES, find_example
+
+if TYPE_CHECKING:
+    from causalrep.result import Result
+
+FOLDER = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("data", type=click.Path(path_type=Path))
+@click.option("--out", type=FOLDER, metavar="DIR", required=True, help="The folder for the result files.")
+@click.option("--method", metavar="NAME", help="See `causalrep methods`. Default: chosen from the design.")
+@click.option("--columns", metavar="NAMES", multiple=True, help="Use only these: names or patterns, as 'E*,N*'.")
+@click.option("--exclude", metavar="NAMES", multiple=True, help="Leave these out: names or patterns.")
+@click.option("--missing", metavar="VALUE", multiple=True, help="A code that means skipped, such as 0 or -99.")
+@click.option("--types", metavar="NAMES=TYPE", multiple=True, help="continuous, ordinal, binary, or 'Low<Mid<High'.")
+@click.option("--covariates", metavar="NAMES", multiple=True, help="Columns to adjust for.")
+@click.option("--id", metavar="COL", help="The column that names each row; copied to rows.csv.")
+@click.option("--n", type=int, metavar="ROWS", help="DATA is a covariance or correlation matrix of this many rows.")
+@click.option("--latents", type=int, metavar="K", help="How many latents. Default: estimated.")
+@click.option("--seed", type=int, help="For all that is random. Default: 0.")
+def discover(data: Path, out: Path, **options: Any) -> None:
+    """Fit DATA, print a summary and write the result files."""
+    with working():
+        result = causalrep.discover(data, **options)
+        result.save(out)
+    _present(result, out)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--out", type=FOLDER, metavar="DIR", help="Also write the result files to this folder.")
+def example(name: str | None, out: Path | None) -> None:
+    """List the worked examples, or run the one called NAME."""
+    if name is None:
+        show(*(f"{name}: {entry.about}\n" for name, entry in EXAMPLES.items()), "Run one: causalrep example NAME")
+        return
+    with working():
+        result = causalrep.example(name)
+        if out:
+            result.save(out)
+    show(f"{find_example(name).about}\n")
+    _present(result, out)
+
+
+def _present(result: Result, out: Path | None) -> None:
+    from causalrep.result.summary import summary
+
+    show(summary(result), *([f"\nThe result files are in {out}"] if out else []))

@@ -1,0 +1,23 @@
+"""`causalrep methods`."""
+
+from __future__ import annotations
+
+import click
+
+from causalrep.cli.terminal import show
+from causalrep.methods import METHODS
+
+
+@click.command()
+def methods() -> None:
+    """Each method: the data it needs, what it assumes and what it identifies."""
+    from rich.table import Table
+    from rich.text import Text
+
+    for method in METHODS.values():
+        table = Table.grid(padding=(0, 2))
+        table.add_row("  Needs", method.needs)
+        table.add_row("  Assumes", method.assumes)
+        table.add_row("  Identifies", method.identifies)
+        table.add_row("  Options", ", ".join(f"--{option}" for option in sorted(method.accepts)))
+        show(Text.assemble((method.name, "bold"), f": {method.title} ({method.papers})"), table, "")

@@ -1,0 +1,48 @@
+"""Checks of fit and sample size for a linear model of one table."""
+
+from __future__ import annotations
+
+from causalrep.result import Check
+from causalrep.result.verdict import Status
+from causalrep.stats.fit_indices import fit_indices, fits_exactly
+from causalrep.stats.path_model import PathFit
+
+# The customary limits of acceptable fit (Browne and Cudeck 1992; Bentler 1990).
+ACCEPTABLE_RMSEA, ACCEPTABLE_CFI = 0.08, 0.90
+# (rows, rows for each parameter): the customary minimum for structural equation models, and half of it.
+ENOUGH, TOO_FEW = (200, 5.0), (100, 2.5)
+
+
+def check_fit(fit: PathFit) -> Check:
+    if fit.df <= 0:
+        return Check(
+            "model_fit", "untestable", None, "The graph joins everything to everything, so any data would fit it."
+        )
+    indices = fit_indices(fit)
+    ratio = fit.deviance / fit.df
+    figures = f"chi-square/df {ratio:.2f}, RMSEA {indices['rmsea']:.3f}, CFI {indices['cfi']:.2f}"
+    if fits_exactly(fit):
+        return Check("model_fit", "pass", ratio, f"The model reproduces the correlations ({figures}).")
+    if indices["rmsea"] <= ACCEPTABLE_RMSEA and indices["cfi"] >= ACCEPTABLE_CFI:
+        return Check(
+            "model_fit",
+            "warn",
+            ratio,
+            f"The model fits closely but not exactly ({figures}): weak links may be missing.",
+        )
+    message = (
+        f"The model leaves clear correlations unexplained ({figures}): read it as a summary, not as the mechanism."
+    )
+    return Check("model_fit", "fail", ratio, message)
+
+
+def check_sample_size(rows: float, parameters: int) -> Check:
+    each = rows / parameters
+    seen = f"{rows:,.0f} rows, {each:,.1f} for each parameter"
+    if rows >= ENOUGH[0] and each >= ENOUGH[1]:
+        return Check("sample_size", "pass", each, f"{seen}.")
+    status: Status = "warn" if rows >= TOO_FEW[0] and each >= TOO_FEW[1] else "fail"
+    wanted = max(ENOUGH[0], ENOUGH[1] * parameters)
+    return Check(
+        "sample_size", status, each, f"{seen}: latents and links are easily missed. Aim for {wanted:,.0f} rows or more."
+    )

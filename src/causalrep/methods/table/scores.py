@@ -1,0 +1,81 @@
+"""From rows to latents under a linear Gaussian model: the expected value given the answers that a row has."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from causalrep.result import Estimate
+from causalrep.stats.correlations import Pairs, covariate_weights
+from causalrep.study import Chunk, Study
+from causalrep.study.study import CHUNK_CELLS
+
+
+def scoring_model(study: Study, pairs: Pairs, joint: np.ndarray) -> dict[str, np.ndarray]:
+    """All that `transform` needs. `joint` is the correlation matrix of the study's columns, then the latents."""
+    p, sums = len(study.columns), pairs.sums
+    if sums is None:
+        return {"joint": joint}
+    centre, scale = np.zeros(len(pairs.matrix)), np.ones(len(pairs.matrix))
+    count, total, squares = sums.own_powers[:3]
+    mean = total / np.maximum(count, 1)
+    centre[sums.continuous] = np.nan_to_num(sums.origin) + sums.unit * mean
+    scale[sums.continuous] = sums.unit * np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 1e-300))
+    levels, level_scores = np.full((2, p, sums.levels.shape[1]), np.nan)
+    # Scaled so that a score is the underlying variable plus noise, not a shrunk guess at it.
+    levels[sums.ordinal], level_scores[sums.ordinal] = sums.levels, pairs.scores / pairs.reliability[sums.ordinal, None]
+    adjustment = covariate_weights(pairs, p)
+    left = 1 - np.einsum("cj,cj->j", adjustment, pairs.matrix[p:, :p])
+    return {
+        "joint": joint,
+        "centre": centre,
+        "scale": scale,
+        "levels": levels,
+        "level_scores": level_scores,
+        "adjustment": adjustment,
+        "adjusted_scale": np.sqrt(left),
+        "noise": (1 / pairs.reliability[:p] - 1) / left,
+    }
+
+
+def transform(estimate: Estimate, study: Study) -> np.ndarray:
+    """Regression scores (rows, latents). A row without any answer gets NaN."""
+    model, p = estimate.model, len(study.columns)
+    precision = np.linalg.inv(model["joint"][:p, :p] + np.diag(model["noise"]))
+    weights = precision @ model["joint"][:p, p:]
+    scores = np.empty((study.rows, weights.shape[1]))
+    for chunk in study.chunks():
+        values = standardise(chunk, model)
+        unanswered = np.isnan(values).all(1)
+        scores[chunk.rows] = np.where(unanswered[:, None], np.nan, fill_in(values, precision) @ weights)
+    return scores
+
+
+def standardise(chunk: Chunk, model: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The chunk's values on the model's scale: normal scores for answers, and the covariates' part taken out."""
+    p = chunk.values.shape[1]
+    values = (chunk.values - model["centre"][:p]) / model["scale"][:p]
+    for j in np.flatnonzero(~np.isnan(model["levels"][:, 0])):
+        known = ~np.isnan(model["levels"][j])
+        values[:, j] = np.interp(values[:, j], model["levels"][j, known], model["level_scores"][j, known])
+    if len(model["adjustment"]):
+        covariates = np.nan_to_num((chunk.covariates - model["centre"][p:]) / model["scale"][p:])
+        values = (values - covariates @ model["adjustment"]) / model["adjusted_scale"]
+    return values
+
+
+def fill_in(values: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """Replace each NaN by its expectation given the rest of its row. Rows with as many gaps are solved together."""
+    gaps = np.isnan(values)
+    if not gaps.any():
+        return values
+    filled, counts = np.where(gaps, 0.0, values), gaps.sum(1)
+    pull = filled @ precision
+    for count in np.unique(counts[counts > 0]):
+        alike = np.flatnonzero(counts == count)
+        for rows in np.array_split(alike, -(-len(alike) * count**2 // CHUNK_CELLS)):
+            where = np.nonzero(gaps[rows])[1].reshape(len(rows), count)
+            among = precision[where[:, :, None], where[:, None, :]]
+            filled[rows[:, None], where] = -np.linalg.solve(among, pull[rows[:, None], where][..., None])[..., 0]
+    return filled

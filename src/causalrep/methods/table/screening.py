@@ -1,0 +1,93 @@
+"""What methods that invert a correlation matrix ask of a table: repairs that they state, and refusals."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from causalrep.errors import InputError, listing
+from causalrep.stats.correlations import Correlations, Pairs, adjusted, measure_pairs
+from causalrep.study import Study
+
+# A column is a sum of others if they leave less of its variance than this, which rounding can account for.
+COLLINEAR = 1e-4
+# With fewer rows in common, a correlation's standard error is above a third.
+FEWEST_TOGETHER = 10
+
+
+class Screened(NamedTuple):
+    study: Study  # without copies
+    pairs: Pairs
+    correlations: Correlations  # positive definite, the columns in an order that depends on their values alone
+    copies: dict[str, str]  # column -> why it was dropped
+    notes: list[str]
+
+
+def screen(study: Study) -> Screened:
+    p = len(study.columns)
+    if p < 2:
+        raise InputError(f"Only the column {study.names[0]!r} is left to analyse, and a graph needs at least two.")
+    if study.rows < max(p + len(study.covariates) + 2, FEWEST_TOGETHER):
+        raise InputError(
+            f"There are {study.rows} rows for {p} columns ({listing(study.names)}). Their correlations need more rows "
+            f"than columns, and at least {FEWEST_TOGETHER}: add rows, or choose fewer columns with --columns."
+        )
+    pairs = measure_pairs(study)
+    _refuse_unseen_pairs(pairs.together[:p, :p], study.names)
+    if copies := _copies(pairs, study):
+        return screen(study.select([name for name in study.names if name not in copies]))._replace(copies=copies)
+    correlations, notes = _positive_definite(adjusted(pairs, study))
+    squares = np.round([(correlations.matrix**power).sum(0) for power in (4, 2)], 9)
+    return Screened(study, pairs, correlations.select([study.names[j] for j in np.lexsort(-squares)]), {}, notes)
+
+
+def _refuse_unseen_pairs(together: np.ndarray, names: list[str]) -> None:
+    if together.diagonal().min() < FEWEST_TOGETHER:
+        j = int(together.diagonal().argmin())
+        raise InputError(
+            f"The column {names[j]!r} has only {together[j, j]:.0f} values, too few for a correlation. "
+            "Leave it out with --exclude."
+        )
+    i, j = divmod(int(together.argmin()), len(names))
+    if together[i, j] < FEWEST_TOGETHER:
+        seen = f"seen together in only {together[i, j]:.0f} rows" if together[i, j] else "never seen together"
+        raise InputError(
+            f"The columns {names[i]!r} and {names[j]!r} are {seen}, so their correlation is unknown. "
+            "Leave one out with --exclude, or analyse the groups of rows apart."
+        )
+
+
+def _copies(pairs: Pairs, study: Study) -> dict[str, str]:
+    """Columns that repeat an earlier one in other units. A column that is a sum of several is an error."""
+    p, matrix = len(study.columns), pairs.raw
+    names = [column.name for column in (*study.columns, *study.covariates)]
+    left, kept, copies = matrix.copy(), list[int](), {}
+    for j in [*range(p, len(matrix)), *range(p)]:
+        if left[j, j] > COLLINEAR:
+            left -= np.outer(left[j], left[j] / left[j, j])
+            kept.append(j)
+        elif j < p and left[j, j] > -COLLINEAR and matrix[j, j] > 0:
+            weights = np.abs(np.linalg.solve(matrix[np.ix_(kept, kept)], matrix[kept, j]))
+            parts = [kept[k] for k in np.flatnonzero(weights > 0.02)]
+            if len(parts) != 1 or parts[0] >= p:
+                raise InputError(
+                    f"The column {names[j]!r} is a weighted sum of {listing(repr(names[k]) for k in parts)}, as "
+                    "happens with a total score and its items. Leave the derived column out with --exclude."
+                )
+            copies[names[j]] = f"a copy of {names[parts[0]]}"
+    return copies
+
+
+def _positive_definite(correlations: Correlations) -> tuple[Correlations, list[str]]:
+    """Correlations estimated pair by pair can contradict each other."""
+    values, vectors = np.linalg.eigh(correlations.matrix)
+    if values[0] > 1e-7:
+        return correlations, []
+    raised = (vectors * np.maximum(values, np.clip(-values[0], 1e-3, 0.05))) @ vectors.T
+    matrix = raised / np.sqrt(np.outer(raised.diagonal(), raised.diagonal()))
+    note = (
+        "The pairwise correlations contradicted each other and were smoothed; "
+        f"the largest change was {np.abs(matrix - correlations.matrix).max():.3f}."
+    )
+    return Correlations(correlations.names, matrix, correlations.rows, correlations.noise), [note]

@@ -1,0 +1,76 @@
+"""The short summary that the command prints. Users' text goes in as `Text`, never as markup."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from io import StringIO
+
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from causalrep.graph import Edge
+from causalrep.result import wording
+from causalrep.result.result import Result
+
+MOST_ITEMS, MOST_LINES = 6, 30
+COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red", "untestable": "dim"}
+
+
+def summary(result: Result) -> RenderableType:
+    return Group(*_parts(result))
+
+
+def as_text(result: Result) -> str:
+    text = StringIO()
+    Console(file=text, width=100, force_jupyter=False, color_system=None).print(summary(result))
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def _parts(result: Result) -> Iterator[RenderableType]:
+    graph, claim = result.graph, result.identifiability
+    yield from (Text(line) for line in (*wording.understood(result.data), *result.notes))
+    yield Text(f"\n{wording.headline(result)}", "bold")
+    yield from _section(
+        "Hidden variables and their strongest columns (a minus marks a reversed one)",
+        (
+            [name, _strongest(graph.indicators(name)) or "seen only through other hidden variables"]
+            for name in graph.latents
+        ),
+    )
+    links = sorted(graph.structural_edges(), key=lambda edge: -abs(edge.weight or 0))
+    yield from _section("Links", ([str(edge), _figures(edge), wording.edge_in_words(edge)] for edge in links))
+    yield from _section("Not placed", ([line] for line in wording.by_reason(result.unplaced)))
+    yield from _section(
+        "Checks",
+        ([Text(c.status, COLOURS[c.status]), c.name.replace("_", " "), c.message] for c in result.checks),
+    )
+    yield Text.assemble((f"\n{wording.LEVELS[claim.level]}. ", "bold"), claim.up_to)
+    yield _grid([["-", advice] for advice in claim.to_improve])
+
+
+def _strongest(indicators: list[Edge]) -> str:
+    shown = [f"{edge.target} ({edge.weight:.2f})" for edge in indicators[:MOST_ITEMS]]
+    return ", ".join(shown) + (f" and {len(indicators) - MOST_ITEMS} more" if len(indicators) > MOST_ITEMS else "")
+
+
+def _figures(edge: Edge) -> str:
+    weight = "" if edge.weight is None else f"{edge.weight:+.2f}"
+    return weight + ("" if edge.standard_error is None else f" (s.e. {edge.standard_error:.2f})")
+
+
+def _section(title: str, rows: Iterable[list]) -> Iterator[RenderableType]:
+    if lines := list(rows):
+        yield Text(f"\n{title}", "bold")
+        yield _grid(lines)
+
+
+def _grid(rows: list[list]) -> RenderableType:
+    table = Table.grid(padding=(0, 2))
+    for _ in rows[0] if rows else []:
+        table.add_column(overflow="fold")
+    for row in rows[:MOST_LINES]:
+        table.add_row(*(cell if isinstance(cell, Text) else Text(cell) for cell in row))
+    more = [Text(f"and {len(rows) - MOST_LINES} more in result.json", "dim")] if len(rows) > MOST_LINES else []
+    return Padding(Group(table, *more), (0, 0, 0, 2), expand=False)

@@ -1,0 +1,52 @@
+"""A result in plain words, for the terminal and the report alike."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+from causalrep.errors import listing
+from causalrep.graph import Edge
+from causalrep.result.result import Reading, Result
+
+LEVELS = {"full": "Fully identified", "partial": "Partly identified", "none": "Not identified"}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def understood(data: Reading) -> list[str]:
+    kinds = Counter(column.kind for column in data.columns)
+    described = listing(f"{count:,} {kind}" for kind, count in kinds.most_common())
+    covariates = dict.fromkeys(term.indicates[0] if term.indicates else term.name for term in data.covariates)
+    adjusted = f", adjusted for {listing(covariates)}" if covariates else ""
+    first = f"Read {counted(data.rows, 'row')} of {counted(len(data.columns), 'column')} ({described}){adjusted}."
+    return [first, *(f"Left out {entry}" for entry in by_reason(data.left_out)), *data.notes]
+
+
+def by_reason(reasons: dict[str, str]) -> list[str]:
+    names = defaultdict(list)
+    for name, reason in reasons.items():
+        names[reason].append(name)
+    return [f"{listing(columns, 12)}: {reason}." for reason, columns in names.items()]
+
+
+def headline(result: Result) -> str:
+    latents, edges = len(result.graph.latents), len(result.graph.structural_edges())
+    hidden = counted(latents, "hidden variable") if latents else "no hidden variable"
+    links = counted(edges, "link") if edges else "no link"
+    has_indicators = edges < len(result.graph.edges)
+    return f"Found {hidden} and {links}{', besides the arrows to their columns' if has_indicators else ''}."
+
+
+def edge_in_words(edge: Edge) -> str:
+    """
+    >>> edge_in_words(Edge("stress", "sleep", weight=-0.4)), edge_in_words(Edge("a", "b", directed=False, weight=0.2))
+    ('stress lowers sleep', 'a and b rise together; which causes which is open')
+    """
+    if not edge.directed:
+        relation = "are linked" if not edge.weight else "rise together" if edge.weight > 0 else "move oppositely"
+        return f"{edge.source} and {edge.target} {relation}; which causes which is open"
+    if edge.kind == "ancestral":
+        return f"{edge.source} affects {edge.target}, directly or through others"
+    return f"{edge.source} {'affects' if not edge.weight else 'raises' if edge.weight > 0 else 'lowers'} {edge.target}"

@@ -1,0 +1,61 @@
+"""What every method promises. A new method adds one entry to CASES."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from models import COLLIDER, fit, sample
+
+from causalrep import METHODS, InputError
+
+CASES = {"rlcd": lambda: (sample(COLLIDER), {})}
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def case(request):
+    table, options = CASES[request.param]()
+    options = {"method": request.param, **options}
+    return table, options, fit(table, **options)
+
+
+def test_the_result_is_consistent(case):
+    table, _, result = case
+    graph = result.graph
+    assert {name for edge in graph for name in (edge.source, edge.target)} <= {*graph.latents, *table.columns}
+    assert len({frozenset((edge.source, edge.target)) for edge in graph}) == len(graph.edges) > 0
+    assert set(result.identifiability.latents) == set(graph.latents)
+    assert len(result.rows) == len(table)
+    if graph.latents:
+        assert (tuple(result.latents.columns), len(result.latents)) == (graph.latents, len(table))
+        assert np.isfinite(result.latents).all().all()
+
+
+def test_presentation_does_not_matter(case):
+    table, options, result = case
+    rng, measured = np.random.default_rng(0), list(result.graph.columns)
+    names = dict(zip(measured, ["L1", "Length", *(f"v{k}" for k in rng.permutation(len(measured)))]))
+    rows = rng.permutation(len(table))
+    other = table.assign(**{name: table[name] * 10.0 ** rng.integers(-3, 4) + 7 for name in measured})
+    other = fit(other.iloc[rows, rng.permutation(table.shape[1])].rename(columns=names), **options)
+    assert not set(other.graph.latents) & set(names.values())
+    expected = result.graph.renamed(names | dict(zip(result.graph.latents, other.graph.latents)))
+    weights = [{str(edge): edge.weight for edge in graph} for graph in (expected, other.graph)]
+    assert weights[1] == pytest.approx(weights[0], abs=1e-4)
+    if result.graph.latents:
+        np.testing.assert_allclose(other.latents, result.latents.iloc[rows], atol=1e-3)
+
+
+def test_unknown_options_and_methods_are_errors():
+    with pytest.raises(InputError, match="Did you mean 'latents'"):
+        fit(np.eye(3), latent=2)
+    with pytest.raises(InputError, match="Did you mean 'rlcd'"):
+        fit(np.eye(3), method="rcld")
+
+
+def test_declarations_and_help_load_no_method_and_nothing_heavy():
+    code = "import sys, causalrep.cli; causalrep.METHODS; print(*sys.modules)"
+    loaded = set(
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    )
+    assert not loaded & {"numpy", "torch", "matplotlib", *(f"causalrep.methods.{m.module}" for m in METHODS.values())}
