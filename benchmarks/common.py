@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import multiprocessing
 from collections.abc import Callable
 from time import perf_counter
 from typing import TypeVar
@@ -19,6 +20,15 @@ def timed(work: Callable[..., T], *arguments: object, **options: object) -> tupl
     with threadpool_limits(1), contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         start = perf_counter()
         return work(*arguments, **options), perf_counter() - start
+
+
+def timed_apart(limit: float, work: Callable[..., T], *arguments: object) -> tuple[T | None, float]:
+    """The same in a process of its own, which is stopped after `limit` seconds; the answer is then None."""
+    with multiprocessing.Pool(1) as pool:
+        try:
+            return pool.apply_async(timed, (work, *arguments)).get(limit)
+        except multiprocessing.TimeoutError:
+            return None, limit
 
 
 def print_table(table: pd.DataFrame) -> None:

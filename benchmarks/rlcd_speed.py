@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 from causallearn.search.HiddenCausal.RLCD import RLCD
-from common import print_table, timed
+from common import print_table, timed, timed_apart
 
 import causalrep
 from causalrep.graph import Edge, Graph
@@ -16,6 +16,7 @@ from causalrep.simulate import LinearModel, measurement_graph, skeleton_f1
 from causalrep.study import read_study
 
 SEEDS = 3
+TIME_LIMIT = 150.0  # seconds; a run that is stopped counts as having taken this long
 
 
 def ours(table: pd.DataFrame) -> Graph:
@@ -37,13 +38,13 @@ def model(seed: int, latents: int, items: int, density: float) -> tuple[LinearMo
 def beside_the_peer() -> None:
     runs = []
     for seed in range(SEEDS):
-        cases = [(ours, 5, 4, 0.45, 2000), (peer, 5, 4, 0.45, 2000), (ours, 30, 8, 0.08, 10_000)]
+        cases = [(ours, 5, 4, 0.3, 2000), (peer, 5, 4, 0.3, 2000), (ours, 30, 8, 0.08, 10_000)]
         for method, latents, items, density, rows in cases:
             true, rng = model(seed, latents, items, density)
-            found, seconds = timed(method, true.sample(rng, rows))
-            figures = skeleton_f1(found, true.graph), skeleton_f1(found, true.graph, latents_only=True)
-            runs.append((method.__name__, latents * items, *figures, seconds))
-    table = pd.DataFrame(runs, columns=["method", "columns", "F1", "F1 among latents", "seconds"])
+            found, seconds = timed_apart(TIME_LIMIT, method, true.sample(rng, rows))
+            figures = [skeleton_f1(found, true.graph, among) if found else np.nan for among in (False, True)]
+            runs.append((method.__name__, latents * items, found is not None, *figures, seconds))
+    table = pd.DataFrame(runs, columns=["method", "columns", "share finished", "F1", "F1 among latents", "seconds"])
     means = table.groupby(["method", "columns"], as_index=False).mean()
     print_table(means.assign(**{"peer's time / this": means["seconds"].iloc[-1] / means["seconds"]}))
 

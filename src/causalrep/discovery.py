@@ -13,6 +13,7 @@ from causalrep.methods import choose_method
 from causalrep.methods.declaration import Implementation
 from causalrep.options import Options
 from causalrep.progress import report
+from causalrep.provenance import provenance
 from causalrep.result import Estimate, Reading, Result
 from causalrep.study import Study, read_study
 
@@ -47,6 +48,7 @@ def discover(data: Any, **options: Any) -> Result:
         model_version=method.model_version,
         options=settings,
         data=Reading.of(study),
+        provenance=provenance(data, settings),
         latents=latents,
         rows=row_labels(study),
     )

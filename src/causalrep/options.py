@@ -8,9 +8,10 @@ from numbers import Integral
 from typing import Any
 
 from causalrep.errors import InputError, suggestion
+from causalrep.graph.knowledge import Knowledge
 
 # The options that are whole numbers, with the smallest of each.
-SMALLEST = {"n": 3, "latents": 1, "seed": 0}
+SMALLEST = {"n": 3, "latents": 1, "seed": 0, "resamples": 0, "jobs": 1}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +25,12 @@ class Options:
     types: tuple[str, ...] = ()
     covariates: tuple[str, ...] = ()
     id: str | None = None
+    array: str | None = None
     n: int | None = None
     latents: int | None = None
+    knowledge: Knowledge | None = None
+    resamples: int | None = None
+    jobs: int | None = None
     seed: int = 0
 
     @classmethod
@@ -41,12 +46,18 @@ class Options:
             raise InputError(f"There is no option {name!r}. {suggestion(name, defaults)}")
         return cls(**{name: _read(name, value, defaults[name]) for name, value in given.items() if value is not None})
 
+    def given(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) != field.default}
+
 
 def _read(name: str, value: Any, default: object) -> Any:
     if name in SMALLEST:
         if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < SMALLEST[name]:
             raise InputError(f"--{name} must be a whole number, {SMALLEST[name]} or more, not {value!r}.")
         return int(value)
+    if name == "knowledge":
+        return Knowledge.of(value)
     if not isinstance(default, tuple):
         return str(value)
     if isinstance(value, Mapping):

@@ -21,7 +21,8 @@ class Edge:
     weight: float | None = None  # standardised
     standard_error: float | None = None
     lag: int = 0
-    stability: float | None = None
+    stability: float | None = None  # the share of resamples in which the two ends are adjacent
+    direction_stability: float | None = None  # and in which this arrow has this direction
 
     def __str__(self) -> str:
         return f"{self.source} {'->' if self.directed else '--'} {self.target}"

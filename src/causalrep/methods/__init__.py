@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
-
 from causalrep.errors import InputError, suggestion
 from causalrep.methods import table
 from causalrep.methods.declaration import Declaration
@@ -11,7 +9,9 @@ from causalrep.options import Options
 
 METHODS = {method.name: method for method in [table.RLCD]}
 
-COMMON_OPTIONS = frozenset({"method", "columns", "exclude", "missing", "types", "id", "seed"})
+COMMON_OPTIONS = frozenset(
+    {"method", "columns", "exclude", "missing", "types", "id", "array", "seed", "resamples", "jobs"}
+)
 
 
 def choose_method(options: Options) -> Declaration:
@@ -20,7 +20,6 @@ def choose_method(options: Options) -> Declaration:
     if name not in METHODS:
         raise InputError(f"There is no method {options.method!r}. {suggestion(name, METHODS)}")
     method = METHODS[name]
-    given = {field.name for field in fields(options) if getattr(options, field.name) != field.default}
-    for option in sorted(given - COMMON_OPTIONS - method.accepts):
+    for option in sorted(options.given().keys() - COMMON_OPTIONS - method.accepts):
         raise InputError(f"The method {name} cannot use --{option}. Leave it out, or see `causalrep methods`.")
     return method

@@ -1,4 +1,4 @@
-"""The result files."""
+"""The result files: saving and loading."""
 
 from __future__ import annotations
 
@@ -9,47 +9,103 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import save as serialise
+import safetensors.numpy
 
 from causalrep.errors import InputError
-from causalrep.result.result import Result
+from causalrep.graph import Edge, Graph
+from causalrep.options import Options
+from causalrep.outputs import check_writable, write_folder
+from causalrep.result.panels import PANELS
+from causalrep.result.result import Reading, Result, Scores
+from causalrep.result.verdict import Check, Identifiability
+from causalrep.spreadsheet import read_csv, to_csv
+from causalrep.study import Column
 
 FORMAT = 1
+# Each table's attribute, and the type of its cells when read back.
+TABLES: dict[str, type | None] = {"latents": float, "rows": str, "predictions": None}
+FILES = [*(f"{name}.csv" for name in TABLES), "model.safetensors", "report.html", "result.json"]
+# Fields of a result that are JSON as they stand.
+PLAIN = ["method", "model_version", "targets", "blocks", "unplaced", "stability", "details", "provenance"]
 
 
-def to_json(result: Result) -> dict[str, Any]:
-    return {
-        "format": FORMAT,
-        "method": result.method,
-        "model_version": result.model_version,
-        "options": asdict(result.options),
-        "latents": result.graph.latents,
-        "columns": result.graph.columns,
-        "edges": [edge.to_json() for edge in result.graph],
-        "targets": result.targets,
-        "blocks": result.blocks,
-        "identifiability": asdict(result.identifiability),
-        "checks": [asdict(check) for check in result.checks],
-        "unplaced": result.unplaced,
-        "notes": result.notes,
-        "details": result.details,
-        "data": asdict(result.data),
-    }
+def check_folder(folder: str | os.PathLike[str]) -> None:
+    """Refuse, before any work is done, a folder that `save` would refuse."""
+    check_writable(folder, "discover", FILES)
 
 
 def save(result: Result, folder: str | os.PathLike[str]) -> None:
-    path = Path(folder)
+    from causalrep.report import render
+
+    check_folder(folder)
+    arrays = {name: np.ascontiguousarray(array) for name, array in result.model.items()}
+    files = table_files(result) | {
+        "model.safetensors": safetensors.numpy.save(arrays),
+        "report.html": render(result).encode(),
+        "result.json": json.dumps(_to_json(result), indent=1, allow_nan=False).encode(),
+    }
+    write_folder(folder, "discover", files)
+
+
+def table_files(scored: Result | Scores) -> dict[str, bytes]:
+    return {f"{name}.csv": to_csv(table) for name in TABLES if (table := getattr(scored, name)) is not None}
+
+
+def load(folder: str | os.PathLike[str], tables: bool = True) -> Result:
+    """Read a result folder. Without `tables`, only `result.json` and the model are read."""
+    path = Path(folder).expanduser()
     try:
-        path.mkdir(parents=True, exist_ok=True)
-        (path / "result.json").write_text(json.dumps(to_json(result), indent=1, allow_nan=False))
-        (path / "model.safetensors").write_bytes(
-            serialise({k: np.ascontiguousarray(v) for k, v in result.model.items()})
+        saved = json.loads((path / "result.json").read_bytes())
+        if saved["format"] > FORMAT:
+            raise InputError(f"{path} has format {saved['format']}, from a later causalrep. Upgrade to open it.")
+        present = {name: file for name in TABLES if tables and (file := path / f"{name}.csv").exists()}
+        frames = {name: read_csv(present[name], TABLES[name]) if name in present else None for name in TABLES}
+        return Result(
+            **_from_json(saved), **frames, model=safetensors.numpy.load((path / "model.safetensors").read_bytes())
         )
-        for name, table in (("latents.csv", result.latents), ("rows.csv", result.rows)):
-            (path / name).unlink(missing_ok=True)
-            if table is not None:
-                table.to_csv(path / name, index=False, float_format="%.6g")
     except OSError as error:
         raise InputError(
-            f"Cannot write to {path}: {error.strerror}. Give --out a folder that you may write to."
+            f"Cannot read {error.filename}: {error.strerror}. Give a folder that `discover` wrote."
         ) from error
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
+        raise InputError(f"The result in {path} is damaged ({error!r}). Run `causalrep discover` again.") from error
+
+
+def _to_json(result: Result) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "latents": result.graph.latents,
+        "columns": result.graph.columns,
+        "edges": [edge.to_json() for edge in result.graph],
+        "identifiability": asdict(result.identifiability),
+        "checks": [asdict(check) for check in result.checks],
+        "notes": result.notes,
+        **{name: getattr(result, name) for name in PLAIN},
+        "options": asdict(result.options),
+        "data": asdict(result.data),
+        "panels": [asdict(panel) for panel in result.panels],
+    }
+
+
+def _from_json(saved: dict[str, Any]) -> dict[str, Any]:
+    data = saved["data"]
+    columns, covariates = (tuple(Column(**_tuples(entry)) for entry in data[key]) for key in ("columns", "covariates"))
+    return {
+        "graph": Graph(tuple(saved["latents"]), tuple(saved["columns"]), tuple(map(Edge.from_json, saved["edges"]))),
+        "identifiability": Identifiability(**saved["identifiability"]),
+        "checks": tuple(Check(**check) for check in saved["checks"]),
+        "notes": tuple(saved["notes"]),
+        **{name: saved[name] for name in PLAIN},
+        "options": Options.of(saved["options"]),
+        "data": Reading(**_tuples(data) | {"columns": columns, "covariates": covariates}),
+        "panels": tuple(PANELS[panel["kind"]](**panel) for panel in saved["panels"]),
+    }
+
+
+def _tuples(entry: dict[str, Any]) -> dict[str, Any]:
+    def frozen(value: Any) -> Any:
+        return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+    return {key: frozen(value) for key, value in entry.items()}

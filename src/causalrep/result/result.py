@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from causalrep.graph import Graph
 from causalrep.options import Options
+from causalrep.result.panels import Panel
 from causalrep.result.verdict import Check, Identifiability
 from causalrep.study import Column, Study
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -27,6 +32,8 @@ class Estimate:
     blocks: dict[str, list[str]] = field(default_factory=dict)
     unplaced: dict[str, str] = field(default_factory=dict)  # column -> why it has no place in the graph
     notes: tuple[str, ...] = ()  # what the method did or repaired, one sentence each
+    panels: tuple[Panel, ...] = ()
+    stability: dict[str, Any] = field(default_factory=dict)  # "resamples", and how often each of the "latents" recurs
     details: dict[str, Any] = field(default_factory=dict)  # the method's own figures, as JSON
 
     def check(self, name: str) -> Check:
@@ -48,6 +55,15 @@ class Reading:
         return cls(study.rows, study.columns, study.covariates, study.left_out, study.notes)
 
 
+class Scores(NamedTuple):
+    """What a model says about rows. Each table has one row for each input row, in input order."""
+
+    latents: pd.DataFrame | None
+    rows: pd.DataFrame | None  # the id and design columns or, without any, the rows' numbers
+    predictions: pd.DataFrame | None = None
+    notes: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result(Estimate):
     """What `discover` returns. Print it for a summary."""
@@ -56,8 +72,46 @@ class Result(Estimate):
     model_version: int
     options: Options
     data: Reading
-    latents: pd.DataFrame | None  # one row for each input row; None without latents or without rows
-    rows: pd.DataFrame | None  # the row numbers, ids and design columns, in the same order
+    provenance: dict[str, Any]  # the "command" and the "versions" that made it
+    latents: pd.DataFrame | None  # this and the next two as in `Scores`
+    rows: pd.DataFrame | None
+    predictions: pd.DataFrame | None = None
+
+    # Conveniences. Each lives in a layer above this one, and so is imported on use.
+
+    def apply(self, data: Any) -> Scores:
+        """Score new rows, with columns matched by name."""
+        from causalrep.reuse import apply
+
+        return apply(self, data)
+
+    def rename(self, names: Mapping[str, str]) -> Result:
+        """A copy in which latents have new names: `result.rename({"L1": "Extraversion"})`."""
+        from causalrep.result.renaming import renamed
+
+        return renamed(self, names)
+
+    def to_networkx(self) -> nx.DiGraph:
+        from causalrep.export import to_networkx
+
+        return to_networkx(self)
+
+    def export(self, format: str) -> str:
+        """The graph as text: "dot", "graphml", "csv" or "lavaan"."""
+        from causalrep.export import export
+
+        return export(self, format)
+
+    def figures(self) -> dict[str, str]:
+        """The report's figures as SVG, by name."""
+        from causalrep.report import figures
+
+        return figures(self)
+
+    def _repr_html_(self) -> str:
+        from causalrep.report import notebook_view
+
+        return notebook_view(self)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the result files."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from causalrep.errors import InputError
 from causalrep.methods.table.checks import check_fit, check_sample_size
 from causalrep.methods.table.linearity import check_linearity
+from causalrep.methods.table.panels import fit_panels
 from causalrep.methods.table.rlcd.conditions import identifiability
 from causalrep.methods.table.rlcd.naming import equivalence_class, name_graph
 from causalrep.methods.table.rlcd.routes import Found, find_structure
@@ -42,6 +43,7 @@ def fit(study: Study, options: Options) -> Estimate:
     named = name_graph(structure, fitted, equivalence_class(structure, found.orientable), columns, taken)
     blocks = [named.names[node] for node, size in structure.sizes.items() if size > 1]
     approximate = found.route == "approximate"
+    residuals, panels = fit_panels(screened, named.graph, named.joint, fit_indices(fitted))
     return Estimate(
         graph=named.graph,
         identifiability=identifiability(structure, named, approximate),
@@ -50,7 +52,8 @@ def fit(study: Study, options: Options) -> Estimate:
             check_linearity(screened, named.graph, named.joint),
             check_sample_size(fitted.data.rows, fitted.model.free_parameters()),
         ),
-        model=scoring_model(screened.study, screened.pairs, named.joint),
+        model=scoring_model(screened.study, screened.pairs, named.joint) | {"residuals": residuals},
+        panels=panels,
         blocks={f"rotation{k + 1}": block for k, block in enumerate(sorted(blocks))},
         unplaced=screened.copies | _unplaced(found, columns),
         notes=(

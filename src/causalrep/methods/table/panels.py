@@ -1,0 +1,40 @@
+"""Report panels for a linear model of one table."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from causalrep.graph import Graph
+from causalrep.methods.table.screening import Screened
+from causalrep.result.panels import Heatmap, Listing, Panel
+
+INDEX_NAMES = {
+    "chi_square": "χ²",
+    "df": "df",
+    "p_value": "p",
+    "rmsea": "RMSEA",
+    "cfi": "CFI",
+    "tli": "TLI",
+    "srmr": "SRMR",
+}
+
+
+def fit_panels(
+    screened: Screened, graph: Graph, joint: np.ndarray, indices: dict[str, float]
+) -> tuple[np.ndarray, tuple[Panel, ...]]:
+    """The residual correlations, with the columns grouped by latent, and the panels that show them and the fit."""
+    names = list(
+        dict.fromkeys([*(e.target for latent in graph.latents for e in graph.indicators(latent)), *graph.columns])
+    )
+    order = [graph.columns.index(name) for name in names]
+    residuals = screened.correlations.select(names).matrix - joint[np.ix_(order, order)]
+    caption = "Observed less fitted correlations. A strong patch marks columns that share something the graph lacks."
+    return residuals.astype(np.float32), (
+        Heatmap(title="Residuals", caption=caption, rows=names, columns=names, array="residuals"),
+        Listing(
+            title="Fit",
+            caption="On the rows that the graph was found in, which flatters it.",
+            header=list(INDEX_NAMES.values()),
+            rows=[[indices[name] for name in INDEX_NAMES]],
+        ),
+    )

@@ -1,0 +1,26 @@
+"""The command and the versions that made a result."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shlex
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from causalrep.options import Options
+
+PACKAGES = ["causalrep", "numpy", "scipy", "pandas"]
+
+
+def provenance(data: object, options: Options) -> dict[str, Any]:
+    """Files appear by name alone: a result gets shared, and the folders above it are the user's business."""
+    words = ["causalrep", "discover", Path(data).name if isinstance(data, str | os.PathLike) else "DATA"]
+    for name, value in options.given().items():
+        # The knowledge itself is kept under "options".
+        values = ["FILE"] if name == "knowledge" else value if isinstance(value, tuple) else [value]
+        for entry in values:
+            words += [f"--{name}"] if entry is True else [f"--{name}", str(entry)]
+    versions = {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
+    return {"command": shlex.join(words), "versions": versions}

@@ -1,0 +1,33 @@
+"""A method's own parts of the report. They are plain data, so that a saved result draws without the method's code."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heatmap:
+    """Signed values, with zero in the middle of the colour scale."""
+
+    title: str
+    caption: str
+    rows: list[str]
+    columns: list[str]
+    array: str  # the key of the (rows, columns) values in `Estimate.model`
+    kind: Literal["heatmap"] = "heatmap"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    """A table."""
+
+    title: str
+    caption: str
+    header: list[str]
+    rows: list[list[str | float | None]]
+    kind: Literal["listing"] = "listing"
+
+
+Panel = Heatmap | Listing
+PANELS: dict[str, type[Panel]] = {"heatmap": Heatmap, "listing": Listing}
