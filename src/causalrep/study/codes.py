@@ -74,6 +74,10 @@ def outlying_code(numbers: np.ndarray) -> float | None:
     return None
 
 
+def looks_like_code(value: float) -> bool:
+    return value == 0 or value in SHORT_CODES or _is_long_code(value)
+
+
 def _is_long_code(value: float) -> bool:
     return float(value).is_integer() and LONG_CODE.fullmatch(str(int(value))) is not None
 

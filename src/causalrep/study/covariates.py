@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError
-from causalrep.study.cells import read_cells
+from causalrep.study.cells import Cells, read_cells
 from causalrep.study.codes import outlying_code
 from causalrep.study.kinds import few_levels, kind_of
 from causalrep.study.measurements import is_mostly_numbers, refuse_infinite, refuse_stray_word
@@ -24,9 +24,7 @@ def read_covariates(table: Table, names: Sequence[str]) -> tuple[tuple[Column, .
         cells = read_cells(table, name)
         is_category = isinstance(table.frame[name].dtype, pd.CategoricalDtype)
         if is_category or not is_mostly_numbers(cells):
-            labels = pd.Series(cells.numbers).map("{:.15g}".format, na_action="ignore").astype(object)
-            labels[cells.words.index] = cells.words.to_numpy(object)
-            new_terms = _indicators(name, labels)
+            new_terms = _indicators(name, categories_of(cells))
         elif len(cells.words):
             refuse_stray_word(table, name, cells, can_skip=False)
         else:
@@ -42,6 +40,13 @@ def read_covariates(table: Table, names: Sequence[str]) -> tuple[tuple[Column, .
     return tuple(column for column, _ in terms), values, notes
 
 
+def categories_of(cells: Cells) -> pd.Series:
+    """Each row's category as text, NaN where it is unknown."""
+    labels = pd.Series(cells.numbers).map("{:.15g}".format, na_action="ignore").astype(object)
+    labels[cells.words.index] = cells.words.to_numpy(object)
+    return labels
+
+
 def _indicators(name: str, labels: pd.Series) -> list[tuple[Column, np.ndarray]]:
     """One term for each category but the alphabetically first, which the intercept stands for."""
     which, categories = pd.factorize(labels, sort=True)
@@ -52,7 +57,7 @@ def _indicators(name: str, labels: pd.Series) -> list[tuple[Column, np.ndarray]]
         )
     return [
         (
-            Column(f"{name}={category}", "binary", (0.0, 1.0), indicates=(name, category)),
+            Column(f"{name}={category}", "binary", (0.0, 1.0), indicates=(name, category), baseline=categories[0]),
             np.where(which < 0, np.nan, which == k),
         )
         for k, category in enumerate(categories)

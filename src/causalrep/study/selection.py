@@ -43,10 +43,13 @@ def match(entries: Iterable[str], names: Sequence[str], option: str) -> list[str
     return [name for name in names if name in found]
 
 
+def design_entries(options: Options) -> dict[str, Sequence[str]]:
+    """What each design option says. A new design option needs only an entry here."""
+    return {"--id": [options.id] if options.id else [], "--covariates": options.covariates}
+
+
 def design_columns(options: Options, names: Sequence[str]) -> dict[str, list[str]]:
-    """The columns of each design option. A new design option needs only an entry here."""
-    entries = {"--id": [options.id] if options.id else [], "--covariates": options.covariates}
-    return {option: match(given, names, option) for option, given in entries.items()}
+    return {option: match(given, names, option) for option, given in design_entries(options).items()}
 
 
 def chosen_columns(options: Options, names: Sequence[str]) -> list[str]:

@@ -25,6 +25,8 @@ class Column:
     words: tuple[str, ...] = ()  # answers as words, lowest first; they count as 1, 2, ...
     missing: tuple[str, ...] = ()  # codes that mean skipped, besides the usual NA
     indicates: tuple[str, str] | None = None  # (covariate, category) where this term is an indicator
+    baseline: str | None = None  # that covariate's category with no indicator
+    codes: tuple[float, ...] = ()  # where `words` are a file's value labels, the numbers they count as
 
 
 class Chunk(NamedTuple):
