@@ -1,0 +1,111 @@
+"""The methods as scikit-learn estimators."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from causalrep.discovery import discover
+
+__all__ = ["RLCD", "LatentTransformer", "MethodEstimator", "NoLatentsWarning"]
+
+
+class NoLatentsWarning(UserWarning):
+    """The data show no latent, so `transform` returns no columns."""
+
+
+class MethodEstimator(BaseEstimator):
+    """One method of `discover`. A subclass names it, and its constructor's parameters are the method's options."""
+
+    method: ClassVar[str]
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the graph behind the columns of `X`, a frame or an array of numbers. `y` is ignored."""
+        return self._discover(self._table(X, reset=True))
+
+    def _discover(self, table: Any, **design: str) -> Self:
+        """A method with a design adds its labels to `table` as a column, and names it: `env="environment"`."""
+        self.result_ = discover(table, method=self.method, **self.get_params(deep=False), **design)
+        self.graph_ = self.result_.graph
+        return self
+
+    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
+        """`X` under the column names of the fit. A frame keeps its types, since answers may be words."""
+        if not hasattr(X, "columns"):
+            # A correlation needs two rows and two columns; the method states any further limit.
+            fewest = 2 if reset else 1
+            shape = {"ensure_min_samples": fewest, "ensure_min_features": fewest}
+            X = check_array(X, ensure_all_finite="allow-nan", estimator=self, **shape)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        names = getattr(self, "feature_names_in_", [f"x{j + 1}" for j in range(self.n_features_in_)])
+        table = pd.DataFrame(X.to_pandas() if hasattr(X, "to_pandas") else X)
+        return table.set_axis(names, axis=1).reset_index(drop=True)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class LatentTransformer(TransformerMixin, MethodEstimator):
+    """A method whose output is the latents' scores."""
+
+    def _discover(self, table: Any, **design: str) -> Self:
+        super()._discover(table, **design)
+        if not self.graph_.latents:
+            message = "No latent was found, so transform returns no columns. Print result_ to see what was found."
+            warnings.warn(message, NoLatentsWarning, stacklevel=3)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The scores (rows, latents). A row without any value gets NaN."""
+        check_is_fitted(self, "result_")
+        table = self._table(X, reset=False)
+        if not self.graph_.latents:
+            return np.empty((len(table), 0))
+        return np.array(self.result_.apply(table).latents, dtype=float)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The latents' names."""
+        check_is_fitted(self, "result_")
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # the public check of `input_features`
+        return np.array(self.graph_.latents, dtype=object)
+
+
+class RLCD(LatentTransformer):
+    """Rank-based latent causal discovery (Huang et al. 2022; Dong et al. 2024), as a transformer.
+
+    The parameters are the options of `causalrep.discover`. Only `resamples` has another default, since scores do not
+    need the bootstrap. `fit` sets `result_`, `graph_`, `n_features_in_` and, given named columns, `feature_names_in_`.
+
+    >>> rng = np.random.default_rng(0)
+    >>> RLCD().fit_transform(rng.normal(size=(500, 1)) + rng.normal(size=(500, 4))).shape
+    (500, 1)
+    """
+
+    method = "rlcd"
+
+    def __init__(
+        self,
+        *,
+        latents: int | None = None,
+        knowledge: Any = None,
+        types: Any = None,
+        missing: Any = None,
+        resamples: int | None = 0,
+        seed: int = 0,
+        jobs: int | None = None,
+    ) -> None:
+        self.latents = latents
+        self.knowledge = knowledge
+        self.types = types
+        self.missing = missing
+        self.resamples = resamples
+        self.seed = seed
+        self.jobs = jobs

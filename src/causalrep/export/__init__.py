@@ -1,0 +1,28 @@
+"""A result's graph in the formats of other tools."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from causalrep.errors import InputError, suggestion
+from causalrep.export.dot import to_dot
+from causalrep.export.edge_list import to_edge_csv
+from causalrep.export.lavaan import to_lavaan
+from causalrep.export.network import to_graphml, to_networkx
+from causalrep.result import Result
+
+__all__ = ["FORMATS", "export", "to_networkx"]
+
+FORMATS: dict[str, Callable[[Result], str]] = {
+    "dot": to_dot,
+    "graphml": to_graphml,
+    "csv": to_edge_csv,
+    "lavaan": to_lavaan,
+}
+
+
+def export(result: Result, format: str) -> str:
+    """The graph as text, in one of `FORMATS`."""
+    if format.lower() not in FORMATS:
+        raise InputError(f"There is no export format {format!r}. {suggestion(format, FORMATS)}")
+    return FORMATS[format.lower()](result)

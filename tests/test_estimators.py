@@ -1,0 +1,87 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from models import TWO_TRAITS, fit, sample
+from sklearn.base import clone
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from causalrep.estimators import RLCD, NoLatentsWarning
+
+pytestmark = pytest.mark.filterwarnings("ignore::causalrep.estimators.NoLatentsWarning")
+
+
+@pytest.fixture
+def items():
+    return sample(TWO_TRAITS, rows=600)
+
+
+@parametrize_with_checks([RLCD()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_dataframe_column_names_consistency,
+        estimator_checks.check_transformer_get_feature_names_out,
+        estimator_checks.check_transformer_get_feature_names_out_pandas,
+        estimator_checks.check_get_feature_names_out_error,
+    ],
+)
+def test_scikit_learn_checks_of_names(check):
+    check("RLCD", RLCD())
+
+
+def test_scores_are_those_of_discover_in_any_container(items):
+    expected = fit(items, resamples=0).latents.to_numpy()
+    for data in (items, items.to_numpy(), pl.from_pandas(items), pd.DataFrame(items.to_numpy())):
+        np.testing.assert_allclose(RLCD().fit_transform(data), expected, atol=1e-8)
+
+
+def test_pandas_output_keeps_the_index_and_scores_rows_with_gaps(items):
+    items.index = items.index[::-1] + 100
+    items.iloc[::7, 0] = items.iloc[3] = np.nan
+    model = RLCD().set_output(transform="pandas")
+    scores = model.fit_transform(items)
+    assert list(scores) == list(model.graph_.latents) == ["L1", "L2"]
+    assert list(model.feature_names_in_) == list(items)
+    assert scores.index.equals(items.index)
+    assert list(np.flatnonzero(scores.isna().any(axis=1))) == [3]
+
+
+def test_a_score_depends_on_its_row_alone_and_survives_pickle(items):
+    model = RLCD().fit(items)
+    copy = pickle.loads(pickle.dumps(model))
+    np.testing.assert_allclose(copy.transform(items[5:6]), model.transform(items)[5:6])
+    with pytest.warns(UserWarning, match="feature names"):
+        np.testing.assert_allclose(model.transform(items.to_numpy()), model.transform(items))
+
+
+def test_options_reach_the_method_through_clone(items):
+    words = ["no", "maybe", "yes"]
+    answers = items.apply(lambda column: pd.cut(column, [-9, -0.5, 0.5, 9], labels=words).astype(str))
+    answers.iloc[::9, 0] = "skipped"
+    model = clone(RLCD(latents=1, types={"*": words}, missing="skipped")).fit(answers)
+    assert {column.kind for column in model.result_.data.columns} == {"ordinal"}
+    np.testing.assert_allclose(model.transform(answers), model.result_.latents[["L1"]])
+
+
+def test_a_pipeline_predicts_a_latent_in_cross_validation():
+    data = sample(TWO_TRAITS, rows=900, latents=True)
+    pipeline = make_pipeline(RLCD(), LinearRegression())
+    assert cross_val_score(pipeline, data[list(TWO_TRAITS.columns)], data["H2"], cv=3).min() > 0.7
+
+
+def test_without_latents_there_are_no_columns_and_a_warning():
+    noise = np.random.default_rng(0).normal(size=(300, 5))
+    with pytest.warns(NoLatentsWarning):
+        scores = RLCD().set_output(transform="pandas").fit_transform(noise)
+    assert scores.shape == (300, 0)
