@@ -6,7 +6,7 @@ import contextlib
 import io
 import multiprocessing
 from collections.abc import Callable
-from time import perf_counter
+from time import process_time
 from typing import TypeVar
 
 import pandas as pd
@@ -16,10 +16,10 @@ T = TypeVar("T")
 
 
 def timed(work: Callable[..., T], *arguments: object, **options: object) -> tuple[T, float]:
-    """Run on one thread, silently; return the answer and the seconds taken."""
+    """Run on one thread, silently; return the answer and the processor seconds taken."""
     with threadpool_limits(1), contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        start = perf_counter()
-        return work(*arguments, **options), perf_counter() - start
+        start = process_time()
+        return work(*arguments, **options), process_time() - start
 
 
 def timed_apart(limit: float, work: Callable[..., T], *arguments: object) -> tuple[T | None, float]:

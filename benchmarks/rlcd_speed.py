@@ -20,7 +20,7 @@ TIME_LIMIT = 150.0  # seconds; a run that is stopped counts as having taken this
 
 
 def ours(table: pd.DataFrame) -> Graph:
-    return causalrep.discover(table).graph
+    return causalrep.discover(table, resamples=0).graph
 
 
 def peer(table: pd.DataFrame) -> Graph:

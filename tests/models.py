@@ -22,7 +22,7 @@ def sample(true, rows=2000, seed=0, **options):
 
 
 def fit(data, **options):
-    return causalrep.discover(data, **options)
+    return causalrep.discover(data, **{"resamples": 0, "jobs": 1, **options})
 
 
 def fit_population(true, seed=0, **options):

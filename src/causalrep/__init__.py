@@ -11,9 +11,12 @@ if TYPE_CHECKING:
     from causalrep.examples import example as example
     from causalrep.graph import Edge as Edge
     from causalrep.graph import Graph as Graph
+    from causalrep.graph.knowledge import Knowledge as Knowledge
     from causalrep.methods import METHODS as METHODS
     from causalrep.options import Options as Options
     from causalrep.result import Result as Result
+    from causalrep.result.folder import load as load
+    from causalrep.reuse import apply as apply
     from causalrep.study import Study as Study
 
 # Loaded on first use, so that `import causalrep` and `--help` do not wait for pandas and scipy.
@@ -26,6 +29,9 @@ _HOMES = {
     "METHODS": "methods",
     "Options": "options",
     "Result": "result",
+    "Knowledge": "graph.knowledge",
+    "load": "result.folder",
+    "apply": "reuse",
     "Study": "study",
 }
 __all__ = sorted(_HOMES)

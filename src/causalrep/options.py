@@ -10,6 +10,7 @@ from typing import Any
 from causalrep.errors import InputError, suggestion
 from causalrep.graph.knowledge import Knowledge
 
+MOST_LATENTS, MOST_RESAMPLES = 100, 10_000
 # The options that are whole numbers, with the smallest of each.
 SMALLEST = {"n": 3, "latents": 1, "seed": 0, "resamples": 0, "jobs": 1}
 
@@ -26,6 +27,8 @@ class Options:
     covariates: tuple[str, ...] = ()
     id: str | None = None
     array: str | None = None
+    env: str | None = None
+    counts: bool = False
     n: int | None = None
     latents: int | None = None
     knowledge: Knowledge | None = None
@@ -55,7 +58,11 @@ def _read(name: str, value: Any, default: object) -> Any:
     if name in SMALLEST:
         if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < SMALLEST[name]:
             raise InputError(f"--{name} must be a whole number, {SMALLEST[name]} or more, not {value!r}.")
+        if int(value) > (most := {"latents": MOST_LATENTS, "resamples": MOST_RESAMPLES}.get(name, int(value))):
+            raise InputError(f"--{name} {value} is past the limit of {most:,}.")
         return int(value)
+    if isinstance(default, bool):
+        return bool(value)
     if name == "knowledge":
         return Knowledge.of(value)
     if not isinstance(default, tuple):

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 from models import COLLIDER, sample
@@ -38,3 +39,21 @@ def test_methods_and_examples_are_listed():
     assert all(name in run("methods").stdout for name in METHODS)
     assert "bfi" in run("example").stdout
     assert "seen only through other hidden variables" in run("example", "hierarchy").stdout
+
+
+def test_apply_and_rename_work_from_the_folder(tmp_path):
+    data, out = tmp_path / "data.csv", tmp_path / "out"
+    sample(COLLIDER).to_csv(data, index=False)
+    run("discover", data, "--resamples", 0, "--out", out)
+    assert run("rename", out, "L1=Mood").exit_code == 0
+    assert run("apply", out, data, "--out", out / "applied").exit_code == 0
+    assert (out / "applied/latents.csv").read_bytes() == (out / "latents.csv").read_bytes()
+    assert list(pd.read_csv(out / "latents.csv")) == ["Mood", "L2", "L3"]
+    assert run("apply", out, data, "--out", out).exit_code == 2
+
+
+def test_too_many_columns_are_refused_with_the_limit(tmp_path):
+    pd.DataFrame(np.random.default_rng(0).normal(size=(20, 501))).add_prefix("v").to_csv(
+        tmp_path / "wide.csv", index=False
+    )
+    assert "at most 500 columns" in run("discover", tmp_path / "wide.csv", "--out", tmp_path / "out").stderr

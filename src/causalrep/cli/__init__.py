@@ -6,9 +6,12 @@ import click
 
 from causalrep.cli.discover import discover, example
 from causalrep.cli.methods import methods
+from causalrep.cli.reuse import apply, rename
 
 
-@click.group(commands=[discover, example, methods], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[discover, apply, rename, example, methods], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="causalrep")
 def main() -> None:
     """Find the hidden variables behind measurements, the causal graph among them, and how far the data identify it."""

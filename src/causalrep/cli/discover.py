@@ -8,18 +8,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import causalrep
-from causalrep.cli.terminal import show, working
+from causalrep.cli.terminal import PATH, show, working
 from causalrep.examples import EXAMPLES, find_example
 
 if TYPE_CHECKING:
     from causalrep.result import Result
 
-FOLDER = click.Path(path_type=Path)
-
 
 @click.command()
-@click.argument("data", type=click.Path(path_type=Path))
-@click.option("--out", type=FOLDER, metavar="DIR", required=True, help="The folder for the result files.")
+@click.argument("data", type=PATH)
+@click.option("--out", type=PATH, metavar="DIR", required=True, help="The folder for the result files.")
 @click.option("--method", metavar="NAME", help="See `causalrep methods`. Default: chosen from the design.")
 @click.option("--columns", metavar="NAMES", multiple=True, help="Use only these: names or patterns, as 'E*,N*'.")
 @click.option("--exclude", metavar="NAMES", multiple=True, help="Leave these out: names or patterns.")
@@ -29,10 +27,19 @@ FOLDER = click.Path(path_type=Path)
 @click.option("--id", metavar="COL", help="The column that names each row; copied to rows.csv.")
 @click.option("--n", type=int, metavar="ROWS", help="DATA is a covariance or correlation matrix of this many rows.")
 @click.option("--latents", type=int, metavar="K", help="How many latents. Default: estimated.")
+@click.option("--knowledge", type=PATH, metavar="FILE", help="Known edges, tiers and clusters, in TOML.")
+@click.option(
+    "--array", metavar="NAME", help="The array in an .npz, the sheet in a workbook, or the layer in an .h5ad."
+)
+@click.option("--resamples", type=int, help="Halves of the rows to refit for stability; 0 turns it off. Default: 20.")
+@click.option("--jobs", type=int, help="Cores for the resamples. Default: all.")
 @click.option("--seed", type=int, help="For all that is random. Default: 0.")
 def discover(data: Path, out: Path, **options: Any) -> None:
     """Fit DATA, print a summary and write the result files."""
     with working():
+        from causalrep.result.folder import check_folder
+
+        check_folder(out)
         result = causalrep.discover(data, **options)
         result.save(out)
     _present(result, out)
@@ -40,7 +47,7 @@ def discover(data: Path, out: Path, **options: Any) -> None:
 
 @click.command()
 @click.argument("name", required=False)
-@click.option("--out", type=FOLDER, metavar="DIR", help="Also write the result files to this folder.")
+@click.option("--out", type=PATH, metavar="DIR", help="Also write the result files to this folder.")
 def example(name: str | None, out: Path | None) -> None:
     """List the worked examples, or run the one called NAME."""
     if name is None:

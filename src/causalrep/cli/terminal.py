@@ -6,6 +6,7 @@ import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 # In a log, where a line cannot be redrawn, progress is noted at most this often.
 SECONDS_BETWEEN_LINES = 5
+PATH = click.Path(path_type=Path)
 
 
 class BadInput(click.ClickException):

@@ -4,23 +4,34 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast, runtime_checkable
+
+from causalrep.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
 
     from causalrep.options import Options
-    from causalrep.result import Estimate
+    from causalrep.result import Check, Estimate
     from causalrep.study import Study
 
 
 class Implementation(Protocol):
     """The functions of a method's module."""
 
-    def fit(self, study: Study, options: Options) -> Estimate: ...
+    def fit(self, study: Study, options: Options, like: Estimate | None = None) -> Estimate:
+        """On a resample, `like` is the estimate on all rows. It may settle the route taken, but not the graph."""
 
     def transform(self, estimate: Estimate, study: Study) -> np.ndarray:
         """The latents (rows, latents) of a study that has the columns of `estimate.graph`."""
+
+
+@runtime_checkable
+class Validating(Protocol):
+    """A method that can check its fit on other rows."""
+
+    def validate(self, estimate: Estimate, study: Study, options: Options) -> Check | None:
+        """The check's statistic grows with the misfit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +44,17 @@ class Declaration:
     assumes: str
     identifies: str
     accepts: frozenset[str] = frozenset()  # options beyond those that every method takes
+    most_columns: int
+    resamples: int = 20  # by default; half as many above `narrow` columns
+    narrow: int = 100
     model_version: int = 1
+
+    def check_size(self, columns: int) -> None:
+        if columns > self.most_columns:
+            raise InputError(
+                f"The method {self.name} takes at most {self.most_columns:,} columns, and the data have {columns:,}. "
+                "Choose some with --columns or --exclude."
+            )
 
     def load(self) -> Implementation:
         return cast(Implementation, import_module(f"causalrep.methods.{self.module}"))

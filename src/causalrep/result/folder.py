@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +59,9 @@ def load(folder: str | os.PathLike[str], tables: bool = True) -> Result:
         if saved["format"] > FORMAT:
             raise InputError(f"{path} has format {saved['format']}, from a later causalrep. Upgrade to open it.")
         present = {name: file for name in TABLES if tables and (file := path / f"{name}.csv").exists()}
-        frames = {name: read_csv(present[name], TABLES[name]) if name in present else None for name in TABLES}
+        frames: dict[str, Any] = {
+            name: read_csv(present[name], TABLES[name]) if name in present else None for name in TABLES
+        }
         return Result(
             **_from_json(saved), **frames, model=safetensors.numpy.load((path / "model.safetensors").read_bytes())
         )
@@ -99,7 +101,7 @@ def _from_json(saved: dict[str, Any]) -> dict[str, Any]:
         "notes": tuple(saved["notes"]),
         **{name: saved[name] for name in PLAIN},
         "options": Options.of(saved["options"]),
-        "data": Reading(**_tuples(data) | {"columns": columns, "covariates": covariates}),
+        "data": replace(Reading(**_tuples(data)), columns=columns, covariates=covariates),
         "panels": tuple(PANELS[panel["kind"]](**panel) for panel in saved["panels"]),
     }
 

@@ -51,13 +51,17 @@ def _parts(result: Result) -> Iterator[RenderableType]:
 
 
 def _strongest(indicators: list[Edge]) -> str:
-    shown = [f"{edge.target} ({edge.weight:.2f})" for edge in indicators[:MOST_ITEMS]]
+    shown = [
+        f"{edge.target} ({edge.weight:.2f}{', unstable' if wording.is_unstable(edge) else ''})"
+        for edge in indicators[:MOST_ITEMS]
+    ]
     return ", ".join(shown) + (f" and {len(indicators) - MOST_ITEMS} more" if len(indicators) > MOST_ITEMS else "")
 
 
 def _figures(edge: Edge) -> str:
     weight = "" if edge.weight is None else f"{edge.weight:+.2f}"
-    return weight + ("" if edge.standard_error is None else f" (s.e. {edge.standard_error:.2f})")
+    error = "" if edge.standard_error is None else f" (s.e. {edge.standard_error:.2f})"
+    return weight + error + ("" if edge.stability is None else f", stability {edge.stability:.2f}")
 
 
 def _section(title: str, rows: Iterable[list]) -> Iterator[RenderableType]:

@@ -9,6 +9,12 @@ from causalrep.graph import Edge
 from causalrep.result.result import Reading, Result
 
 LEVELS = {"full": "Fully identified", "partial": "Partly identified", "none": "Not identified"}
+# An edge found in fewer of the resamples than this is marked.
+STABLE = 0.8
+
+
+def is_unstable(edge: Edge) -> bool:
+    return edge.stability is not None and edge.stability < STABLE
 
 
 def counted(number: int, noun: str) -> str:

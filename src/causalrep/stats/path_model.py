@@ -35,6 +35,17 @@ class PathModel:
     def free_parameters(self) -> int:
         return len(self.sources) + self.size - sum(len(block) * (len(block) + 1) // 2 for block in self.blocks)
 
+    def invert(self, paths: np.ndarray) -> np.ndarray:
+        """The inverse of I - B. Most variables cause nothing, and only the others need solving for."""
+        causes = self._causes
+        effects = np.eye(self.size)
+        effects[:, causes] -= (paths[:, causes] - effects[:, causes]) @ np.linalg.inv(paths[causes[:, None], causes])
+        return effects
+
+    @cached_property
+    def _causes(self) -> np.ndarray:
+        return np.unique(self.sources)
+
     def regress(self, joint: np.ndarray) -> np.ndarray:
         """The parameters (weights, then noise variances) that best fit a covariance of all variables."""
         sources, targets = self.sources, self.targets
@@ -57,7 +68,7 @@ class PathFit:
         self.columns = p = len(data.names)
         paths = np.eye(model.size)
         paths[model.targets, model.sources] = -self.weights
-        self.effects = np.linalg.inv(paths)  # [i, j]: the total effect of j's noise on i
+        self.effects = model.invert(paths)  # [i, j]: the total effect of j's noise on i
         self.joint = (self.effects * self.variances) @ self.effects.T
         root, failed = dpotrf(self.joint[:p, :p] + np.diag(data.noise), lower=True)
         if failed:
@@ -211,8 +222,9 @@ def maximise(
     for _ in range(MOST_STEPS):
         stuck = (fit.parameters <= floor) & (fit.gradient < 0)
         scale = fit.information.diagonal() + 1e-3 * data.rows
-        held = fit.information + np.diag(scale * np.where(stuck, 1e9, damping))
-        step = dpotrs(dpotrf(held, lower=True)[0], fit.gradient, lower=True)[0]
+        held = fit.information.copy()
+        held.flat[:: len(held) + 1] += scale * np.where(stuck, 1e9, damping)
+        step = dpotrs(dpotrf(held.T, lower=True, clean=False, overwrite_a=True)[0], fit.gradient, lower=True)[0]
         promised = step @ fit.gradient
         if promised < tolerance and damping < 1e-2:
             break
@@ -222,7 +234,8 @@ def maximise(
         trial = PathFit(model, data, np.maximum(fit.parameters + step, floor))
         if trial.deviance < fit.deviance:
             gained, fit, damping = fit.deviance - trial.deviance, trial, max(damping / 10, 1e-7)
-            if gained < tolerance:
+            # Scoring converges fast near a good fit: when a step keeps its promise, little is left for the next.
+            if gained < tolerance or (gained < 100 * tolerance and abs(gained - promised) < tolerance):
                 break
         else:
             damping = max(damping * 30, 1e-3)

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from models import COLLIDER, TWO_TRAITS, clusters, fit, graph, named, sample
 
-import causalrep
 from causalrep import InputError
+from causalrep.examples import EXAMPLES
 from causalrep.simulate import LinearModel, as_items
 
 TRAITS = named("a1 a2 a3 a4", "b1 b2 b3 b4")
@@ -45,10 +45,15 @@ def test_a_reverse_keyed_item_only_changes_its_sign():
 
 
 def test_a_real_inventory_takes_the_approximate_route_to_its_five_traits():
-    result = causalrep.example("bfi")
+    result = fit(EXAMPLES["bfi"].data(), **EXAMPLES["bfi"].options)
     assert clusters(result) == {frozenset(f"{trait}{k}" for k in range(1, 6)) for trait in "ACENO"}
     assert (result.details["route"], result.identifiability.level) == ("approximate", "partial")
     assert result.check("model_fit").status == "fail"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_few_rows_do_not_turn_factors_into_chains(seed):
+    assert len(fit(sample(TWO_TRAITS, 100, seed)).graph.latents) == 2
 
 
 def test_independent_columns_give_nothing_and_are_listed_as_unplaced():

@@ -83,10 +83,14 @@ def test_the_level_is_full_only_if_every_arrow_and_latent_is_determined():
     assert sorted(claim.latents.values()) == ["full"] * 4
 
 
+def test_a_triangle_of_columns_is_said_to_be_as_good_as_a_latent():
+    result = fit_population(graph("H1 > a b c"))
+    assert "would explain a, b and c equally well" in result.identifiability.to_improve[0]
+
+
 def test_a_latent_with_too_few_neighbours_is_told_what_it_needs():
     true = graph("H1 > a b c d H2", "H2 > x y")
-    assert "would explain x and y equally well" in fit_population(true).identifiability.to_improve[0]
-    result = fit_population(true, latents=2)
+    result = fit_population(true)
     (weak,) = result.graph.parents("x")
     assert result.identifiability.latents[weak] == "partial"
     assert f"{weak} has 3 of the 4 neighbours it needs: add 1 measure of it." in result.identifiability.to_improve

@@ -12,5 +12,6 @@ RLCD = Declaration(
     "neighbours.",
     identifies="The latents and the Markov equivalence class of the graph. Latents that share all their children "
     "form a block, identified up to rotation.",
-    accepts=frozenset({"covariates", "n", "latents"}),
+    accepts=frozenset({"covariates", "n", "latents", "knowledge"}),
+    most_columns=500,
 )

@@ -7,8 +7,8 @@ from causalrep.result.verdict import Status
 from causalrep.stats.fit_indices import fit_indices, fits_exactly
 from causalrep.stats.path_model import PathFit
 
-# The customary limits of acceptable fit (Browne and Cudeck 1992; Bentler 1990).
-ACCEPTABLE_RMSEA, ACCEPTABLE_CFI = 0.08, 0.90
+# The customary limits of close and acceptable fit (Browne and Cudeck 1992; Bentler 1990).
+CLOSE_RMSEA, ACCEPTABLE_RMSEA, ACCEPTABLE_CFI = 0.05, 0.08, 0.90
 # (rows, rows for each parameter): the customary minimum for structural equation models, and half of it.
 ENOUGH, TOO_FEW = (200, 5.0), (100, 2.5)
 
@@ -20,10 +20,10 @@ def check_fit(fit: PathFit) -> Check:
         )
     indices = fit_indices(fit)
     ratio = fit.deviance / fit.df
-    figures = f"chi-square/df {ratio:.2f}, RMSEA {indices['rmsea']:.3f}, CFI {indices['cfi']:.2f}"
+    figures = _figures(indices)
     if fits_exactly(fit):
         return Check("model_fit", "pass", ratio, f"The model reproduces the correlations ({figures}).")
-    if indices["rmsea"] <= ACCEPTABLE_RMSEA and indices["cfi"] >= ACCEPTABLE_CFI:
+    if _is_acceptable(indices):
         return Check(
             "model_fit",
             "warn",
@@ -34,6 +34,27 @@ def check_fit(fit: PathFit) -> Check:
         f"The model leaves clear correlations unexplained ({figures}): read it as a summary, not as the mechanism."
     )
     return Check("model_fit", "fail", ratio, message)
+
+
+def check_held_out_fit(fit: PathFit) -> Check | None:
+    """Half of the rows miss weak edges that all of them find, so close fit passes."""
+    if fit.df <= 0:
+        return None
+    indices = fit_indices(fit)
+    is_close = fits_exactly(fit) or (indices["rmsea"] <= CLOSE_RMSEA and indices["cfi"] >= ACCEPTABLE_CFI)
+    status: Status = "pass" if is_close else "warn" if _is_acceptable(indices) else "fail"
+    verdict = {"pass": "fits", "warn": "roughly fits", "fail": "does not fit"}[status]
+    message = f"A graph found in half of the rows {verdict} the other half ({_figures(indices)})."
+    return Check("held_out_fit", status, indices["rmsea"], message)
+
+
+def _is_acceptable(indices: dict[str, float]) -> bool:
+    return indices["rmsea"] <= ACCEPTABLE_RMSEA and indices["cfi"] >= ACCEPTABLE_CFI
+
+
+def _figures(indices: dict[str, float]) -> str:
+    ratio = indices["chi_square"] / indices["df"]
+    return f"chi-square/df {ratio:.2f}, RMSEA {indices['rmsea']:.3f}, CFI {indices['cfi']:.2f}"
 
 
 def check_sample_size(rows: float, parameters: int) -> Check:

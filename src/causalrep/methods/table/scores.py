@@ -6,17 +6,20 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from causalrep.errors import InputError
 from causalrep.result import Estimate
-from causalrep.stats.correlations import Pairs, covariate_weights
+from causalrep.stats.correlations import Pairs, covariate_weights, measure_pairs
 from causalrep.study import Chunk, Study
 from causalrep.study.study import CHUNK_CELLS
+
+FEWEST_TO_STANDARDISE = 30
 
 
 def scoring_model(study: Study, pairs: Pairs, joint: np.ndarray) -> dict[str, np.ndarray]:
     """All that `transform` needs. `joint` is the correlation matrix of the study's columns, then the latents."""
     p, sums = len(study.columns), pairs.sums
     if sums is None:
-        return {"joint": joint}
+        return {"joint": joint, "noise": np.zeros(p)}
     centre, scale = np.zeros(len(pairs.matrix)), np.ones(len(pairs.matrix))
     count, total, squares = sums.own_powers[:3]
     mean = total / np.maximum(count, 1)
@@ -42,6 +45,13 @@ def scoring_model(study: Study, pairs: Pairs, joint: np.ndarray) -> dict[str, np
 def transform(estimate: Estimate, study: Study) -> np.ndarray:
     """Regression scores (rows, latents). A row without any answer gets NaN."""
     model, p = estimate.model, len(study.columns)
+    if "centre" not in model:  # a matrix tells no means, so the rows are standardised by their own
+        if study.rows < FEWEST_TO_STANDARDISE:
+            raise InputError(
+                f"This result comes from a matrix, so new rows are standardised by their own means and spreads, "
+                f"and {study.rows} are too few for that. Give at least {FEWEST_TO_STANDARDISE}."
+            )
+        model = scoring_model(study, measure_pairs(study), model["joint"])
     precision = np.linalg.inv(model["joint"][:p, :p] + np.diag(model["noise"]))
     weights = precision @ model["joint"][:p, p:]
     scores = np.empty((study.rows, weights.shape[1]))

@@ -12,6 +12,7 @@ import numpy as np
 from causalrep.methods.table.rlcd.clusters import LARGEST_COVER
 from causalrep.methods.table.rlcd.scoring import Proposal, Scored, Scorer, principal_sums
 from causalrep.methods.table.rlcd.structure import Arrow, Structure
+from causalrep.stats.fit_indices import fits_exactly
 from causalrep.stats.order_search import OrderSearch
 
 # Score statistics are worked out in full for this many absent arrows.
@@ -27,9 +28,11 @@ SMALLEST_FALL = 2.0
 def removals(current: Scored, scorer: Scorer) -> list[tuple[float, Arrow]]:
     """Each arrow with the gain in score that the Wald test expects from dropping it, best first."""
     structure, start, gains = current.structure, 0, []
+    required = set(scorer.constraints.links if scorer.constraints else ())
     for arrow in structure.arrows:
         count = structure.size(arrow[0]) * structure.size(arrow[1])
-        gains.append((scorer.arrow_cost(structure, arrow) - current.fit.wald(start, count), arrow))
+        if (min(arrow), max(arrow)) not in required:
+            gains.append((scorer.arrow_cost(structure, arrow) - current.fit.wald(start, count), arrow))
         start += count
     return sorted(gains, reverse=True)
 
@@ -39,7 +42,7 @@ def additions(current: Scored, scorer: Scorer) -> list[tuple[float, Arrow]]:
     structure, falls = current.structure, dict[Arrow, float]()
     for source, target, statistic in current.fit.promising_arrows(SHORTLIST):
         arrow = structure.owners[source], structure.owners[target]
-        if arrow[0] != arrow[1]:
+        if arrow[0] != arrow[1] and not (scorer.constraints and scorer.constraints.forbids(*arrow)):
             falls[arrow] = falls.get(arrow, 0) + statistic
     return sorted(((fall - scorer.arrow_cost(structure, arrow), arrow) for arrow, fall in falls.items()), reverse=True)
 
@@ -71,10 +74,11 @@ def reorderings(current: Scored, scorer: Scorer) -> Iterator[Proposal]:
         or len(structure.parents[node]) != 1
         or min(structure.parents[node]) < structure.columns
     ]
-    yield Proposal(reorder(structure, fit.completed + 1e-7 * np.eye(len(fit.joint)), scorer, core))
-    overshot = 1.6 * fit.completed - 0.6 * fit.joint
-    if structure.sizes and np.linalg.eigvalsh(overshot)[0] > 1e-6:
-        yield Proposal(reorder(structure, overshot, scorer, core))
+    among = np.ix_(*[structure.slots_of(core)] * 2)
+    for overshoot in (0.0, 0.6) if structure.sizes else (0.0,):
+        covariance = fit.completed + overshoot * (fit.completed - fit.joint) + 1e-7 * np.eye(len(fit.joint))
+        if core and np.linalg.eigvalsh(covariance[among])[0] > 0:
+            yield Proposal(scorer.upright(reorder(structure, covariance, scorer, core)))
 
 
 def contractions(current: Scored, scorer: Scorer) -> Iterator[Proposal]:
@@ -175,6 +179,8 @@ def insertions(current: Scored) -> Iterator[Proposal]:
         outside = {node for member in members for node in structure.neighbours(member)} - set(members)
         joining = [node for node in sorted(outside) if len(structure.neighbours(node) & set(members)) > 1]
         for group in [members, *([[n for n in structure.order if n in members + joining]] if joining else [])]:
+            if structure.size(*group) == 3 and fits_exactly(current.fit):
+                continue  # a latent with three neighbours would only fit as well as their triangle
             arrows = [(group[0], new), *((new, member) for member in group[1:])]
             for size in range(1, max(min(len(group) // 2, LARGEST_COVER), 1) + 1):
                 yield Proposal(structure.edit(add=arrows, drop=combinations(group, 2), sizes={new: size}))
@@ -232,5 +238,5 @@ def exchanges(current: Scored, scorer: Scorer, gains: Sequence[tuple[float, Arro
         freed = fit.freed_by(structure.slots[a][0], structure.slots[b][0])
         edge = int(freed.argmin())
         old = structure.owners[fit.model.sources[edge]], structure.owners[fit.model.targets[edge]]
-        if freed[edge] < scorer.arrow_cost(structure, old) + gain + scorer.parameter_cost:
+        if freed[edge] < scorer.arrow_cost(structure, old) + gain + SMALLEST_FALL:
             yield Proposal(structure.edit(add=[(a, b)], drop=[old]))

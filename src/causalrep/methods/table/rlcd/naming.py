@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import networkx as nx
@@ -10,7 +10,7 @@ import numpy as np
 
 from causalrep.graph import Edge, Graph, latent_names
 from causalrep.graph.equivalence import Pattern
-from causalrep.methods.table.rlcd.structure import Structure
+from causalrep.methods.table.rlcd.structure import Arrow, Structure
 from causalrep.stats.path_model import PathFit
 
 
@@ -20,13 +20,15 @@ class Named(NamedTuple):
     names: dict[int, list[str]]  # by node of the structure
 
 
-def equivalence_class(structure: Structure, orientable: bool = True) -> Pattern[int]:
-    """The arrows that the data compel, those from latents to their indicators, and all that follows."""
+def equivalence_class(structure: Structure, orientable: bool = True, known: Iterable[Arrow] = ()) -> Pattern[int]:
+    """The arrows that the data compel, those `known`, those from latents to their indicators, and all that follows."""
     covers = {latent: structure.partners(latent) for latent in structure.sizes}
     shielded = [(a, b) for latent, partners in covers.items() for a in (latent, *partners) for b in partners if a != b]
     pattern = Pattern.of_dag(structure.arrows, shielded)
     if not orientable:
         pattern.arrows = {(a, b) for a, b in pattern.arrows if b < structure.columns}
+    for arrow in known:
+        pattern.orient(*arrow)
     # Columns that lie between two covers are mediators: pointing at them from both sides would make a collider.
     open_links = nx.Graph(link for link in structure.arrows if pattern.is_open(*link))
     for group in nx.connected_components(open_links.subgraph(range(structure.columns))):
@@ -44,7 +46,12 @@ def equivalence_class(structure: Structure, orientable: bool = True) -> Pattern[
 
 
 def name_graph(
-    structure: Structure, fit: PathFit, pattern: Pattern[int], columns: Sequence[str], taken: Sequence[str]
+    structure: Structure,
+    fit: PathFit,
+    pattern: Pattern[int],
+    columns: Sequence[str],
+    taken: Sequence[str],
+    given: Mapping[int, str],
 ) -> Named:
     """Latents are numbered by how much of the columns they account for, and point the way most of their columns do."""
     p, spread = structure.columns, np.sqrt(fit.joint.diagonal())
@@ -59,7 +66,9 @@ def name_graph(
             round(float((loadings**2).sum()), 6),
         )
     hidden = structure.slots_of(sorted(reach, key=reach.__getitem__, reverse=True))
-    labels = dict(enumerate(fit.data.names)) | dict(zip(hidden, latent_names(len(hidden), taken)))
+    labels = dict(enumerate(fit.data.names)) | {structure.slots[node][0]: name for node, name in given.items()}
+    unnamed = [slot for slot in hidden if slot not in labels]
+    labels |= zip(unnamed, latent_names(len(unnamed), [*taken, *given.values()]))
     edges = []
     for source, target, weight, error in zip(fit.model.sources, fit.model.targets, *fit.standardised()):
         a, b = structure.owners[source], structure.owners[target]

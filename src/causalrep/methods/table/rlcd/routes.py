@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError
+from causalrep.methods.knowledge_check import DECISIVE
 from causalrep.methods.table.rlcd.scoring import Scored, Scorer
 from causalrep.methods.table.rlcd.search import search_graph
 from causalrep.methods.table.rlcd.simple_structure import simple_structure, with_latent_graph
@@ -18,8 +19,6 @@ Route = Literal["exact", "approximate"]
 
 # The customary limits beyond which a factor model is called poor.
 POOR_SRMR, POOR_RMSEA = 0.10, 0.10
-# Twice the log Bayes factor that Kass and Raftery (1995) call very strong.
-DECISIVE = 10.0
 # A graph that misfits too must shorten the description of the data by a quarter. Patching the factors with many
 # small arrows does not: each costs about what it saves. Finding a truly different structure does.
 CLEARLY_SHORTER = 0.75
@@ -39,14 +38,14 @@ def find_structure(data: Correlations, latents: int | None = None, route: Route 
     report("Extracting factors")
     factors = simple_structure(scorer)
     if factors and route == "approximate" and latents is None:
-        return _approximate(factors, scorer)
+        return approximate(factors, scorer)
     if route != "approximate":
         found = _better_route(factors, scorer, may_approximate=route is None)
         if latents in (None, found.scored.structure.latents):
             return found
     counted = simple_structure(scorer, latents) if latents else None
     if counted:
-        return _approximate(counted, scorer)
+        return approximate(counted, scorer)
     if latents is None or route is not None:
         return _better_route(factors, scorer, may_approximate=False)
     raise InputError(
@@ -60,7 +59,9 @@ def _better_route(factors: Scored | None, scorer: Scorer, may_approximate: bool)
         return Found(search_graph(scorer), "exact")
     start = with_latent_graph(factors, scorer, scorer.data.rows)
     if not may_approximate or fits_exactly(start.fit) or not _describes_the_data(factors):
-        return Found(search_graph(scorer, [start]), "exact")
+        searched = search_graph(scorer, [start])
+        stands = start.fit.df > 0 and fits_exactly(start.fit) and start.score < searched.score + _lost(start, searched)
+        return Found(start if stands else searched, "exact")
     length = _description_length(start)
 
     def on_track(scored: Scored) -> bool:
@@ -70,12 +71,16 @@ def _better_route(factors: Scored | None, scorer: Scorer, may_approximate: bool)
 
     searched = search_graph(scorer, [start], on_track)
     if fits_exactly(searched.fit):
-        # To explain a factor away, by arrows among its columns, takes decisive evidence of its own.
-        margin = DECISIVE * (1 + max(factors.structure.latents - searched.structure.latents, 0))
+        margin = DECISIVE + _lost(factors, searched)
         wins = rmsea(factors.fit) > POOR_RMSEA or _description_length(searched) < length - margin
     else:
         wins = _description_length(searched) < CLEARLY_SHORTER * length
-    return Found(searched, "exact") if wins else _approximate(factors, scorer)
+    return Found(searched, "exact") if wins else approximate(factors, scorer)
+
+
+def _lost(factors: Scored, searched: Scored) -> float:
+    """To explain a factor away takes decisive evidence: in few rows, a chain of its columns is nearly as good."""
+    return DECISIVE * max(factors.structure.latents - searched.structure.latents, 0)
 
 
 def _describes_the_data(factors: Scored) -> bool:
@@ -89,7 +94,7 @@ def _description_length(scored: Scored) -> float:
     return float(max(fit.df, 0) * np.log(inflation) + fit.deviance / inflation + scored.score - fit.deviance)
 
 
-def _approximate(factors: Scored, scorer: Scorer) -> Found:
+def approximate(factors: Scored, scorer: Scorer) -> Found:
     """An arrow no larger than the model's own misfit is no evidence, so rows count for less by the dispersion."""
     sparse = with_latent_graph(factors, scorer, scorer.data.rows / dispersion(factors.fit))
     return Found(sparse, "approximate", orientable=sparse.score <= factors.score)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from causalrep.methods.table.rlcd.constraints import Constraints
 from causalrep.methods.table.rlcd.structure import Arrow, Structure
 from causalrep.stats.correlations import Correlations
 from causalrep.stats.path_model import PathFit, maximise
@@ -31,6 +32,7 @@ class Proposal:
 
     structure: Structure
     seeds: Mapping[int, np.ndarray] = field(default_factory=dict)
+    renumbered: bool = False  # whether a latent's node may have meant another latent in the old structure
 
 
 class Scorer:
@@ -39,7 +41,8 @@ class Scorer:
     Plain BIC leaves the last part out, and so takes in chance edges as the columns grow (Foygel and Drton 2010).
     """
 
-    def __init__(self, data: Correlations) -> None:
+    def __init__(self, data: Correlations, constraints: Constraints | None = None) -> None:
+        self.constraints = constraints
         self.data, self.fits, self.work = data, 0, 0.0
         self.parameter_cost = float(np.log(max(data.rows, 8)))
         self.picking_cost = 2 * float(np.log(len(data.names)))
@@ -47,6 +50,19 @@ class Scorer:
     @property
     def is_spent(self) -> bool:
         return self.fits > MOST_FITS or self.work > MOST_WORK
+
+    def admit(self, structure: Structure) -> Structure | None:
+        """The structure as the search may hold it, if it may: acyclic, minimal and obedient to the knowledge."""
+        if not structure.is_acyclic:
+            return None
+        if self.constraints:
+            return self.constraints.admit(structure)
+        minimal = structure.minimal()
+        return minimal if minimal.is_acyclic else None
+
+    def upright(self, structure: Structure) -> Structure:
+        """The moves look for a latent's columns among its children, so among equivalent graphs take that one."""
+        return self.constraints.enforce(structure) if self.constraints else structure.latents_first()
 
     def arrow_cost(self, structure: Structure, arrow: Arrow) -> float:
         a, b = arrow
@@ -69,6 +85,8 @@ class Scorer:
         hidden = owners >= structure.columns
         among_latents = np.log(max(len(structure.sizes), 1)) / 2
         cost = self.parameter_cost + np.where(np.outer(hidden, hidden), among_latents, self.picking_cost)
+        if self.constraints:
+            cost = cost + self.constraints.cost(structure)
         return np.where(owners[:, None] == owners, 0.0, cost)
 
     def score(self, structure: Structure, joint: np.ndarray, to_beat: float = np.inf) -> Scored:
@@ -86,16 +104,17 @@ class Scorer:
 def carry_over(proposal: Proposal, old: Structure, covariance: np.ndarray) -> np.ndarray:
     """A guess at the covariance of the proposal's variables, from that of the old structure's."""
     new = proposal.structure
+    known = {node: slots for node, slots in old.slots.items() if node < old.columns or not proposal.renumbered}
     sums, noise = np.zeros((len(new.owners), len(covariance))), np.zeros(len(new.owners))
     sums[: new.columns, : new.columns] = np.eye(new.columns)
     for latent in new.sizes:
         slots, seed = new.slots[latent], proposal.seeds.get(latent)
         if seed is not None and len(seed) == len(slots):
             sums[slots], noise[slots] = seed, STARTING_NOISE
-        elif len(old.slots.get(latent, ())) == len(slots):
+        elif len(known.get(latent, ())) == len(slots):
             sums[slots, old.slots[latent]] = 1
         else:
-            below = old.slots_of(child for child in sorted(new.children[latent]) if child in old.slots)
+            below = old.slots_of(child for child in sorted(new.children[latent]) if child in known)
             leading = principal_sums(covariance, below, len(slots))
             sums[slots[: len(leading)]], noise[slots] = leading, STARTING_NOISE
     joint = sums @ covariance @ sums.T

@@ -15,8 +15,8 @@ from causalrep.stats.fit_indices import fits_exactly
 
 # A proposal this many edges' cost short of the present score is still pruned before it is judged.
 LOOK_AHEAD = 2.5
-# A start is improved only if its score is within this factor of the best start's.
-PROMISING = 1.5
+# A start is improved only if its score is within this factor of a best one that fits, and within so many edges' cost.
+PROMISING, MOST_REPAIRS = 1.5, 15
 MOST_REFINEMENTS = 4
 # The fits that a path may take without being on track.
 PROBATION = 25
@@ -28,11 +28,16 @@ def search_graph(scorer: Scorer, further_starts: Iterable[Scored] = (), on_track
     """The best structure found. A path that is not soon `on_track` is abandoned."""
     report("Testing ranks")
     clusters = find_causal_clusters(scorer.data)
-    starts = sorted([from_clusters(clusters, scorer), *further_starts], key=lambda start: start.score)
-    search = _Search(scorer, on_track)
+    # Tests among latents have less power than those among columns, so the lowest level also starts alone.
+    p = len(scorer.data.names)
+    lowest = [cluster for cluster in clusters if all(unit.node < p for unit in (*cluster.children, *cluster.known))]
+    forests = [clusters, lowest] if len(clusters) > len(lowest) + 1 else [clusters]
+    starts = [*(from_clusters(forest, scorer) for forest in forests), *further_starts]
+    starts.sort(key=lambda start: start.score)
+    search = Search(scorer, on_track)
 
     def challenge(best: Scored, start: Scored) -> Scored:
-        if not _is_promising(start, best) and fits_exactly(best.fit):
+        if not _is_promising(start, best, scorer) and fits_exactly(best.fit):
             return best
         return min(best, search.improve(start), key=lambda found: round(found.score, 1))
 
@@ -64,9 +69,10 @@ def _is_tangled(structure: Structure) -> bool:
     return any(len(structure.parents[column]) > 1 for column in range(structure.columns))
 
 
-def _is_promising(start: Scored, best: Scored) -> bool:
+def _is_promising(start: Scored, best: Scored, scorer: Scorer) -> bool:
     chance = min(best.fit.df, best.fit.deviance)  # the deviance that no structure removes
-    return start.score - chance < PROMISING * (best.score - chance)
+    reach = min((PROMISING - 1) * (best.score - chance), MOST_REPAIRS * (scorer.parameter_cost + scorer.picking_cost))
+    return start.score < best.score + reach
 
 
 def _could_do_without_latents(best: Scored) -> bool:
@@ -92,8 +98,8 @@ def from_clusters(clusters: Sequence[Cluster], scorer: Scorer) -> Scored:
     )
 
 
-class _Search:
-    def __init__(self, scorer: Scorer, on_track: Criterion | None) -> None:
+class Search:
+    def __init__(self, scorer: Scorer, on_track: Criterion | None = None) -> None:
         self.scorer, self.on_track = scorer, on_track
         self.margin = LOOK_AHEAD * (scorer.parameter_cost + scorer.picking_cost)
         self.failed: set[tuple] = set()
@@ -115,8 +121,7 @@ class _Search:
         return self._upright(current)
 
     def _upright(self, current: Scored) -> Scored:
-        """The moves look for a latent's columns among its children, so among equivalent graphs take that one."""
-        upright = current.structure.latents_first()
+        upright = self.scorer.upright(current.structure)
         return current if upright.key == current.structure.key else self.scorer.attempt(Proposal(upright), current)
 
     def _goes_on(self, current: Scored) -> bool:
@@ -145,11 +150,10 @@ class _Search:
         yield from moves.exchanges(current, scorer, gains)
 
     def _judge(self, proposal: Proposal, current: Scored) -> Scored | None:
-        if not proposal.structure.is_acyclic:
+        structure = self.scorer.admit(proposal.structure)
+        if structure is None or structure.key == current.structure.key:
             return None
-        structure = proposal.structure.minimal()
-        change = _change(current.structure, structure)
-        if structure.key == current.structure.key or change in self.failed or not structure.is_acyclic:
+        if (change := _change(current.structure, structure)) in self.failed:
             return None
         new_arrows = set(structure.arrows) - set(current.structure.arrows)
         margin = self.margin * max(1, len(new_arrows) / 3)
@@ -171,9 +175,9 @@ class _Search:
             }
             if current.score - sum(weak.values()) > to_beat + self.scorer.parameter_cost:
                 break
-            smaller = (current.structure.edit(drop=dropped).minimal() for dropped in _batches(list(weak), 3))
-            trials = (self.scorer.attempt(Proposal(s), current, current.score) for s in smaller if s.is_acyclic)
-            better = next((trial for trial in trials if trial.score < current.score), None)
+            smaller = (self.scorer.admit(current.structure.edit(drop=dropped)) for dropped in _batches(list(weak), 3))
+            trials = (self.scorer.attempt(Proposal(s), current, current.score) for s in smaller if s)
+            better = next((trial for trial in trials if trial.score < current.score - 0.1), None)
             if better is None:
                 break
             current = better

@@ -77,9 +77,17 @@ def _assigned(scorer: Scorer, factors: int) -> Scored | None:
     return scorer.score(structure, carry_over(Proposal(structure), Structure(p, [], {}), data.covariance))
 
 
+def core_nodes(structure: Structure, scorer: Scorer) -> list[int]:
+    """The latents, and the columns that are known to be no indicators; causes first."""
+    known = scorer.constraints
+    columns = [c for c in range(structure.columns) if known and known.forbids(known.rules.unnamed, c)]
+    causes = [column for column in columns if structure.parents[column].isdisjoint(structure.sizes)]
+    return [node for node in structure.order if node in structure.sizes or node in causes]
+
+
 def with_latent_graph(factors: Scored, scorer: Scorer, rows: float) -> Scored:
     """Keep the arrows among the factors that are worth their cost in a sample of this many rows."""
-    structure, judge = factors.structure, Scorer(scorer.data.with_rows(rows))
+    structure, judge = factors.structure, Scorer(scorer.data.with_rows(rows), scorer.constraints)
     restarts = 3 * (structure.latents <= moves.FEW_VARIABLES)
-    sparse = moves.reorder(structure, factors.fit.completed, judge, list(structure.sizes), restarts)
-    return scorer.attempt(Proposal(sparse), factors)
+    sparse = moves.reorder(structure, factors.fit.completed, judge, core_nodes(structure, scorer), restarts)
+    return scorer.attempt(Proposal(scorer.constraints.enforce(sparse) if scorer.constraints else sparse), factors)

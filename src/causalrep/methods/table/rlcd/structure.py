@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import cached_property
 from itertools import combinations
 
@@ -108,16 +108,17 @@ class Structure:
         through = [(parent, child) for parent in self.parents[latent] for child in children]
         return self.edit(add=[*through, *combinations(children, 2)], sizes={latent: 0})
 
-    def minimal(self) -> Structure:
-        """The minimal-graph operator: without latents that leave no trace in the covariance."""
-        for latent, size in self.sizes.items():
+    def minimal(self, kept: Container[int] = ()) -> Structure:
+        """The minimal-graph operator: without latents that leave no trace in the covariance, but for the `kept`."""
+        sizes = {latent: size for latent, size in self.sizes.items() if latent not in kept}
+        for latent, size in sizes.items():
             below, around = self.size(*self.children[latent]), self.neighbours(latent)
             is_bottleneck = all(self.size(node) > size for node in around)
             if below <= size or (len(around) < 3 and self.size(*around) <= 2 * size and not is_bottleneck):
-                return self.marginalise(latent).minimal()
-        for a, b in combinations(self.sizes, 2):
+                return self.marginalise(latent).minimal(kept)
+        for a, b in combinations(sizes, 2):
             if self.children[a] - {b} == self.children[b] - {a}:
-                return self.fuse(a, b).minimal()
+                return self.fuse(a, b).minimal(kept)
         return self
 
     def fuse(self, kept: int, other: int, size: int | None = None) -> Structure:
@@ -128,6 +129,7 @@ class Structure:
 
     def latents_first(self) -> Structure:
         """The equivalent DAG in which latents, then well-connected nodes, are parents wherever they may be."""
-        pattern = Pattern.of_dag(self.arrows)
-        arrows = pattern.extension(lambda node: (node < self.columns, -len(pattern.neighbours[node]), node))
-        return Structure(self.columns, arrows, self.sizes)
+        return Structure(self.columns, Pattern.of_dag(self.arrows).extension(self.seniority), self.sizes)
+
+    def seniority(self, node: int) -> tuple[bool, int, int]:
+        return node < self.columns, -len(self.parents[node]) - len(self.children[node]), node

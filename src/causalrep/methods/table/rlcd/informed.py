@@ -1,0 +1,35 @@
+"""From the graph that the data alone give to the best one that obeys the background knowledge."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from causalrep.methods.table.rlcd.constraints import Constraints
+from causalrep.methods.table.rlcd.routes import Found, approximate
+from causalrep.methods.table.rlcd.scoring import Proposal, Scored, Scorer, carry_over
+from causalrep.methods.table.rlcd.search import Search, from_clusters
+from causalrep.methods.table.rlcd.simple_structure import core_nodes
+
+
+def obeying(free: Found, constraints: Constraints) -> Found:
+    scorer = Scorer(free.scored.fit.data, constraints)
+    if free.route == "approximate":
+        return approximate(_imposed(free.scored, constraints, scorer, saturate=True), scorer)
+    search = Search(scorer)
+    starts = [free.scored, *([] if free.scored.structure.sizes else [from_clusters([], scorer)])]
+    improved = (search.improve(_imposed(start, constraints, scorer)) for start in starts)
+    return Found(min(improved, key=lambda scored: scored.score), "exact")
+
+
+def _imposed(scored: Scored, constraints: Constraints, scorer: Scorer, saturate: bool = False) -> Scored:
+    old, covariance = scored.structure, scored.fit.completed
+    structure, origins = constraints.relabelled(old)
+    if saturate:
+        structure = constraints.enforce(structure).minimal(kept=constraints.named)
+        core = core_nodes(structure, scorer)
+        structure = structure.edit(add=[(a, b) for k, a in enumerate(core) for b in core[k + 1 :]])
+    structure = constraints.admit(structure) or constraints.enforce(structure)
+    seeds = {node: np.eye(len(covariance))[old.slots[origin]] for node, origin in origins.items()}
+    # Node numbers have changed, so a latent without a seed must start from its columns, not from its number.
+    proposal = Proposal(structure, seeds, renumbered=True)
+    return scorer.score(structure, carry_over(proposal, old, covariance))

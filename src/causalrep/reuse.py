@@ -1,0 +1,57 @@
+"""Using a fitted model on rows."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalrep.errors import InputError
+from causalrep.methods import METHODS
+from causalrep.methods.declaration import Implementation
+from causalrep.options import Options
+from causalrep.result import Estimate, Result, Scores
+from causalrep.result.folder import load
+from causalrep.study import Study, read_like
+
+Fitted = Result | str | os.PathLike[str]
+
+
+def apply(result: Fitted, data: Any, **options: Any) -> Scores:
+    """The latents of new rows, with columns matched by name.
+
+    `result` is a `Result` or its folder. The options are `id`, `missing` and `array`, for the new data.
+    """
+    fitted, implementation = opened(result)
+    if not fitted.graph.latents:
+        raise InputError("This result has no latents, so there is nothing to score.")
+    return score_rows(implementation, fitted, read_new_rows(fitted, data, options))
+
+
+def opened(result: Fitted) -> tuple[Result, Implementation]:
+    fitted = result if isinstance(result, Result) else load(result, tables=False)
+    method = METHODS.get(fitted.method)
+    if method is None or fitted.model_version > method.model_version:
+        raise InputError(f"This result of the method {fitted.method} comes from a later causalrep. Upgrade to use it.")
+    return fitted, method.load()
+
+
+def read_new_rows(fitted: Result, data: Any, options: dict[str, Any]) -> Study:
+    given = Options.of(options).given()
+    for name in sorted(given.keys() - {"id", "missing", "array"}):
+        raise InputError(f"New rows are read as the fitted ones were, so --{name} cannot be used.")
+    by_name = {column.name: column for column in fitted.data.columns}
+    settings = Options.of(fitted.options.given() | {"n": None, "array": None} | given)
+    return read_like(data, [by_name[name] for name in fitted.graph.columns], fitted.data.covariates, settings)
+
+
+def score_rows(implementation: Implementation, estimate: Estimate, study: Study) -> Scores:
+    if study.covariance is not None:
+        return Scores(None, None)
+    rows = study.design if len(study.design.columns) else pd.DataFrame({"row": np.arange(1, study.rows + 1)})
+    if not estimate.graph.latents:
+        return Scores(None, rows)
+    scores = implementation.transform(estimate, study.select(estimate.graph.columns))
+    return Scores(pd.DataFrame(scores, columns=list(estimate.graph.latents), copy=False), rows, notes=study.notes)

@@ -1,0 +1,137 @@
+"""How often each latent, edge and target recurs when the method is run again on random halves."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from joblib import Parallel, cpu_count, delayed
+from scipy.optimize import linear_sum_assignment
+from threadpoolctl import threadpool_limits
+
+from causalrep.errors import InputError
+from causalrep.graph import Edge
+from causalrep.methods.declaration import Declaration, Implementation, Validating
+from causalrep.options import Options
+from causalrep.progress import report, reporting_to
+from causalrep.result import Check, Estimate
+from causalrep.study import Study
+from causalrep.trust.halves import Halves
+
+# Two latents are the same if their scores correlate this well. A block's members always do, in any rotation of two.
+SAME_LATENT = 0.7
+# The held-out check is the median of this many splits.
+HELD_OUT_SPLITS = 3
+
+
+class Recurrence(NamedTuple):
+    """What one resample found, in the names of the estimate on all rows."""
+
+    latents: set[str]
+    links: set[frozenset[str]]
+    arrows: set[tuple[str, str]]
+    targets: dict[str, list[str]]
+    held_out: Check | None
+
+
+def with_stability(estimate: Estimate, method: Declaration, study: Study, options: Options) -> Estimate:
+    """The estimate with a stability on each of its parts, and with the method's check on held-out rows."""
+    count = options.resamples
+    if count is None:
+        count = method.resamples if len(study.columns) <= method.narrow else method.resamples // 2
+    if not count:
+        return estimate
+    halves = Halves(study, options.seed, options.env)
+    probe = halves.probe() if estimate.graph.latents else None
+    reference = None if probe is None else _scores(method.load(), estimate, probe)
+    workers = Parallel(min(options.jobs or cpu_count(), count), return_as="generator")
+    runs, refusal = [], ""
+    report(f"Resampling: 0 of {count}")
+    tasks = (delayed(_resample)(method, estimate, halves, number, options, probe, reference) for number in range(count))
+    for done, outcome in enumerate(workers(tasks), 1):
+        report(f"Resampling: {done} of {count}")
+        if isinstance(outcome, str):
+            refusal = outcome
+        else:
+            runs.append(outcome)
+    if len(runs) < count:
+        note = f"{count - len(runs)} of {count} halves of the rows could not be fitted for stability. {refusal}"
+        estimate = replace(estimate, notes=(*estimate.notes, note))
+    return _counted(estimate, runs, count) if runs else estimate
+
+
+def _resample(
+    method: Declaration,
+    estimate: Estimate,
+    halves: Halves,
+    number: int,
+    options: Options,
+    probe: Study | None,
+    reference: np.ndarray | None,
+) -> Recurrence | str:
+    """The recurrence, or the method's reason for refusing this half."""
+    implementation, held_out = method.load(), None
+    with threadpool_limits(1), reporting_to(None):
+        try:
+            again = implementation.fit(halves.draw(number), options, like=estimate)
+            is_held_out = number % 2 == 0 and number < 2 * HELD_OUT_SPLITS and halves.study.covariance is None
+            if is_held_out and isinstance(implementation, Validating):
+                held_out = implementation.validate(again, halves.draw(number + 1), options)
+        except InputError as error:
+            return str(error)
+        names = {latent: f"\0{latent}" for latent in again.graph.latents}
+        if probe is not None and reference is not None and names:
+            pairs = match(_scores(implementation, again, probe), reference)
+            names |= {again.graph.latents[i]: estimate.graph.latents[j] for i, j in pairs}
+    graph = again.graph.renamed(names)
+    return Recurrence(
+        set(graph.latents),
+        {frozenset((edge.source, edge.target)) for edge in graph},
+        {(edge.source, edge.target) for edge in graph if edge.directed},
+        {environment: [names[latent] for latent in hit] for environment, hit in again.targets.items()},
+        held_out,
+    )
+
+
+def _scores(implementation: Implementation, estimate: Estimate, probe: Study) -> np.ndarray:
+    return np.nan_to_num(implementation.transform(estimate, probe.select(estimate.graph.columns)))
+
+
+def match(scores: np.ndarray, reference: np.ndarray) -> list[tuple[int, int]]:
+    """Pairs of columns, one from each (rows, latents) array, that stand for the same latent."""
+    units = [
+        (centred := x - x.mean(0)) / np.maximum(np.linalg.norm(centred, axis=0), 1e-300) for x in (scores, reference)
+    ]
+    agreement = np.abs(units[0].T @ units[1])
+    pairs = zip(*linear_sum_assignment(np.where(agreement >= SAME_LATENT, agreement, 0), maximize=True))
+    return [(i, j) for i, j in pairs if agreement[i, j] >= SAME_LATENT]
+
+
+def _counted(estimate: Estimate, runs: list[Recurrence], count: int) -> Estimate:
+    """A half that could not be fitted counts against everything."""
+
+    def with_shares(edge: Edge) -> Edge:
+        ends = edge.source, edge.target
+        direction = sum(ends in run.arrows for run in runs) / count if edge.directed else None
+        return replace(
+            edge, stability=sum(frozenset(ends) in run.links for run in runs) / count, direction_stability=direction
+        )
+
+    stability = {
+        "resamples": count,
+        "latents": {latent: sum(latent in run.latents for run in runs) / count for latent in estimate.graph.latents},
+        "targets": {
+            environment: {
+                latent: sum(latent in run.targets.get(environment, ()) for run in runs) / count for latent in hit
+            }
+            for environment, hit in estimate.targets.items()
+        },
+    }
+    held_out = sorted((run.held_out for run in runs if run.held_out), key=lambda check: check.statistic or 0)
+    return replace(
+        estimate,
+        graph=replace(estimate.graph, edges=tuple(map(with_shares, estimate.graph))),
+        stability=stability,
+        checks=(*estimate.checks, *held_out[len(held_out) // 2 :][:1]),
+    )
