@@ -4,28 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import pandas as pd
-
 from causalrep.errors import InputError, listing
 from causalrep.options import Options
+from causalrep.study.block_measurements import read_block
+from causalrep.study.counts import read_counts
 from causalrep.study.covariates import read_covariates
+from causalrep.study.design import read_design
+from causalrep.study.labels import without_non_answers
 from causalrep.study.matrix import read_matrix, refuse_matrix_without_n
-from causalrep.study.measurements import read_measurements
-from causalrep.study.selection import chosen_columns, design_columns
+from causalrep.study.measurements import Measurements, read_measurements
+from causalrep.study.selection import chosen_columns, declared_types, design_columns, split_entries
 from causalrep.study.sources import read_table
 from causalrep.study.study import Study
 from causalrep.study.table import Table
 
 
 def read_study(data: object, options: Options) -> Study:
-    """Read the path of a delimited text file, a pandas frame or a 2-D array.
+    """Read a file's path, a pandas or polars frame, AnnData, or a 2-D array or sparse matrix.
 
+    >>> import pandas as pd
     >>> frame = pd.DataFrame({"who": ["ann", "bo", "cy"], "calm": ["yes", "no", "no"], "pulse": [61.5, 80.0, 72.5]})
     >>> study = read_study(frame, Options())
     >>> [(column.name, column.kind) for column in study.columns], study.left_out
     ([('calm', 'binary'), ('pulse', 'continuous')], {'who': 'an id'})
     """
-    table = read_table(data, verbatim=lambda names: _in_design(options, names))
+    table = read_table(data, lambda names: _in_design(options, names), options.array)
+    if options.array is not None and table.arrays is None:
+        raise InputError("--array names a sheet, an array in an .npz or a layer, and these data have none. Drop it.")
     study = _from_rows(table, options) if options.n is None else read_matrix(table, options)
     if not study.columns:
         reasons = listing(f"{name} ({reason})" for name, reason in study.left_out.items())
@@ -44,18 +49,36 @@ def _in_design(options: Options, names: Sequence[str]) -> list[str]:
 
 def _from_rows(table: Table, options: Options) -> Study:
     refuse_matrix_without_n(table)
-    names = list(table.frame)
-    in_design = _in_design(options, names)
-    chosen = [name for name in chosen_columns(options, names) if name not in in_design]
-    columns, values, left_out, doubts = read_measurements(table, chosen, options)
-    covariates, covariate_values, notes = read_covariates(table, design_columns(options, names)["--covariates"])
+    if options.counts and options.types:
+        raise InputError("--counts makes every column a count, so --types has nothing to set. Drop one of the two.")
+    answers = {word for declared in declared_types(options, table.names).values() for word in declared.words}
+    table = without_non_answers(table, options.missing, answers)
+    roles = design_columns(options, table.names)
+    in_design = list(dict.fromkeys([*(() if options.id else table.ids), *_in_design(options, table.names)]))
+    columns, values, left_out, doubts = _measure(table, in_design, options)
+    design = table.framing(in_design)
+    covariates, covariate_values, notes = read_covariates(design, roles["--covariates"])
     return Study(
         columns,
-        len(table.frame),
+        table.rows,
         values,
         covariates=covariates,
         covariate_values=covariate_values,
-        design=table.frame[in_design].reset_index(drop=True) if in_design else pd.DataFrame(),
+        design=read_design(design, next(iter(roles["--env"]), None)),
         left_out=left_out,
         notes=(*table.notes, *doubts, *notes),
     )
+
+
+def _measure(table: Table, in_design: Sequence[str], options: Options) -> Measurements:
+    for name in split_entries(options.columns, table.names):
+        if name in table.annotations and name not in in_design:
+            raise InputError(
+                f"--columns names {name!r}, which annotates the rows and is never measured. "
+                "Take it out, or give it to a design option such as --covariates."
+            )
+    unmeasured = {*in_design, *table.annotations.columns}
+    chosen = [name for name in chosen_columns(options, table.names) if name not in unmeasured]
+    if table.block is not None:
+        return read_block(table, table.block.select(chosen), options)
+    return (read_counts if options.counts else read_measurements)(table, chosen, options)

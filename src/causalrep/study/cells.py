@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,17 +23,22 @@ WITH_POINT = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(
 WITH_COMMA = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[-+]?\d+)?"
 INFINITE = r"[-+]?(?:inf|infinity|∞)"
 _NUMBER = re.compile(f"(?:{SPACED}|{WITH_POINT}|{WITH_COMMA}|{INFINITE})")
+# Spellings whose reading is remembered: a wide table repeats the same few in every column.
+REMEMBERED = 1024
 
 
+@lru_cache(REMEMBERED)
 def fold(cell: str) -> str:
     """The form in which cells are compared: without case or padding."""
     return " ".join(cell.lower().replace("−", "-").split())
 
 
+@lru_cache(REMEMBERED)
 def is_blank(cell: str) -> bool:
     return fold(cell) in BLANKS
 
 
+@lru_cache(REMEMBERED)
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(re.sub(ORNAMENT, "", fold(cell))) is not None
 
@@ -53,6 +59,9 @@ class Cells(NamedTuple):
     words: pd.Series  # the folded words, indexed by row
 
 
+NO_WORDS = pd.Series([], dtype=object)
+
+
 def read_cells(table: Table, name: str, missing: Collection[str] = ()) -> Cells:
     column = table.frame[name]
     if column.dtype == object:
@@ -60,14 +69,17 @@ def read_cells(table: Table, name: str, missing: Collection[str] = ()) -> Cells:
     if pd.api.types.is_complex_dtype(column):
         raise InputError(f"Column {name!r} holds complex numbers. Give the real and imaginary parts as two columns.")
     if pd.api.types.is_numeric_dtype(column):
-        cells = Cells(column.to_numpy(dtype=float, na_value=np.nan), pd.Series([], dtype=object))
+        cells = Cells(column.to_numpy(dtype=float, na_value=np.nan), NO_WORDS)
     else:
         cells = _read_text(table, name, {*BLANKS, *map(fold, missing)})
-    codes = [float(fold(code).replace(",", ".")) for code in missing if _is_plain_number(code)]
-    if codes:
+    if codes := numeric_codes(missing):
         stored = np.array(codes).astype(np.float32 if column.dtype == np.float32 else float)
         cells = cells._replace(numbers=np.where(np.isin(cells.numbers, stored), np.nan, cells.numbers))
     return cells
+
+
+def numeric_codes(missing: Collection[str]) -> list[float]:
+    return [float(fold(code).replace(",", ".")) for code in missing if _is_plain_number(code)]
 
 
 def as_written(table: Table, name: str, row: int) -> str:

@@ -50,7 +50,8 @@ def refuse_hidden_codes(table: Table, columns: Mapping[str, np.ndarray], vouched
     doubtful: list[str] = []
     if not suspects:
         ratings = {name: levels for name, levels in scales.items() if levels[0] >= 0 and 3 <= levels[-1] <= 10}
-        suspects[0], doubtful = _judge_zeros(columns, ratings, vouched)
+        with_a_label = [name for name, labels in table.labels.items() if 0 in labels]
+        suspects[0], doubtful = _judge_zeros(columns, ratings, {*vouched, *with_a_label})
     for code, names in suspects.items():
         if names:
             _refuse(table, code, names, columns[names[0]])
@@ -185,9 +186,10 @@ def _zero_is_answer(evidence: np.ndarray) -> bool | None:
 def _refuse(table: Table, code: float, names: Sequence[str], numbers: np.ndarray) -> NoReturn:
     others = numbers[~np.isnan(numbers) & (numbers != code)]
     kind = "continuous" if few_levels(others) is None else "ordinal"
+    or_counts = " If the columns are counts, add --counts." if code > 0 and others.min() == 0 else ""
     raise InputError(
         f"The value {code:.0f} in {listing(names)} looks like a code for a skipped answer: {names[0]!r} has it at "
         f"{table.place(int(np.argmax(numbers == code)))}, and otherwise runs from {others.min():g} to "
-        f"{others.max():g}. If it means skipped, add --missing {code:.0f}. If it is an answer, add "
-        f"{types_option(names, list(table.frame), kind)}."
+        f"{others.max():g}.{or_counts} If it means skipped, add --missing {code:.0f}. If it is an answer, add "
+        f"{types_option(names, table.names, kind)}."
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from causalrep.errors import InputError
 from causalrep.study.cells import Cells, read_cells
 from causalrep.study.codes import outlying_code
 from causalrep.study.kinds import few_levels, kind_of
+from causalrep.study.labels import as_labels, is_labelled, words_and_codes
 from causalrep.study.measurements import is_mostly_numbers, refuse_infinite, refuse_stray_word
 from causalrep.study.study import Column
 from causalrep.study.table import Table
@@ -23,7 +25,11 @@ def read_covariates(table: Table, names: Sequence[str]) -> tuple[tuple[Column, .
     for name in names:
         cells = read_cells(table, name)
         is_category = isinstance(table.frame[name].dtype, pd.CategoricalDtype)
-        if is_category or not is_mostly_numbers(cells):
+        if is_labelled(table, name, cells.numbers):
+            words, codes = words_and_codes(table, name)
+            new_terms = _indicators(name, categories_of(as_labels(table, name, cells, words)))
+            new_terms = [(replace(term, words=words, codes=codes), values) for term, values in new_terms]
+        elif is_category or not is_mostly_numbers(cells):
             new_terms = _indicators(name, categories_of(cells))
         elif len(cells.words):
             refuse_stray_word(table, name, cells, can_skip=False)

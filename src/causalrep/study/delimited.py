@@ -3,26 +3,32 @@
 from __future__ import annotations
 
 import csv
+import gzip
 import io
 import re
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
 from causalrep.errors import InputError, listing
+from causalrep.study import limits
 from causalrep.study.cells import decimal_marks, is_number
 from causalrep.study.layout import Profile, Record, find_heading, square_triangle
-from causalrep.study.table import Table, tidy_name
+from causalrep.study.table import Table, Verbatim, tidy_name
 
 # Lines read at each end to learn the layout: enough for rows to outnumber any titles or footers.
 SAMPLE_LINES = 100
+# The sniffer's time grows with the width of a table, whose first fields show the separator as well as all do.
+SNIFFED_BYTES = 100_000
+SNIFFED_FIELDS = re.compile(rb"(?:[^,;\t|]*+[,;\t|]){100}")
 # What spreadsheets write. A few accented letters cannot tell the rarer code pages from these.
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932", "gb18030"]
 # Hidden from the sniffer, which gives up at a quote left open; such a line is pointed out later.
@@ -31,9 +37,16 @@ QUOTED = re.compile(rb'"[^"]*"')
 DECIMAL_COMMA = re.compile(rb"(?m)^[-+\d. ]+,[-+\deE ]+(?=[;\t|])|(?<=[;\t|])[-+\d. ]+,[-+\deE ]+(?=[;\t|]|$)")
 
 
-def read_delimited(path: Path, verbatim: Callable[[list[str]], Collection[str]]) -> Table:
-    content = _as_utf8(path)
-    separator = _sniff_separator(content)
+def read_delimited(path: Path, verbatim: Verbatim) -> Table:
+    return parse_text(path, _as_utf8(path), verbatim)
+
+
+def parse_text(path: Path, content: bytes, verbatim: Verbatim, from_sheet: bool = False) -> Table:
+    """The table in UTF-8 text. A sheet's is comma-separated, and only its cells of text can have decimal commas."""
+    separator = "," if from_sheet else _sniff_separator(content)
+    first_lines = islice(io.BytesIO(content), SAMPLE_LINES if separator != " " else 0)
+    width = max((QUOTED.sub(b"", line).count(separator.encode()) + 1 for line in first_lines), default=0)
+    limits.refuse_large_table(content.count(b"\n"), width)
     head = list(islice(_records(content, separator), SAMPLE_LINES))
     if not head:
         raise InputError(f"{path} is empty. Give a file with one row for each observation.")
@@ -56,7 +69,7 @@ def read_delimited(path: Path, verbatim: Callable[[list[str]], Collection[str]])
     def place(row: int) -> str:
         return f"row {row + 1}, line {next(islice(rows(), row, None)).line}"
 
-    decimal, doubtful = _decimal_mark(sample, separator)
+    decimal, doubtful = (None, set[int]()) if from_sheet else _decimal_mark(sample, separator)
     tidy = [tidy_name(name) for name in names]
     kept_as_written = verbatim(tidy)
     as_text = {j for j, name in enumerate(tidy) if name in kept_as_written or j in doubtful}
@@ -73,20 +86,32 @@ def read_delimited(path: Path, verbatim: Callable[[list[str]], Collection[str]])
     return Table(frame, tuple(notes), decimal, place)
 
 
+def _unpacked(path: Path) -> bytes:
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    content = io.BytesIO()
+    with gzip.open(path) as file:
+        while piece := file.read(1 << 24):
+            content.write(piece)
+            limits.refuse_large_file(path, content.tell(), limits.MOST_TEXT_BYTES)
+    return content.getvalue()
+
+
 def _as_utf8(path: Path) -> bytes:
     # threshold=1: columns of digits and punctuation look like noise to a detector tuned on prose.
-    text = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best()
+    text = charset_normalizer.from_bytes(_unpacked(path), cp_isolation=ENCODINGS, threshold=1).best()
     content = str(text).removeprefix("\ufeff").encode()
     if text is None or b"\0" in content:
-        raise InputError(f"{path} is not a text file. Save the table as CSV in UTF-8.")
+        raise InputError(f"{path} is not a text file. Save the table as CSV in UTF-8, or correct the name's ending.")
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
 def _sniff_separator(content: bytes) -> str:
-    sample = b"".join(islice((line for line in io.BytesIO(content) if line.strip()), SAMPLE_LINES))
+    lines = islice((line for line in io.BytesIO(content) if line.strip()), SAMPLE_LINES)
+    sample = b"".join(map(_first_fields, lines))
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         path = Path(folder, "sample.csv")
-        path.write_bytes(DECIMAL_COMMA.sub(b"0", QUOTED.sub(b"0", sample)))
+        path.write_bytes(sample)
         query = (
             "SELECT Delimiter, len(Columns) FROM sniff_csv(?, all_varchar=true, null_padding=true, "
             "strict_mode=false, quote='', escape='', comment='')"
@@ -96,6 +121,12 @@ def _sniff_separator(content: bytes) -> str:
         except duckdb.Error as error:
             raise InputError("The file does not look like a table. Save it as CSV, one row an observation.") from error
     return separator if columns > 1 else " "  # the one separator that the sniffer does not try
+
+
+def _first_fields(line: bytes) -> bytes:
+    """The start of a line, with quoted text and decimal commas masked."""
+    masked = DECIMAL_COMMA.sub(b"0", QUOTED.sub(b"0", line[:SNIFFED_BYTES]))
+    return cut.group() + b"0\n" if (cut := SNIFFED_FIELDS.match(masked)) else masked.rstrip(b"\n") + b"\n"
 
 
 def _records(content: bytes, separator: str, first_line: int = 1) -> Iterator[Record]:
@@ -145,7 +176,8 @@ def _find_footers(content: bytes, start: int, separator: str, profile: Profile) 
 
 def _decimal_mark(rows: Sequence[Record], separator: str) -> tuple[str | None, set[int]]:
     """The file's decimal mark if the first rows show it, and otherwise the columns that depend on it."""
-    marked = [(j, decimal_marks(cell)) for row in rows for j, cell in enumerate(row.cells) if re.search("[.,]", cell)]
+    cells = ((j, cell) for row in rows for j, cell in enumerate(row.cells) if "." in cell or "," in cell)
+    marked = [(j, decimal_marks(cell)) for j, cell in cells]
     shown = {marks for _, marks in marked if len(marks) == 1}
     if len(shown) == 1:
         return shown.pop(), set()
@@ -182,11 +214,12 @@ def _is_row_for_line(frame: pd.DataFrame, content: bytes, start: int, end: int, 
         return False
     if content.find(b'"', start, end) >= 0 and content.find(separator.encode() + b' "', start, end) >= 0:
         return False
-    empty = frame
-    for name in frame:
-        column = empty[name]
-        empty = empty[column.str.strip() == "" if column.dtype == "string" else column.isna()]
-    return empty.empty
+    empty = np.ones(len(frame), dtype=bool)
+    for _, column in frame.items():
+        empty &= (column.str.strip() == "" if column.dtype == "string" else column.isna()).to_numpy(bool)
+        if not empty.any():
+            return True
+    return False
 
 
 def _empty_rows_note(rows: bytes, separator: str, first_line: int) -> list[str]:

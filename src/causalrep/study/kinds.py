@@ -83,9 +83,13 @@ def _is_counter(numbers: np.ndarray, probe: np.ndarray) -> bool:
     step = (numbers.max() - low) / (len(numbers) - 1)
     for values in (probe, numbers):
         position = (values - low) / step
-        if not (np.abs(position - np.round(position)) < 0.01).all():  # times are printed rounded
+        if not is_on_grid(position).all():
             return False
     return pd.Index(np.round(position)).is_unique
+
+
+def is_on_grid(position: np.ndarray) -> np.ndarray:
+    return np.abs(position - np.round(position)) < 0.01  # times are printed rounded
 
 
 def _is_too_dense_for_no_ties(numbers: np.ndarray) -> bool:

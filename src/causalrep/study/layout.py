@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from typing import NamedTuple
 
 from causalrep.errors import InputError
@@ -35,7 +35,7 @@ class Profile:
         lengths = Counter(len(record.cells) for record in records if len(record.cells) > 1)
         self.width = max(lengths, key=lambda length: (lengths[length], length), default=1)
         rows = [record.cells for record in records if len(record.cells) == self.width]
-        self.seen = [Counter(fold(cell) for cell in column if not is_blank(cell)) for column in zip(*rows)]
+        self.seen = [Counter(map(fold, filterfalse(is_blank, column))) for column in zip(*rows)]
         self.numeric, self.repeating = set(), set()
         for j, seen in enumerate(self.seen):
             numbers = sum(count for cell, count in seen.items() if is_number(cell))

@@ -25,7 +25,7 @@ def read_matrix(table: Table, options: Options) -> Study:
     assert options.n is not None
     if options.n < 2:
         raise InputError(f"--n {options.n} is too few. Give the number of rows that the matrix was computed from.")
-    for option in ("id", "covariates", "types", "missing"):
+    for option in ("id", "env", "covariates", "types", "missing", "counts"):
         if getattr(options, option):
             raise InputError(f"--{option} needs rows, but with --n the input is a matrix. Drop one of the two options.")
     names, matrix = _named_matrix(table)
@@ -40,8 +40,7 @@ def read_matrix(table: Table, options: Options) -> Study:
 
 
 def refuse_matrix_without_n(table: Table) -> None:
-    rows, columns = table.frame.shape
-    if rows < 2 or columns - rows not in (0, 1):
+    if table.rows < 2 or len(table.measurable) - table.rows not in (0, 1) or (table.block and table.block.of_cells):
         return
     try:
         names, matrix = _named_matrix(table)
@@ -56,8 +55,10 @@ def refuse_matrix_without_n(table: Table) -> None:
 
 def _named_matrix(table: Table) -> tuple[list[str], np.ndarray]:
     """The names and the square of numbers, its rows in the order of its columns."""
+    if table.block is not None and len(table.block) - table.rows in (0, 1):
+        table = table.framing(table.measurable)
     frame = table.frame
-    names, labels = list(frame), None
+    names, labels = table.measurable, None
     if len(names) == len(frame) + 1:
         first = frame[names.pop(0)]
         is_numbered = pd.api.types.is_numeric_dtype(first) and first.diff().iloc[1:].eq(1).all()
@@ -70,8 +71,8 @@ def _named_matrix(table: Table) -> tuple[list[str], np.ndarray]:
     if len(names) != len(frame):
         raise InputError(
             f"With --n the table must be a square covariance or correlation matrix, but it has {len(frame)} rows and "
-            f"{frame.shape[1]} columns. Drop --n if these are rows of data; otherwise keep only the matrix, with its "
-            "diagonal."
+            f"{len(table.measurable)} columns. Drop --n if these are rows of data; otherwise keep only the matrix, "
+            "with its diagonal."
         )
     matrix = np.column_stack([_numbers(table, name) for name in names])
     if labels is None:

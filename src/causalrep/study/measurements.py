@@ -10,10 +10,11 @@ import pandas as pd
 
 from causalrep.errors import InputError
 from causalrep.options import Options
-from causalrep.study import words
+from causalrep.study import labels, words
+from causalrep.study.block import Matrix
 from causalrep.study.cells import Cells, as_written, read_cells
 from causalrep.study.codes import refuse_hidden_codes
-from causalrep.study.kinds import bookkeeping_role, few_levels, kind_of
+from causalrep.study.kinds import MOST_DECLARED_LEVELS, bookkeeping_role, few_levels, kind_of
 from causalrep.study.selection import declared_types, split_entries
 from causalrep.study.study import Column
 from causalrep.study.table import Table
@@ -21,13 +22,13 @@ from causalrep.study.table import Table
 
 class Measurements(NamedTuple):
     columns: tuple[Column, ...]
-    values: np.ndarray  # (rows, columns) float64
+    values: Matrix  # (rows, columns)
     left_out: dict[str, str]
     notes: list[str]
 
 
 def read_measurements(table: Table, chosen: Sequence[str], options: Options) -> Measurements:
-    names = list(table.frame)
+    names = table.names
     declared = declared_types(options, names)
     named = {*split_entries(options.columns, names), *declared}
     missing = tuple(str(code) for code in options.missing)
@@ -37,6 +38,7 @@ def read_measurements(table: Table, chosen: Sequence[str], options: Options) -> 
     for name in chosen:
         cells = read_cells(table, name, missing)
         given_order = declared[name].words if name in declared else ()
+        cells = labels.as_labels(table, name, cells, given_order) if name in table.labels else cells
         orders[name] = order = given_order or _category_order(table.frame[name], cells) or words.evident_order(cells)
         if order:
             cells = Cells(words.rank_words(table, name, cells, order), cells.words[:0])
@@ -57,18 +59,20 @@ def read_measurements(table: Table, chosen: Sequence[str], options: Options) -> 
             if vocabulary := words.vocabulary(table, name, cells):
                 vocabularies[name] = vocabulary
             elif name in named:
-                raise InputError(
-                    f"Column {name!r} is no measurement: it holds text such as "
-                    f"{as_written(table, name, cells.words.index[0])!r} ({left_out[name]}). "
-                    "Take it out of --columns and --types."
-                )
+                refuse_text(table, name, cells, left_out[name])
     words.ask_for_order(vocabularies, named, names)
     notes = refuse_hidden_codes(table, {name: kept[name] for name in kept if not orders[name]}, declared)
 
-    columns = []
+    columns, labelled = [], []
     for name, numbers in kept.items():
-        kind, levels = kind_of(name, numbers, declared[name].kind if name in declared else None)
-        columns.append(Column(name, kind, levels, orders[name], missing))
+        kind = declared[name].kind if name in declared else None
+        if not kind and labels.is_labelled(table, name, numbers) and len(table.labels[name]) <= MOST_DECLARED_LEVELS:
+            kind = "ordinal"
+            labelled.append(name)
+        answers, codes = (orders[name], ()) if orders[name] else labels.words_and_codes(table, name)
+        skipped = (*missing, *table.skips.get(name, ()))
+        columns.append(Column(name, *kind_of(name, numbers, kind), answers, skipped, codes=codes))
+    notes += labels.doubtful_orders(table, labelled)
     return Measurements(tuple(columns), values[: len(kept)].T, left_out, notes)
 
 
@@ -81,8 +85,7 @@ def _why_unusable(table: Table, name: str, numbers: np.ndarray, named: Collectio
     levels = few_levels(numbers, 1)
     if levels is not None:
         return "constant" if len(levels) else "empty"
-    is_index = name in table.unnamed and name == table.frame.columns[0]
-    return None if name in named else bookkeeping_role(name, numbers, is_index)
+    return None if name in named else bookkeeping_role(name, numbers, table.is_index(name))
 
 
 def is_mostly_numbers(cells: Cells) -> bool:
@@ -99,6 +102,13 @@ def refuse_stray_word(table: Table, name: str, cells: Cells, *, can_skip: bool) 
         else "Correct it, or empty the cell if the value is unknown."
     )
     raise InputError(f"Column {name!r} holds numbers, but also {value!r} ({table.place(row)}){more}. {remedy}")
+
+
+def refuse_text(table: Table, name: str, cells: Cells, reason: str) -> NoReturn:
+    raise InputError(
+        f"Column {name!r} is no measurement: it holds text such as {as_written(table, name, cells.words.index[0])!r} "
+        f"({reason}). Take it out of --columns and --types."
+    )
 
 
 def refuse_infinite(table: Table, name: str, numbers: np.ndarray) -> None:

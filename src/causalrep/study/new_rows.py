@@ -6,41 +6,54 @@ from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
-import pandas as pd
 
 from causalrep.errors import InputError, listing, suggestion
 from causalrep.options import Options
-from causalrep.study.cells import as_written, fold, read_cells
+from causalrep.study.block import Block
+from causalrep.study.block_measurements import finite_extremes, refuse_non_counts
+from causalrep.study.cells import as_written, fold, numeric_codes, read_cells
 from causalrep.study.codes import looks_like_code
 from causalrep.study.covariates import categories_of
+from causalrep.study.design import read_design
+from causalrep.study.labels import as_codes, as_labels, as_words, without_non_answers
 from causalrep.study.measurements import refuse_infinite, refuse_stray_word
 from causalrep.study.selection import design_entries, split_entries
 from causalrep.study.sources import read_table
 from causalrep.study.study import Column, Study
 from causalrep.study.table import Table
-from causalrep.study.words import rank_words
+from causalrep.study.words import rank_words, refuse_unknown_answer
 
 
 def read_like(data: object, columns: Sequence[Column], covariates: Sequence[Column], options: Options) -> Study:
     """Read these columns and covariate terms by name. Nothing is detected afresh, so one row is enough.
 
+    >>> import pandas as pd
     >>> mood = Column("mood", "ordinal", (1.0, 2.0, 3.0), words=("low", "fair", "high"))
     >>> read_like(pd.DataFrame({"note": ["late"], "Mood": ["High"]}), [mood], [], Options()).values
     array([[3.]])
     """
-    table = read_table(data, verbatim=lambda names: _design_present(options, names))
-    names = list(table.frame)
-    found = _find([column.name for column in columns] + [_source(term) for term in covariates], names)
-    values = np.column_stack([_answers(table, found[column.name], column, options.missing) for column in columns])
-    terms = [_term(table, found[_source(term)], term, covariates) for term in covariates]
-    in_design = _design_present(options, names)
+    table = read_table(data, lambda names: _present(_design_entries(options), names), options.array)
+    answers = {word for column in (*columns, *covariates) for word in column.words}
+    table = without_non_answers(table, options.missing, answers)
+    found = _find([column.name for column in columns], table.measurable)
+    found |= _find([_source(term) for term in covariates], table.names)
+    block = _measured(table, [found[column.name] for column in columns], columns, options)
+    if options.counts:
+        refuse_non_counts(table, block)
+    sources = table.framing(found[_source(term)] for term in covariates)
+    terms = [_term(sources, found[_source(term)], term, covariates) for term in covariates]
+    ids = () if _present([options.id or ""], table.names) else table.ids
+    design = table.framing([*ids, *_present(_design_entries(options), table.names)])
+    env = next(iter(_present([options.env or ""], table.names)), None)
+    # Callers find design columns under the names that the options give.
+    given = {fold(name): name for name in (options.id, options.env) if name and name not in table.names}
     return Study(
         tuple(columns),
-        len(table.frame),
-        values,
+        table.rows,
+        block.matrix,
         covariates=tuple(covariates),
         covariate_values=np.column_stack(terms) if terms else None,
-        design=table.frame[in_design].reset_index(drop=True) if in_design else pd.DataFrame(),
+        design=read_design(design, env).rename(columns=lambda name: given.pop(fold(name), name)),
         notes=table.notes,
     )
 
@@ -49,12 +62,15 @@ def _source(term: Column) -> str:
     return term.indicates[0] if term.indicates else term.name
 
 
-def _design_present(options: Options, names: Sequence[str]) -> list[str]:
+def _design_entries(options: Options) -> list[str]:
+    return [entry for given in design_entries(options).values() for entry in given]
+
+
+def _present(entries: Iterable[str], names: Sequence[str]) -> list[str]:
     present: set[str] = set()
-    for given in design_entries(options).values():
-        for entry in split_entries(given, names):
-            matched = [entry] if entry in names else [name for name in names if fnmatchcase(name, entry)]
-            present.update(matched or [name for name in names if fold(name) == fold(entry)])
+    for entry in split_entries(entries, names):
+        matched = [entry] if entry in names else [name for name in names if fnmatchcase(name, entry)]
+        present.update(matched or [name for name in names if fold(name) == fold(entry)])
     return [name for name in names if name in present]
 
 
@@ -80,20 +96,38 @@ def _find(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     return found
 
 
+def _measured(table: Table, names: Sequence[str], columns: Sequence[Column], options: Options) -> Block:
+    if table.block is None or any(column.words or column.missing != columns[0].missing for column in columns):
+        framed = table if table.block is None else table.framing(names)
+        answers = [_answers(framed, name, column, options.missing) for name, column in zip(names, columns)]
+        return Block(names, np.array(answers).T)
+    block = table.block.select(names).without(numeric_codes((*columns[0].missing, *options.missing)))
+    for name, column, low, high in zip(names, columns, *finite_extremes(table, block)):
+        if column.levels and (low < column.levels[0] or high > column.levels[-1]):
+            _refuse_off_scale(table, name, block[name], column)
+    return block
+
+
 def _answers(table: Table, name: str, column: Column, missing: Iterable[str]) -> np.ndarray:
-    cells = read_cells(table, name, (*column.missing, *map(str, missing)))
-    if column.words:
+    cells = read_cells(table, name, (*column.missing, *missing))
+    cells = as_labels(table, name, cells, column.words)  # this file may code the same labels in another way
+    if column.codes:
+        cells = as_codes(cells, column.words, column.codes)
+    elif column.words:
         return rank_words(table, name, cells, column.words)
+    if len(cells.words) and column.words:
+        refuse_unknown_answer(table, name, cells.words.index[0], column.words)
     if len(cells.words):
         refuse_stray_word(table, name, cells, can_skip=True)
     refuse_infinite(table, name, cells.numbers)
     if column.levels:
-        _refuse_off_scale(table, name, cells.numbers, column.levels)
+        _refuse_off_scale(table, name, cells.numbers, column)
     return cells.numbers
 
 
-def _refuse_off_scale(table: Table, name: str, numbers: np.ndarray, levels: Sequence[float]) -> None:
+def _refuse_off_scale(table: Table, name: str, numbers: np.ndarray, column: Column) -> None:
     """A rare end of a scale may be absent from the fitted rows, so a neighbouring level passes."""
+    levels = sorted({*column.levels, *(code for code in column.codes if f"{code:.15g}" not in column.missing)})
     low, high = levels[0], levels[-1]
     step = np.diff(levels).max(initial=0) or 1
     for value in np.unique(numbers[(numbers < low) | (numbers > high)]):
@@ -117,11 +151,12 @@ def _term(table: Table, name: str, term: Column, covariates: Collection[Column])
         return cells.numbers
     siblings = [other.indicates[1] for other in covariates if other.indicates and _source(other) == _source(term)]
     known = [term.baseline, *siblings]
-    categories = categories_of(cells)
+    cells = as_labels(table, name, cells, filter(None, known))
+    categories = categories_of(as_words(cells, dict(zip(term.codes, map(fold, term.words)))))
     if (unseen := categories.notna() & ~categories.isin(known)).any():
         row = int(np.argmax(unseen))
         raise InputError(
             f"Covariate {name!r} has {as_written(table, name, row)!r} ({table.place(row)}), which the fitted rows did "
-            f"not have: they had {listing(known, 12)}. Correct it, empty the cell, or fit again with such rows included."
+            f"not have: they had {listing(known, 12)}. Correct it, empty the cell, or fit again with such rows."
         )
     return np.where(categories.isna(), np.nan, categories == term.indicates[1])

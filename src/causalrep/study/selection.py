@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple, cast, get_args
 
-from causalrep.errors import InputError, suggestion
+from causalrep.errors import InputError, listing, suggestion
 from causalrep.options import Options
 from causalrep.study.cells import fold
 from causalrep.study.study import Kind
@@ -45,11 +45,15 @@ def match(entries: Iterable[str], names: Sequence[str], option: str) -> list[str
 
 def design_entries(options: Options) -> dict[str, Sequence[str]]:
     """What each design option says. A new design option needs only an entry here."""
-    return {"--id": [options.id] if options.id else [], "--covariates": options.covariates}
+    single = {"--id": options.id, "--env": options.env}
+    return {option: [name] if name else [] for option, name in single.items()} | {"--covariates": options.covariates}
 
 
 def design_columns(options: Options, names: Sequence[str]) -> dict[str, list[str]]:
-    return {option: match(given, names, option) for option, given in design_entries(options).items()}
+    columns = {option: match(given, names, option) for option, given in design_entries(options).items()}
+    if len(columns["--env"]) > 1:
+        raise InputError(f"--env takes one column, but {options.env!r} means {listing(columns['--env'])}. Name one.")
+    return columns
 
 
 def chosen_columns(options: Options, names: Sequence[str]) -> list[str]:

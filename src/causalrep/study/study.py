@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from causalrep.study.block import Matrix, dense
+
 Kind = Literal["continuous", "ordinal", "binary"]
 
 # Cells in a chunk: 16 MB of float64, enough to keep BLAS busy.
@@ -43,11 +45,11 @@ class Study:
 
     columns: tuple[Column, ...]
     rows: int
-    values: np.ndarray | None = None  # methods read it through `chunks`
+    values: Matrix | None = None  # may be sparse or float32, so methods read it through `chunks`
     covariance: np.ndarray | None = None
     covariates: tuple[Column, ...] = ()  # one for each column of `covariate_values`
     covariate_values: np.ndarray | None = None
-    design: pd.DataFrame = field(default_factory=pd.DataFrame)  # the id and design columns, as they were read
+    design: pd.DataFrame = field(default_factory=pd.DataFrame)  # id and design columns as read; --env as text
     left_out: dict[str, str] = field(default_factory=dict)  # column -> why it is no measurement
     notes: tuple[str, ...] = ()  # repairs, one sentence each
 
@@ -62,7 +64,7 @@ class Study:
         step = rows or max(1, CHUNK_CELLS // len(self.columns))
         for start in range(0, self.rows, step):
             span = slice(start, min(start + step, self.rows))
-            values = np.asarray(self.values[span], dtype=float)
+            values = dense(self.values[span])
             covariates = np.empty((len(values), 0)) if self.covariate_values is None else self.covariate_values[span]
             yield Chunk(span, values, covariates)
 

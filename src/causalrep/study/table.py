@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from causalrep.errors import InputError
+from causalrep.errors import InputError, listing, suggestion
+from causalrep.study.block import Block, dense
+
+# Picks, from a file's column names, those to keep as written: an id of 007 is not the number 7.
+Verbatim = Callable[[list[str]], Collection[str]]
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,66 @@ class Table:
     decimal: str | None = None  # the decimal mark, where the file as a whole shows it
     place: Callable[[int], str] = lambda row: f"row {row + 1}"  # how a message points to a row
     unnamed: Collection[str] = ()  # the names given to columns that had none
+    block: Block | None = None  # the measurable columns of a matrix source, which are not in `frame`
+    annotations: pd.DataFrame = field(default_factory=pd.DataFrame)  # columns for the design, never measured
+    ids: Sequence[str] = ()  # the annotations that name the rows, unless --id does
+    labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)  # column -> code -> value label
+    skips: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # column -> the file's own missing codes
+    arrays: Sequence[str] | None = None  # what else --array could choose; None where the source has no parts
+
+    @property
+    def rows(self) -> int:
+        return len(self.frame)
+
+    @property
+    def measurable(self) -> list[str]:
+        return list(self.frame.columns if self.block is None else self.block.names)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.annotations.columns, *self.measurable]
+
+    def is_index(self, name: str) -> bool:
+        return name in self.unnamed and name == self.frame.columns[0]
+
+    def framing(self, names: Iterable[str]) -> Table:
+        """The table with these columns as its frame, wherever they were. It serves to read them as cells."""
+        wanted = list(dict.fromkeys(names))
+        parts = [
+            source[[name for name in wanted if name in source]].reset_index(drop=True)
+            for source in (self.frame, self.annotations)
+        ]
+        if self.block is not None and (taken := [name for name in wanted if name in self.block]):
+            values = dense(self.block.select(taken).matrix).astype(self.block.matrix.dtype, copy=False)
+            parts.append(pd.DataFrame(values, columns=pd.Index(taken)))
+        return replace(self, frame=pd.concat(parts, axis=1)[wanted], block=None, annotations=pd.DataFrame())
+
+
+def choose_array(asked: str | None, known: Sequence[str], likely: Sequence[str], what: str) -> str:
+    """The sheet, array or layer that --array names or, without it, the only likely one."""
+    if asked is None and len(likely) > 1:
+        raise InputError(f"The data have several {what}: {listing(map(repr, likely), 12)}. Name one with --array.")
+    if asked is not None and asked not in known:
+        raise InputError(f"--array {asked!r} is not in the data. {suggestion(asked, known)}")
+    return likely[0] if asked is None else asked
+
+
+def with_index_as_ids(table: Table, index: pd.Index, default_name: str) -> Table:
+    """The table with each level of this index as an annotation that names the rows."""
+    taken = {tidy_name(name) for name in table.names}
+    ids = {}
+    for level, label in enumerate(index.names):
+        name = _free(tidy_name(label) or default_name, taken)
+        taken.add(name)
+        ids[name] = index.get_level_values(level)
+    annotations = pd.concat([pd.DataFrame(ids), table.annotations.reset_index(drop=True)], axis=1)
+    return replace(table, annotations=annotations, ids=list(ids))
+
+
+def _free(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
 
 
 def tidy_name(label: object) -> str:
@@ -40,12 +104,19 @@ def with_tidy_names(table: Table) -> Table:
         if not name:
             if not table.frame.iloc[:, j].dropna().astype(str).str.strip().any():
                 continue
-            name = f"column_{j + 1}"
-            while name in names:
-                name += "_"
-            names[j] = name
-            unnamed.append(name)
+            names[j] = _free(f"column_{j + 1}", names)
+            unnamed.append(names[j])
         kept.append(j)
     frame = table.frame.copy(deep=False) if len(kept) == len(names) else table.frame.iloc[:, kept]
     frame.columns = pd.Index([names[j] for j in kept], dtype=object)
-    return replace(table, frame=frame, unnamed=unnamed)
+    return _with_tidy_annotations(replace(table, frame=frame, unnamed=unnamed))
+
+
+def _with_tidy_annotations(table: Table) -> Table:
+    taken, names, notes = set(table.measurable), [], []
+    for given in map(tidy_name, table.annotations.columns):
+        names.append(_free(given or "annotation", taken))
+        taken.add(names[-1])
+        if given and names[-1] != given:
+            notes.append(f"The annotation {given!r} is called {names[-1]!r}, since another column has its name.")
+    return replace(table, annotations=table.annotations.set_axis(names, axis=1), notes=(*table.notes, *notes))

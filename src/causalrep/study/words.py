@@ -47,13 +47,16 @@ def rank_words(table: Table, name: str, cells: Cells, order: Sequence[str]) -> n
     answered = ~np.isnan(cells.numbers)
     answered[cells.words.index] = True
     if (unknown := answered & np.isnan(ranks)).any():
-        row = int(np.argmax(unknown))
-        value = as_written(table, name, row)
-        raise InputError(
-            f"Column {name!r} has {value!r} ({table.place(row)}), which is not among its answers {'<'.join(order)}. "
-            f"Correct it, give its place in the order with --types, or add {missing_option(value)} if it means skipped."
-        )
+        refuse_unknown_answer(table, name, int(np.argmax(unknown)), order)
     return ranks
+
+
+def refuse_unknown_answer(table: Table, name: str, row: int, order: Sequence[str]) -> NoReturn:
+    value = as_written(table, name, row)
+    raise InputError(
+        f"Column {name!r} has {value!r} ({table.place(row)}), which is not among its answers {'<'.join(order)}. "
+        f"Correct it, give its place in the order with --types, or add {missing_option(value)} if it means skipped."
+    )
 
 
 def missing_option(code: str) -> str:

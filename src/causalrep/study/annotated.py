@@ -1,0 +1,77 @@
+"""AnnData, in memory or as an .h5ad file, to a `Table`: the matrix is measured and `obs` holds the design."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from causalrep.errors import InputError, import_extra, listing
+from causalrep.study.arrays import from_array
+from causalrep.study.limits import refuse_large_table
+from causalrep.study.table import Table, choose_array, tidy_name, with_index_as_ids
+
+
+def from_anndata(data: Any, array: str | None) -> Table:
+    has_x = ["X"] if data.X is not None else []
+    arrays = [*has_x, *filter(None, data.layers), *(["raw"] if data.raw is not None else [])]
+    chosen = _choose(array, arrays)
+    holder = data.raw if chosen == "raw" else data
+    matrix = holder.X if chosen in ("X", "raw") else data.layers[chosen]
+    if not (isinstance(matrix, np.ndarray) or sparse.issparse(matrix)):
+        matrix = matrix[:]  # it is still on disk
+    return _table(matrix, holder.var_names, data.obs, [name for name in arrays if name != chosen])
+
+
+def read_h5ad(path: Path, array: str | None) -> Table:
+    anndata, h5py = import_extra("anndata", "cells"), import_extra("h5py", "cells")
+    with h5py.File(path, "r") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # on old layouts and repeated names, which are dealt with here
+        places = {"X": "X", **{name: f"layers/{name}" for name in file.get("layers", ())}}
+        places["raw"] = "raw.X" if "raw.X" in file else "raw/X"
+        arrays = [name for name, place in places.items() if place in file]
+        chosen = _choose(array, arrays)
+        element = file[places[chosen]]
+        if isinstance(element, h5py.Dataset):
+            refuse_large_table(*element.shape)
+        else:
+            rows, columns = map(int, element.attrs.get("shape", element.attrs.get("h5sparse_shape")))
+            refuse_large_table(rows, columns, element["data"].size)
+        if "encoding-type" not in file.attrs:  # before anndata 0.8, a file can only be read whole
+            return from_anndata(anndata.read_h5ad(path), array)
+        read = anndata.io.read_elem
+        genes = read(file["raw/var" if chosen == "raw" else "var"]).index
+        return _table(read(element), genes, read(file["obs"]), [name for name in arrays if name != chosen])
+
+
+def _choose(array: str | None, arrays: Sequence[str]) -> str:
+    if not arrays:
+        raise InputError("The data have no matrix X and no layers. Give AnnData with one row for each cell.")
+    return choose_array(array, arrays, ["X"] if "X" in arrays else arrays, "matrices")
+
+
+def _table(matrix: Any, genes: Iterable[object], obs: pd.DataFrame, other_arrays: Sequence[str]) -> Table:
+    names, notes = _unique([tidy_name(gene) or f"x{j + 1}" for j, gene in enumerate(genes)])
+    if matrix.shape != (len(obs), len(names)):
+        raise InputError(f"The matrix has the shape {matrix.shape}, which obs and var do not match. Save it again.")
+    table = replace(from_array(matrix, names), annotations=obs, notes=notes, arrays=other_arrays)
+    return with_index_as_ids(table, obs.index, "obs_names")
+
+
+def _unique(names: Sequence[str]) -> tuple[list[str], tuple[str, ...]]:
+    """Gene symbols repeat, so later ones get -1, -2, ..., as anndata would give them."""
+    taken, repeats, unique = set(names), Counter[str](), {}
+    for name in names:
+        new = name
+        while new in unique or (new != name and new in taken):
+            repeats[name] += 1
+            new = f"{name}-{repeats[name]}"
+        unique[new] = name
+    return list(unique), (f"Repeated names got -1, -2, ...: {listing(repeats)}.",) if repeats else ()

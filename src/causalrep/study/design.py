@@ -1,0 +1,36 @@
+"""The id and design columns of a study."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from causalrep.study.table import Table
+
+# Fewer than among measurements: "-" and "null" are names that people give to a control.
+NO_LABEL = frozenset({"", ".", "na", "n/a", "#n/a", "nan", "<na>"})
+
+
+def env_label(value: object) -> str | None:
+    """An environment's label, the same from every source; None where there is none.
+
+    >>> env_label(1), env_label(1.0), env_label(" 1 "), env_label("007"), env_label("NA")
+    ('1', '1', '1', '007', None)
+    """
+    text = "" if value is None else str(value).strip()
+    return None if text.lower() in NO_LABEL else re.sub(r"^(-?\d+)[.,]0{1,2}$|^(-?\d+)\.0{4,}$", r"\1\2", text)
+
+
+def read_design(table: Table, env: str | None) -> pd.DataFrame:
+    """The columns of the frame as they were read, but the environments as text."""
+    if table.frame.empty:
+        return pd.DataFrame()
+    design = table.frame.copy()
+    if env is not None:
+        which, distinct = pd.factorize(design[env].astype(str).mask(design[env].isna()))
+        value_labels = {env_label(code): label for code, label in table.labels.get(env, {}).items()}
+        labels = [value_labels.get(label, label) for label in map(env_label, distinct)]
+        design[env] = np.array([*labels, None], dtype=object)[which]
+    return design
