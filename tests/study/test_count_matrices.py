@@ -82,3 +82,12 @@ def test_environments_are_text_labels(dtype):
     assert study.design["guide"][:10].tolist() == ["1", "1", "1", "1", "007", "-", None, None, "2.5", "NT"]
     with pytest.raises(InputError, match="one column"):
         read(COUNTS, counts=True, env="x1,x2")
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array, as_frame])
+@pytest.mark.parametrize("counts", [True, False])
+def test_a_matrix_with_nothing_to_measure_is_refused(convert, counts):
+    with pytest.raises(InputError, match="No column is left"):
+        read(convert(COUNTS), exclude=("x*",), counts=counts)
+    with pytest.raises(InputError, match=r"x1 \(constant\)"):
+        read(convert(0 * COUNTS), counts=counts)

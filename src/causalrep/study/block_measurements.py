@@ -34,7 +34,9 @@ def read_block(table: Table, block: Block, options: Options) -> Measurements:
         for name in declared:
             if declared[name].words and name in block:
                 raise InputError(f"--types gives words for {name!r}, but it holds numbers. Write {name}=ordinal.")
-        unsettled = (low < high) & (_needs_a_look(block, low, high) | [name in declared for name in block])
+        unsettled = (low < high) & (
+            _needs_a_look(block, low, high) | np.array([name in declared for name in block], bool)
+        )
         named = {*split_entries(options.columns, table.names), *declared}
         candidates = block.select(list(compress(block, unsettled)))
         for name, numbers in candidates.items():
