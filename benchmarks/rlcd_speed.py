@@ -15,8 +15,8 @@ from causalrep.options import Options
 from causalrep.simulate import LinearModel, measurement_graph, skeleton_f1
 from causalrep.study import read_study
 
-SEEDS = 3
-TIME_LIMIT = 150.0  # seconds; a run that is stopped counts as having taken this long
+SEEDS = 4
+TIME_LIMIT = 100.0  # seconds; a run that is stopped counts as having taken this long
 
 
 def ours(table: pd.DataFrame) -> Graph:

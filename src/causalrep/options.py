@@ -28,6 +28,8 @@ class Options:
     id: str | None = None
     array: str | None = None
     env: str | None = None
+    control: str | None = None
+    interventions: str | None = None
     counts: bool = False
     n: int | None = None
     latents: int | None = None

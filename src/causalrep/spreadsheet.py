@@ -37,7 +37,9 @@ def read_csv(path: Path, dtype: type | None = None) -> pd.DataFrame:
     missing = {"keep_default_na": False, "na_values": [""] if dtype is str else ["", "nan"]}
     table = pd.read_csv(path, dtype=dtype, skip_blank_lines=False, float_precision="round_trip", **missing)
     guard = f"^'(?={FORMULA[1:]})"
-    return table.replace(guard, "", regex=True).set_axis(table.columns.str.replace(guard, "", regex=True), axis=1)
+    for name in table.select_dtypes(["object", "string"]):
+        table[name] = table[name].str.replace(guard, "", regex=True)
+    return table.set_axis(table.columns.str.replace(guard, "", regex=True), axis=1)
 
 
 def _guarded(text: pa.Array) -> pa.Array:

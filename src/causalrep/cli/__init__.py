@@ -5,12 +5,14 @@ from __future__ import annotations
 import click
 
 from causalrep.cli.discover import discover, example
+from causalrep.cli.export import export
 from causalrep.cli.methods import methods
 from causalrep.cli.reuse import apply, rename
 
 
 @click.group(
-    commands=[discover, apply, rename, example, methods], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[discover, apply, rename, export, example, methods],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="causalrep")
 def main() -> None:

@@ -104,7 +104,9 @@ class Rules:
                 raise InputError(f"The cluster {name!r} needs a name that no column has, and at least two columns.")
             members[latent, columns] = True
         self.required |= members
+        # A member measures its own latent only, and causes none, unless the knowledge says otherwise.
         self.forbidden[p:] |= members.any(0) & ~self.required[p:]
+        self.forbidden[:, p:] |= members.any(0)[:, None] & ~(self.required | self.linked | self.linked.T)[:, p:]
 
     def _refuse_contradictions(self) -> None:
         impossible = self.required & self.forbidden | self.linked & self.forbidden & self.forbidden.T

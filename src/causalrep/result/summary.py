@@ -52,7 +52,7 @@ def _parts(result: Result) -> Iterator[RenderableType]:
 
 def _strongest(indicators: list[Edge]) -> str:
     shown = [
-        f"{edge.target} ({edge.weight:.2f}{', unstable' if wording.is_unstable(edge) else ''})"
+        f"{edge.target} ({edge.weight or 0:.2f}{', unstable' if wording.is_unstable(edge) else ''})"
         for edge in indicators[:MOST_ITEMS]
     ]
     return ", ".join(shown) + (f" and {len(indicators) - MOST_ITEMS} more" if len(indicators) > MOST_ITEMS else "")

@@ -47,6 +47,6 @@ def fit_indices(fit: PathFit) -> dict[str, float]:
         "p_value": fit.test().p_value,
         "rmsea": rmsea(fit),
         "cfi": float(1 - excess / max(baseline - baseline_df, excess, 1e-12)),
-        "tli": float((baseline_ratio - fit.deviance / df) / (baseline_ratio - 1)) if df and baseline_ratio > 1 else 1.0,
+        "tli": float((baseline_ratio - fit.deviance / df) / ((baseline_ratio - 1) or 1)) if df else 1.0,
         "srmr": srmr(fit),
     }

@@ -44,7 +44,7 @@ def test_clusters_name_latents_which_other_statements_can_use():
         (CHAIN, {"forbid": "a -- b"}, "fail", "a"),
         (graph("a b > c"), {"require": "c -> a"}, "warn", "a -> c"),
         (CHAIN, {"require": "a -- c"}, "warn", "a"),
-        (TWO_TRAITS, {"clusters": {"Odd": ["a1", "a2", "a3", "b1"]}}, "warn", "b1"),
+        (TWO_TRAITS, {"clusters": {"Odd": ["a1", "a2", "a3", "b1"]}}, "fail", "b1"),
     ],
 )
 def test_knowledge_that_the_data_contradict_is_obeyed_and_reported(true, knowledge, status, named):

@@ -52,6 +52,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     checks = []
     if constraints:
         free, found = found, obeying(found, constraints)
+    found = found._replace(scored=found.scored.polished())
     named = _named(found, study, columns, constraints)
     if constraints:
         checks.append(_check_knowledge(free, found, named.graph, study, constraints))

@@ -25,6 +25,11 @@ class Scored(NamedTuple):
     fit: PathFit
     score: float
 
+    def polished(self) -> Scored:
+        """The search needs deviances only to a fraction of one. Reported weights need more."""
+        fit = maximise(self.fit.model, self.fit.data, self.fit.completed, tolerance=1e-6)
+        return Scored(self.structure, fit, self.score + fit.deviance - self.fit.deviance)
+
 
 @dataclass(frozen=True)
 class Proposal:
