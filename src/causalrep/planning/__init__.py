@@ -1,0 +1,1 @@
+"""What a set of experiments identifies in a linear model, and which experiment to run next."""
