@@ -1,0 +1,135 @@
+"""Continuous columns: x = centre + scale * (loadings z + effects terms + noise)."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from causalrep.errors import InputError
+from causalrep.methods.interventions.reduction import algebra
+from causalrep.methods.interventions.reduction.few_columns import all_columns, exact_factors, few_column_factors
+from causalrep.methods.interventions.reduction.gaps import factors_with_gaps
+from causalrep.methods.interventions.reduction.sample import Model, Sample, without_gaps
+from causalrep.methods.interventions.reduction.scored import Scored
+from causalrep.methods.interventions.reduction.spectrum import LEAST_NOISE, Factors, Spectrum, many_column_factors
+
+# With this many complete rows a column, or half of all rows, the others add little to the loadings.
+COMPLETE_ROWS = 20
+
+
+def fit(sample: Sample, least: int) -> tuple[Model, str]:
+    """A model of at least `least` factors where the columns have that many, and what was done."""
+    model, values = _standardised(sample)
+    complete = ~np.isnan(values).any(1)
+    few = values.shape[1] <= max(algebra.MOST_DIMENSIONS, least)
+    # Gaps take away the degrees of freedom that few columns need to test a factor model.
+    enough = min(len(values) / 2, (3 if few else COMPLETE_ROWS) * values.shape[1])
+    if complete.sum() >= enough:
+        values = values if complete.all() else values[complete]
+        mean = values.mean(0)
+        values -= mean
+        factors, done = _complete_factors(values, sample.groups[complete], sample, least)
+    else:
+        factors, mean = factors_with_gaps(values, len(values) / sample.copies, least)
+        done = "Factor analysis of the cells that were seen"
+    model["centre"] += mean * model["scale"]
+    return model | {"loadings": factors.loadings, "noise": factors.noise}, done
+
+
+def _complete_factors(values: np.ndarray, groups: np.ndarray, sample: Sample, least: int) -> tuple[Factors, str]:
+    spectrum = Spectrum(values, len(values) / sample.copies, least)
+    # A resample has about 1.3 times as many distinct rows as effective ones, so this errs against low rank.
+    if exact := exact_factors(spectrum, spent=2 + sample.terms.shape[1]):
+        return exact, "The columns have exactly low rank, and projection"
+    if spectrum.columns > spectrum.most or spectrum.rows < 2 * spectrum.columns:
+        return many_column_factors(spectrum, least), "Factor analysis"
+    if factors := few_column_factors(spectrum, groups, least):
+        return factors, "Factor analysis"
+    return all_columns(spectrum), "No factor model sets noise apart, so taking the columns as exact"
+
+
+def _standardised(sample: Sample) -> tuple[Model, np.ndarray]:
+    """The columns that vary once adjusted, with mean zero and variance one."""
+    values, gaps = without_gaps(sample.values)
+    seen = np.maximum(len(values) - (np.zeros(values.shape[1]) if gaps is None else gaps.sum(0)), 1)
+    centre = values.sum(0) / seen
+    values = sample.values - centre
+    spread = _root_mean_square(values, seen)
+    effects = _covariate_effects(values, sample)
+    if len(effects):
+        values -= sample.terms @ effects
+    scale = _root_mean_square(values, seen)
+    used = scale > 1e-12 * np.abs(centre) + 1e-7 * spread
+    if not used.any():
+        raise InputError("No column varies among the rows that are fitted. Give columns that were measured in them.")
+    values = values if used.all() else values[:, used]
+    values /= scale[used]
+    model = {"used": used, "centre": centre[used], "scale": scale[used], "effects": effects[:, used] / scale[used]}
+    return model, values
+
+
+def _root_mean_square(values: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    values = without_gaps(values)[0]
+    return np.sqrt(np.einsum("ij,ij->j", values, values) / seen)
+
+
+def _covariate_effects(values: np.ndarray, sample: Sample) -> np.ndarray:
+    """Regression (terms, columns) within groups, on each column's seen cells."""
+    values, gaps = without_gaps(values)
+    count = sample.terms.shape[1]
+    if gaps is None or not count:
+        return sample.within.T @ values / len(values)
+    moments, products = np.zeros((values.shape[1], count, count)), values.T @ sample.within
+    for group in np.unique(sample.groups):
+        rows = sample.groups == group
+        seen, terms = (~gaps[rows]).astype(float), sample.within[rows]
+        sums = seen.T @ terms
+        means = sums / np.maximum(seen.sum(0), 1)[:, None]
+        moments += algebra.unpack(seen.T @ algebra.packed_outer(terms), count) - sums[:, :, None] * means[:, None]
+        products -= means * values[rows].sum(0)[:, None]
+    return algebra.solve(moments + 1e-9 * len(values) * np.eye(count), products).T
+
+
+class Scorer:
+    """Bartlett's scores: weighted least squares on the cells that were seen."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.loadings = model, model["loadings"]
+        self.exact = not model["noise"].any()
+        self.precision = 1 / np.maximum(model["noise"], LEAST_NOISE)
+        self.weighted = self.loadings * self.precision[:, None]
+        root = np.sqrt(self.precision)
+        inverse = np.linalg.pinv(self.loadings * root[:, None])
+        self.encoder, self.error = (inverse * root).T, inverse @ inverse.T
+        self.outer = algebra.packed_outer(self.loadings * root[:, None])
+
+    def __call__(self, values: np.ndarray, terms: np.ndarray, residuals: bool) -> Scored:
+        values = (values - self.model["centre"]) / self.model["scale"]
+        if terms.shape[1]:
+            values -= terms @ self.model["effects"]
+        values, gaps = without_gaps(values)
+        scores, count = values @ self.encoder, self.loadings.shape[1]
+        errors = np.tile(self.error, (len(values), 1, 1))
+        weights = np.broadcast_to(self.precision, values.shape)
+        measured = np.ones(len(values), bool)
+        if gaps is not None:
+            rows, weights, measured = gaps.any(1), weights * ~gaps, ~gaps.all(1)
+            information = algebra.unpack(~gaps[rows] @ self.outer, count)
+            precision = information + algebra.WEAK_PRIOR * np.eye(count)
+            scores[rows] = algebra.solve(precision, values[rows] @ self.weighted)
+            inverse = np.linalg.inv(precision)
+            errors[rows] = inverse - algebra.WEAK_PRIOR * inverse @ inverse
+        if self.exact:
+            return Scored(scores, measured, 0 * errors)
+        gradient = (values - scores @ self.loadings.T) * weights if residuals else None
+        return Scored(scores, measured, errors, gradient, weights)
+
+
+def extended(model: Model, directions: np.ndarray, information: np.ndarray) -> Model:
+    """The model with more coordinates, along `directions` in units of each column's noise."""
+    return model | {"loadings": np.hstack([model["loadings"], directions / np.sqrt(information)[:, None]])}
+
+
+def moved(model: Model, values: np.ndarray, terms: np.ndarray, change: np.ndarray) -> np.ndarray:
+    values = values.copy()
+    values[:, model["used"]] += change @ model["loadings"].T * model["scale"]
+    return values
