@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import networkx as nx
@@ -22,6 +23,9 @@ Arrow = tuple[str, str]
 # The Jacobian takes about latents^6 operations an experiment. Past these sizes, experiments with several targets
 # are left out, which can only understate what is identified.
 MOST_JOINT_LATENTS, MOST_JOINT_EXPERIMENTS = 16, 100
+# What they identify depends on the order of unrelated latents. The budget, in latents^4 times experiments, tries as
+# many orders as take under a second; the cap is all orders of five latents.
+ORDER_BUDGET, MOST_ORDERS = 5_000_000, 120
 
 
 class Identified(NamedTuple):
@@ -37,6 +41,8 @@ def what_is_identified(
     latents: Sequence[str], arrows: Sequence[Arrow], experiments: Sequence[Collection[str]], hard: bool
 ) -> Identified:
     """For generic weights on these arrows, and an analyst who is not told that the other arrows are absent.
+
+    What rests on experiments with several targets is identified locally: no nearby model fits as well.
 
     >>> what_is_identified(["A", "B"], [("A", "B")], [["A"], ["B"]], hard=False)
     Identified(latents={'A': 'full', 'B': 'partial'}, direct=set(), ancestral={('A', 'B')}, level='partial')
@@ -54,11 +60,15 @@ def what_is_identified(
         graded[name] = "full" if not ancestors[name] or (hard and name not in mirrored) else "partial"
     known = {name for name in latents if graded[name] != "none"}
     full = {name for name in latents if graded[name] == "full"}
+    unordered = _unordered(dag, design)
+    reached = _ancestors(nx.restricted_view(dag, [], unordered)) if unordered else ancestors
+    swappable = set().union(*unordered)
+    direct = {(tail, head) for tail, head in _direct(dag, ancestors, full) if head not in swappable} if hard else set()
     return Identified(
         graded,
-        _direct(dag, ancestors, full) if hard else set(),
-        {(above, name) for name in known for above in ancestors[name] & known},
-        "none" if not known else "full" if hard and len(full) == len(latents) else "partial",
+        direct,
+        {(above, name) for name in known for above in reached[name] & known},
+        "none" if not known else "full" if hard and len(full) == len(latents) and not unordered else "partial",
     )
 
 
@@ -105,18 +115,26 @@ def _pinned(dag: nx.DiGraph, ancestors: dict[str, set[str]], design: list[frozen
     targeted = set().union(*design)
     untargeted = [name for name in dag if name not in targeted]
     if pinned != targeted:
-        # Untargeted latents can be rewritten as noises that come first. The two orders break ties oppositely.
-        orders = {tuple(name for name in _order(dag, sign) if name in targeted) for sign in (1, -1)}
-        pinned |= targeted.intersection(*(unmoved([*untargeted, *order], design, hard) for order in orders))
+        joint = targeted - pinned
+        for order in _orders(dag, ancestors, targeted, len(set(design))):
+            # Untargeted latents can be rewritten as noises that come first.
+            if not (joint := joint & unmoved([*untargeted, *order], design, hard)):
+                break
+        pinned |= joint
     # The last noise is what the others leave. It is the latent itself only if nothing else can come before it.
     if len(untargeted) == 1 and pinned and pinned == targeted and all(untargeted[0] in ancestors[n] for n in pinned):
         pinned.add(untargeted[0])
     return pinned
 
 
-def _order(dag: nx.DiGraph, sign: int) -> list[str]:
-    place = {name: sign * k for k, name in enumerate(dag)}
-    return list(nx.lexicographical_topological_sort(dag, key=place.get))
+def _orders(dag: nx.DiGraph, ancestors: dict[str, set[str]], names: set[str], experiments: int) -> list[list[str]]:
+    """Every order of `names` that the graph allows or, if they are too many, a sample in pairs of opposites."""
+    most = int(np.clip(ORDER_BUDGET // (len(dag) ** 4 * experiments), 2, MOST_ORDERS))
+    among = nx.DiGraph({tail: [head for head in sorted(names) if tail in ancestors[head]] for tail in sorted(names)})
+    if len(orders := list(islice(nx.all_topological_sorts(among), most + 1))) <= most:
+        return orders
+    draws = np.random.default_rng(0).normal(size=(most // 2, len(names)))
+    return [list(nx.lexicographical_topological_sort(among, dict(zip(among, keys)).get)) for keys in (*draws, *-draws)]
 
 
 def _mirrored(ancestors: dict[str, set[str]], design: list[frozenset[str]]) -> set[str]:
@@ -126,6 +144,15 @@ def _mirrored(ancestors: dict[str, set[str]], design: list[frozenset[str]]) -> s
     """
     times = Counter(name for targets in design for name in targets)
     return {name for name in times if times[name] == 1 and ancestors[name] and ancestors[name].isdisjoint(times)}
+
+
+def _unordered(dag: nx.DiGraph, design: list[frozenset[str]]) -> list[Arrow]:
+    """Arrows whose ends are only ever targeted together. Reversing one is a jump that no Jacobian sees."""
+    hits: dict[str, set[frozenset[str]]] = {name: set() for name in dag}
+    for targets in design:
+        for name in targets:
+            hits[name].add(targets)
+    return [(tail, head) for tail, head in dag.edges if hits[tail] and hits[tail] == hits[head]]
 
 
 def _direct(dag: nx.DiGraph, ancestors: dict[str, set[str]], full: set[str]) -> set[Arrow]:
