@@ -9,14 +9,17 @@ RELIABLE_SHIFT = 4
 PAST_THE_EDGE = 2
 
 
-def shift_directions(sums: np.ndarray, weights: np.ndarray, copies: float) -> np.ndarray:
+def shift_directions(sums: np.ndarray, weights: np.ndarray, leaks: np.ndarray, copies: float) -> np.ndarray:
     """Directions (columns, found) in which the groups' mean residuals differ reliably, in units of each column's noise.
 
     `sums` (groups, columns) adds up the gradient of each cell's log likelihood, and `weights` its variance.
+    Errors in the loadings add `leaks @ leaks.T` (groups, groups) to the covariance of the standardised sums.
     """
     common = sums.sum(0) / np.maximum(weights.sum(0), 1e-12)
     # The added unit keeps a single count of a rare gene in a small group from looking like a shift.
     standard = (sums - weights * common) / np.sqrt(copies * (weights + 1))
+    left, sizes, _ = np.linalg.svd(leaks, full_matrices=False)
+    standard -= left * (1 - 1 / np.sqrt(1 + sizes**2)) @ (left.T @ standard)
     groups, columns = (weights > 0).any(1).sum(), sums.shape[1]
     _, singular, axes = np.linalg.svd(standard, full_matrices=False)
     edge = (np.sqrt(columns) + np.sqrt(groups)) ** 2

@@ -20,19 +20,19 @@ def fit(sample: Sample, least: int) -> tuple[Model, str]:
     """A model of at least `least` factors where the columns have that many, and what was done."""
     model, values = _standardised(sample)
     complete = ~np.isnan(values).any(1)
-    few = values.shape[1] <= max(algebra.MOST_DIMENSIONS, least)
-    # Gaps take away the degrees of freedom that few columns need to test a factor model.
-    enough = min(len(values) / 2, (3 if few else COMPLETE_ROWS) * values.shape[1])
-    if complete.sum() >= enough:
-        values = values if complete.all() else values[complete]
-        mean = values.mean(0)
-        values -= mean
-        factors, done = _complete_factors(values, sample.groups[complete], sample, least)
-    else:
+    factors, columns = None, values.shape[1]
+    plenty = complete.sum() >= min(len(values) / 2, COMPLETE_ROWS * columns)
+    if plenty or complete.sum() >= 2 * min(columns, algebra.MOST_DIMENSIONS):
+        rows = values if complete.all() else values[complete]
+        mean = rows.mean(0)
+        rows -= mean
+        factors, done = _complete_factors(rows, sample.groups[complete], sample, least)
+    # A few complete rows can show that there is no noise, but noisy loadings need all rows.
+    if factors is None or (factors.noise.any() and not plenty):
+        rows, done = values, "Factor analysis of the cells that were seen"
         factors, mean = factors_with_gaps(values, len(values) / sample.copies, least)
-        done = "Factor analysis of the cells that were seen"
     model["centre"] += mean * model["scale"]
-    return model | {"loadings": factors.loadings, "noise": factors.noise}, done
+    return model | {"loadings": factors.loadings, "noise": factors.noise, "sample_rows": np.array([len(rows)])}, done
 
 
 def _complete_factors(values: np.ndarray, groups: np.ndarray, sample: Sample, least: int) -> tuple[Factors, str]:
@@ -44,7 +44,7 @@ def _complete_factors(values: np.ndarray, groups: np.ndarray, sample: Sample, le
         return many_column_factors(spectrum, least), "Factor analysis"
     if factors := few_column_factors(spectrum, groups, least):
         return factors, "Factor analysis"
-    return all_columns(spectrum), "No factor model sets noise apart, so taking the columns as exact"
+    return all_columns(spectrum), "No factor model fits, so the columns count as free of noise, which"
 
 
 def _standardised(sample: Sample) -> tuple[Model, np.ndarray]:

@@ -56,7 +56,7 @@ def fit(sample: Sample, least: int) -> tuple[Model, str]:
     design = np.column_stack([np.ones(len(counts)), sample.terms, rough])
     offset, effects, weights = np.split(np.linalg.lstsq(design, state[:, 1:])[0], [1, 1 + sample.terms.shape[1]])
     model |= {"start": (model["start"] @ weights).astype(SINGLE), "start_offset": offset[0], "start_effects": effects}
-    return model | {"used": used}, "A negative-binomial factor model"
+    return model | {"used": used, "sample_rows": np.array([len(counts)])}, "A negative-binomial factor model"
 
 
 def _start(counts: np.ndarray, sample: Sample, least: int) -> tuple[Model, np.ndarray, np.ndarray]:

@@ -80,10 +80,9 @@ def _spread_changes(rest: np.ndarray, groups: np.ndarray, independent: float) ->
     pooled = sum(part.T @ part for part in centred) / sum(len(part) - 1 for part in centred)
     # Heavy tails widen the sampling error of a covariance (Mardia's kurtosis).
     tails = max(1, ((rest**2).sum(1) ** 2).mean() / (size * (size + 2)))
-    critical = tails * stats.chi2.isf(LEVEL / len(labels), size * (size + 1) / 2)
-    for part in centred:
-        distance = ((part.T @ part / (len(part) - 1) - pooled) ** 2).sum()
-        chance = critical * (1 + 2 * size / len(part))
-        if distance > size * STEADY_NOISE**2 and distance * (len(part) - 1) * independent / 2 > chance:
-            return True
-    return False
+    rows = np.array([len(part) - 1 for part in centred])
+    distances = np.array([((part.T @ part / (len(part) - 1) - pooled) ** 2).sum() for part in centred])
+    statistics = distances * rows * independent / (2 * tails * (1 + 2 * size / rows))
+    freedom, large = size * (size + 1) / 2, distances > STEADY_NOISE**2
+    in_one = (statistics[large] > stats.chi2.isf(LEVEL / len(rows), freedom)).any()
+    return bool(in_one or (large.any() and statistics.sum() > stats.chi2.isf(LEVEL, freedom * (len(rows) - 1))))

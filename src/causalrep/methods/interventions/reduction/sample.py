@@ -131,5 +131,7 @@ def _contrasts(covariates: np.ndarray, groups: np.ndarray) -> tuple[Model, bool]
     within = (centred - group_means(centred, groups)[groups]) @ whiten
     shares, axes = np.linalg.eigh(within.T @ within / len(groups))
     free = shares > LEAST_WITHIN_SHARE
-    contrasts = whiten @ axes[:, free] / np.sqrt(shares[free])
+    contrasts, confounded = whiten @ axes[:, free] / np.sqrt(shares[free]), whiten @ axes[:, ~free]
+    # Confounded contrasts are constant within groups. Left in the others, they would shift whole groups.
+    contrasts -= confounded @ np.linalg.lstsq(confounded * spread[:, None], contrasts * spread[:, None])[0]
     return {"covariate_centre": centre, "covariate_contrasts": contrasts}, not free.all()

@@ -41,6 +41,7 @@ class Pass(NamedTuple):
     noise: np.ndarray
     sums: np.ndarray  # (groups, used columns), as `shift_directions` takes them
     weights: np.ndarray
+    measured: np.ndarray
     fitted_rows: int
 
 
@@ -97,7 +98,12 @@ def _with_shifts(
     read = _read(model, study, groups, fitted)
     columns, count = model["loadings"].shape
     room = min(max(MOST_DIMENSIONS, dimensions or 0), columns - 1) - count
-    directions = shift_directions(read.sums, read.weights, copies)[:, : max(room, 0)]
+    # Loadings fitted to some of the rows miss part of each group's shift along the factors, in all of the rows.
+    members = np.where(read.measured, fitted, -1)
+    sizes = np.bincount(members[members >= 0], minlength=len(read.sums))
+    unseen = max(1 / model["sample_rows"][0] - 1 / read.fitted_rows, 0)
+    leaks = group_sums(read.scores, members, len(sizes)) * np.sqrt(unseen / np.maximum(sizes, 1))[:, None]
+    directions = shift_directions(read.sums, read.weights, leaks, copies)[:, : max(room, 0)]
     if directions.shape[1]:
         model = _family(model).extended(model, directions, read.weights.sum(0) / read.fitted_rows)
         read = _read(model, study, groups, fitted)
@@ -120,7 +126,8 @@ def _read(model: Model, study: Study, groups: np.ndarray, fitted: np.ndarray) ->
             weights += group_sums(scored.weights, members, labels)
     scores[~measured] = np.nan
     noise /= np.maximum(np.bincount(groups[measured & (groups >= 0)], minlength=labels), 1)[:, None]
-    return Pass(scores, noise.reshape(labels, count, count), sums, weights, int((measured & (fitted >= 0)).sum()))
+    fitted_rows = int((measured & (fitted >= 0)).sum())
+    return Pass(scores, noise.reshape(labels, count, count), sums, weights, measured, fitted_rows)
 
 
 def _narrowing(scores: np.ndarray, groups: np.ndarray, count: int) -> Model:
