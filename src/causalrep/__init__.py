@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from causalrep.counterfactual import whatif as whatif
     from causalrep.discovery import discover as discover
     from causalrep.errors import InputError as InputError
     from causalrep.examples import example as example
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from causalrep.graph.knowledge import Knowledge as Knowledge
     from causalrep.methods import METHODS as METHODS
     from causalrep.options import Options as Options
+    from causalrep.planning import plan as plan
     from causalrep.result import Result as Result
     from causalrep.result.folder import load as load
     from causalrep.reuse import apply as apply
@@ -32,6 +34,8 @@ _HOMES = {
     "Knowledge": "graph.knowledge",
     "load": "result.folder",
     "apply": "reuse",
+    "whatif": "counterfactual",
+    "plan": "planning",
     "Study": "study",
 }
 __all__ = sorted(_HOMES)

@@ -12,6 +12,7 @@ from causalrep.options import Options
 from causalrep.progress import report
 from causalrep.provenance import provenance
 from causalrep.result import Estimate, Reading, Result
+from causalrep.result.cells import source_of
 from causalrep.reuse import score_rows
 from causalrep.study import Study, read_study
 from causalrep.trust import with_stability
@@ -44,12 +45,13 @@ def discover(data: Any, **options: Any) -> Result:
         scores = score_rows(implementation, estimate, study)
     settings = replace(settings, jobs=None)  # it changes nothing, so the result does not record it
     return Result(
-        **{field.name: getattr(estimate, field.name) for field in fields(Estimate)},
+        **{field.name: getattr(estimate, field.name) for field in fields(Estimate) if field.name != "scores"},
         method=method.name,
         model_version=method.model_version,
         options=settings,
         data=Reading.of(study),
         provenance=provenance(data, settings),
+        cells=source_of(data),
         latents=scores.latents,
         rows=scores.rows,
         predictions=scores.predictions,

@@ -65,6 +65,10 @@ def _read(name: str, value: Any, default: object) -> Any:
         return int(value)
     if isinstance(default, bool):
         return bool(value)
+    if name == "interventions":
+        if str(value).lower() not in ("soft", "hard"):
+            raise InputError(f"--interventions is soft or hard, not {value!r}.")
+        return str(value).lower()
     if name == "knowledge":
         return Knowledge.of(value)
     if not isinstance(default, tuple):

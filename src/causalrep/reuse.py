@@ -53,5 +53,7 @@ def score_rows(implementation: Implementation, estimate: Estimate, study: Study)
     rows = study.design if len(study.design.columns) else pd.DataFrame({"row": np.arange(1, study.rows + 1)})
     if not estimate.graph.latents:
         return Scores(None, rows)
-    scores = implementation.transform(estimate, study.select(estimate.graph.columns))
+    scores = estimate.scores
+    if scores is None:
+        scores = implementation.transform(estimate, study.select(estimate.graph.columns))
     return Scores(pd.DataFrame(scores, columns=list(estimate.graph.latents), copy=False), rows, notes=study.notes)

@@ -7,11 +7,12 @@ import click
 from causalrep.cli.discover import discover, example
 from causalrep.cli.export import export
 from causalrep.cli.methods import methods
-from causalrep.cli.reuse import apply, rename
+from causalrep.cli.plan import plan
+from causalrep.cli.reuse import apply, rename, whatif
 
 
 @click.group(
-    commands=[discover, apply, rename, export, example, methods],
+    commands=[discover, apply, whatif, plan, rename, export, example, methods],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="causalrep")

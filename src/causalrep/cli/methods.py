@@ -19,5 +19,8 @@ def methods() -> None:
         table.add_row("  Needs", method.needs)
         table.add_row("  Assumes", method.assumes)
         table.add_row("  Identifies", method.identifies)
-        table.add_row("  Options", ", ".join(f"--{option}" for option in sorted(method.accepts)))
+        table.add_row(
+            "  Options",
+            " ".join([*(f"--{o}" for o in sorted(method.requires)), *(f"[--{o}]" for o in sorted(method.accepts))]),
+        )
         show(Text.assemble((method.name, "bold"), f": {method.title} ({method.papers})"), table, "")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,30 @@ from causalrep.errors import InputError, listing
 from causalrep.outputs import check_writable, write_folder
 
 
-@click.command()
-@click.argument("result", metavar="DIR", type=PATH)
-@click.argument("data", type=PATH)
-@click.option("--out", type=PATH, metavar="DIR2", required=True, help="The folder for latents.csv and rows.csv.")
-@click.option("--id", metavar="COL", help="The column that names each row. Default: as in the fit.")
-@click.option("--missing", metavar="VALUE", multiple=True, help="A further code that means skipped.")
-@click.option("--array", metavar="NAME", help="The array, sheet or layer to read.")
+def _on_new_rows(command: Callable[..., None]) -> click.Command:
+    """The arguments and options of a command that reads new rows with a result."""
+    decorators = [
+        click.argument("result", metavar="DIR", type=PATH),
+        click.argument("data", type=PATH),
+        click.option("--out", type=PATH, metavar="DIR2", required=True, help="The folder for the files."),
+        click.option("--id", metavar="COL", help="The column that names each row. Default: as in the fit."),
+        click.option("--missing", metavar="VALUE", multiple=True, help="A further code that means skipped."),
+        click.option("--array", metavar="NAME", help="The array, sheet or layer to read."),
+    ]
+    for decorator in reversed(decorators):
+        command = decorator(command)
+    return click.command()(command)
+
+
+def _assignments(entries: tuple[str, ...], example: str) -> dict[str, str]:
+    pairs = [entry.partition("=") for entry in entries]
+    for name, sign, _ in pairs:
+        if not sign or [other.strip() for other, _, _ in pairs].count(name.strip()) > 1:
+            raise InputError(f"Give {name!r} one value, as in {name}={example}.")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+@_on_new_rows
 def apply(result: Path, data: Path, out: Path, **options: Any) -> None:
     """Score the rows of DATA with the result in DIR. Columns are matched by name."""
     with working():
@@ -31,16 +49,25 @@ def apply(result: Path, data: Path, out: Path, **options: Any) -> None:
     show(*scores.notes, f"Wrote {listing(files)} to {out}")
 
 
+@_on_new_rows
+@click.option("--set", "settings", metavar="L=V", multiple=True, required=True, help="In standard deviations.")
+def whatif(result: Path, data: Path, out: Path, settings: tuple[str, ...], **options: Any) -> None:
+    """The measurements that the rows of DATA would have had with a latent set to a value."""
+    with working():
+        from causalrep.spreadsheet import to_csv
+
+        check_writable(out, "whatif", ["measurements.csv", "latents.csv", "rows.csv"])
+        tables = causalrep.whatif(result, data, _assignments(settings, "2"), **options)._asdict()
+        write_folder(out, "whatif", files := {f"{name}.csv": to_csv(table) for name, table in tables.items()})
+    show(f"Wrote {listing(files)} to {out}")
+
+
 @click.command()
 @click.argument("result", metavar="DIR", type=PATH)
 @click.argument("names", metavar="OLD=NEW...", nargs=-1, required=True)
 def rename(result: Path, names: tuple[str, ...]) -> None:
     """Give latents new names in all the files of the result in DIR."""
     with working():
-        pairs = [name.partition("=") for name in names]
-        for old, sign, _ in pairs:
-            if not sign:
-                raise InputError(f"{old!r} gives no new name. Write it as {old}=NEW.")
-        renamed = causalrep.load(result).rename({old.strip(): new for old, _, new in pairs})
+        renamed = causalrep.load(result).rename(_assignments(names, "Mood"))
         renamed.save(result)
     show(f"The latents in {result} are now {', '.join(renamed.graph.latents)}.")

@@ -91,7 +91,7 @@ class Rules:
                     raise InputError(f"The knowledge puts {self.names[place]!r} in two tiers. Keep one.")
                 tier[place] = number
         # A latent comes no later than the columns that it causes, so an unlisted one may cause all but the first tier.
-        later = tier[:, None] > tier
+        later = np.greater.outer(tier, tier)
         is_unlisted_latent = (np.arange(len(tier)) >= len(self.columns)) & (tier == len(tiers))
         later[is_unlisted_latent] = tier == 0 if tiers else False
         self.forbidden |= later
@@ -106,7 +106,9 @@ class Rules:
         self.required |= members
         # A member measures its own latent only, and causes none, unless the knowledge says otherwise.
         self.forbidden[p:] |= members.any(0) & ~self.required[p:]
-        self.forbidden[:, p:] |= members.any(0)[:, None] & ~(self.required | self.linked | self.linked.T)[:, p:]
+        self.forbidden[:, p:] |= (
+            np.any(members, axis=0)[:, None] & ~(self.required | self.linked | self.linked.T)[:, p:]
+        )
 
     def _refuse_contradictions(self) -> None:
         impossible = self.required & self.forbidden | self.linked & self.forbidden & self.forbidden.T

@@ -34,6 +34,17 @@ class Validating(Protocol):
         """The check's statistic grows with the misfit."""
 
 
+@runtime_checkable
+class Linear(Protocol):
+    """A method whose weighted arrows carry a change in a latent to the measurements."""
+
+    def cannot_set(self, estimate: Estimate, latent: str) -> str | None:
+        """Why this latent is too poorly identified to be set, if it is."""
+
+    def measurements_after(self, estimate: Estimate, study: Study, change: dict[str, np.ndarray]) -> np.ndarray:
+        """The study's values (rows, columns) after each node of the graph has changed by so much (rows,)."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Declaration:
     name: str
@@ -43,7 +54,8 @@ class Declaration:
     needs: str
     assumes: str
     identifies: str
-    accepts: frozenset[str] = frozenset()  # options beyond those that every method takes
+    requires: frozenset[str] = frozenset()  # the options that state its design
+    accepts: frozenset[str] = frozenset()  # further options, beyond those that every method takes
     most_columns: int
     resamples: int = 20  # by default; half as many above `narrow` columns
     narrow: int = 100

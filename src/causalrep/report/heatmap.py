@@ -38,7 +38,7 @@ def heatmap(panel: Heatmap, values: np.ndarray) -> Markup:
     rows, columns = _axis(panel.rows, 24, 1300), _axis(panel.columns, 44, 900)
     if panel.rows == panel.columns and columns.cell < 36:
         rows = columns = _axis(panel.rows, 24, 900)
-    limit = _round_up(float(np.abs(values[np.isfinite(values)]).max(initial=0)))
+    limit = _round_up(float(np.abs(values[np.isfinite(values)]).max(initial=panel.at_least)))
     scaled = np.rint(np.clip(values / limit, -1, 1) * STEPS) + STEPS
     shades = np.where(np.isnan(values), BLANK, scaled).astype(np.uint8)
     small, has_room = values.size <= MOST_SHAPES, columns.cell >= 36 and rows.cell >= 16 and limit < 100

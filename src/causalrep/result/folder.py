@@ -6,6 +6,7 @@ import json
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,9 @@ from causalrep.study import Column
 FORMAT = 1
 # Each table's attribute, and the type of its cells when read back.
 TABLES: dict[str, type | None] = {"latents": float, "rows": str, "predictions": None}
-FILES = [*(f"{name}.csv" for name in TABLES), "model.safetensors", "report.html", "result.json"]
+FILES = [*(f"{name}.csv" for name in TABLES), "cells.h5ad", "model.safetensors", "report.html", "result.json"]
 # Fields of a result that are JSON as they stand.
-PLAIN = ["method", "model_version", "targets", "blocks", "unplaced", "stability", "details", "provenance"]
+PLAIN = ["method", "model_version", "targets", "blocks", "unplaced", "strongest", "stability", "details", "provenance"]
 
 
 def check_folder(folder: str | os.PathLike[str]) -> None:
@@ -39,12 +40,18 @@ def save(result: Result, folder: str | os.PathLike[str]) -> None:
 
     check_folder(folder)
     arrays = {name: np.ascontiguousarray(array) for name, array in result.model.items()}
-    files = table_files(result) | {
+    files: dict[str, bytes | Path] = {
+        **table_files(result),
         "model.safetensors": safetensors.numpy.save(arrays),
         "report.html": render(result).encode(),
         "result.json": json.dumps(_to_json(result), indent=1, allow_nan=False).encode(),
     }
-    write_folder(folder, "discover", files)
+    with TemporaryDirectory() as scratch:
+        if result.cells is not None and result.latents is not None:
+            result.to_anndata().write_h5ad(
+                files.setdefault("cells.h5ad", Path(scratch) / "cells.h5ad"), compression="lzf"
+            )
+        write_folder(folder, "discover", files)
 
 
 def table_files(scored: Result | Scores) -> dict[str, bytes]:
@@ -62,6 +69,7 @@ def load(folder: str | os.PathLike[str], tables: bool = True) -> Result:
         frames: dict[str, Any] = {
             name: read_csv(present[name], TABLES[name]) if name in present else None for name in TABLES
         }
+        frames["cells"] = (path / "cells.h5ad").absolute() if (path / "cells.h5ad").exists() else None
         return Result(
             **_from_json(saved), **frames, model=safetensors.numpy.load((path / "model.safetensors").read_bytes())
         )

@@ -15,6 +15,7 @@ class Heatmap:
     rows: list[str]
     columns: list[str]
     array: str  # the key of the (rows, columns) values in `Estimate.model`
+    at_least: float = 0.0  # the colour scale reaches this far even if no value does
     kind: Literal["heatmap"] = "heatmap"
 
 

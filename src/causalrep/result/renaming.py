@@ -10,7 +10,7 @@ from typing import Any
 from causalrep.errors import InputError, suggestion
 from causalrep.result.result import Result
 
-MENTIONING = ["identifiability", "checks", "targets", "blocks", "stability", "panels"]
+MENTIONING = ["identifiability", "checks", "targets", "blocks", "strongest", "stability", "panels"]
 # These hold the format's own words, which a latent may happen to be called too.
 FIXED = {"name", "status", "level", "kind", "array", "title"}
 

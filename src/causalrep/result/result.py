@@ -19,6 +19,8 @@ from causalrep.study import Column, Study
 if TYPE_CHECKING:
     import networkx as nx
 
+    from causalrep.counterfactual import Counterfactual
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Estimate:
@@ -31,10 +33,12 @@ class Estimate:
     targets: dict[str, list[str]] = field(default_factory=dict)  # environment -> the latents it acts on
     blocks: dict[str, list[str]] = field(default_factory=dict)
     unplaced: dict[str, str] = field(default_factory=dict)  # column -> why it has no place in the graph
+    strongest: dict[str, dict[str, float]] = field(default_factory=dict)  # dense mixing: latent -> column -> loading
     notes: tuple[str, ...] = ()  # what the method did or repaired, one sentence each
     panels: tuple[Panel, ...] = ()
     stability: dict[str, Any] = field(default_factory=dict)  # "resamples", and how often each of the "latents" recurs
     details: dict[str, Any] = field(default_factory=dict)  # the method's own figures, as JSON
+    scores: np.ndarray | None = None  # the fitted rows' latents, where the fit has them anyway; a `Result` has none
 
     def check(self, name: str) -> Check:
         return {check.name: check for check in self.checks}[name]
@@ -76,6 +80,16 @@ class Result(Estimate):
     latents: pd.DataFrame | None  # this and the next two as in `Scores`
     rows: pd.DataFrame | None
     predictions: pd.DataFrame | None = None
+    cells: Any = None  # the AnnData, or the path of the .h5ad, that the rows came from
+
+    @property
+    def loadings(self) -> pd.DataFrame:
+        """The effect (columns, latents) of one standard deviation of each latent."""
+        graph = self.graph
+        table = pd.DataFrame(self.model.get("loadings", 0.0), list(graph.columns), list(graph.latents))
+        for edge in (edge for latent in graph.latents for edge in graph.indicators(latent)):
+            table.loc[edge.target, edge.source] = edge.weight
+        return table
 
     # Conveniences. Each lives in a layer above this one, and so is imported on use.
 
@@ -84,6 +98,18 @@ class Result(Estimate):
         from causalrep.reuse import apply
 
         return apply(self, data)
+
+    def whatif(self, data: Any, set: Mapping[str, float]) -> Counterfactual:
+        """The rows as they would have been with these latents set: `result.whatif(frame, {"L1": 2})`."""
+        from causalrep.counterfactual import whatif
+
+        return whatif(self, data, set)
+
+    def to_anndata(self) -> Any:
+        """A copy of the fitted AnnData, with `.obsm["X_causalrep"]` and `.varm["causalrep_loadings"]`."""
+        from causalrep.result.cells import to_anndata
+
+        return to_anndata(self)
 
     def rename(self, names: Mapping[str, str]) -> Result:
         """A copy in which latents have new names: `result.rename({"L1": "Extraversion"})`."""

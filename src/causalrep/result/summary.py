@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from causalrep.errors import listing
 from causalrep.graph import Edge
 from causalrep.result import wording
 from causalrep.result.result import Result
@@ -34,11 +35,9 @@ def _parts(result: Result) -> Iterator[RenderableType]:
     yield Text(f"\n{wording.headline(result)}", "bold")
     yield from _section(
         "Hidden variables and their strongest columns (a minus marks a reversed one)",
-        (
-            [name, _strongest(graph.indicators(name)) or "seen only through other hidden variables"]
-            for name in graph.latents
-        ),
+        ([name, _strongest(result, name) or "seen only through other hidden variables"] for name in graph.latents),
     )
+    yield from _section("Which environment hits which", _hits(result))
     links = sorted(graph.structural_edges(), key=lambda edge: -abs(edge.weight or 0))
     yield from _section("Links", ([str(edge), _figures(edge), wording.edge_in_words(edge)] for edge in links))
     yield from _section("Not placed", ([line] for line in wording.by_reason(result.unplaced)))
@@ -50,7 +49,12 @@ def _parts(result: Result) -> Iterator[RenderableType]:
     yield _grid([["-", advice] for advice in claim.to_improve])
 
 
-def _strongest(indicators: list[Edge]) -> str:
+def _strongest(result: Result, latent: str) -> str:
+    if latent in result.strongest:
+        return ", ".join(
+            f"{column} ({weight:.2f})" for column, weight in list(result.strongest[latent].items())[:MOST_ITEMS]
+        )
+    indicators = result.graph.indicators(latent)
     shown = [
         f"{edge.target} ({edge.weight or 0:.2f}{', unstable' if wording.is_unstable(edge) else ''})"
         for edge in indicators[:MOST_ITEMS]
@@ -58,10 +62,20 @@ def _strongest(indicators: list[Edge]) -> str:
     return ", ".join(shown) + (f" and {len(indicators) - MOST_ITEMS} more" if len(indicators) > MOST_ITEMS else "")
 
 
+def _hits(result: Result) -> Iterator[list[str]]:
+    shares = result.stability.get("targets", {})
+    for latent in (*result.graph.latents, None):
+        hitting = [name for name, hit in result.targets.items() if latent in hit or not (hit or latent)]
+        marked = [name + " (unstable)" * (shares.get(name, {}).get(latent, 1) < wording.STABLE) for name in hitting]
+        if marked:
+            yield [latent or "none", listing(marked, 20)]
+
+
 def _figures(edge: Edge) -> str:
     weight = "" if edge.weight is None else f"{edge.weight:+.2f}"
     error = "" if edge.standard_error is None else f" (s.e. {edge.standard_error:.2f})"
-    return weight + error + ("" if edge.stability is None else f", stability {edge.stability:.2f}")
+    stability = "" if edge.stability is None else f"stability {edge.stability:.2f}"
+    return ", ".join(filter(None, [weight + error, stability]))
 
 
 def _section(title: str, rows: Iterable[list]) -> Iterator[RenderableType]:

@@ -20,6 +20,13 @@ class Check:
     message: str
 
 
+def held_out_check(status: Status, statistic: float, figures: str) -> Check:
+    verdict = {"pass": "fits", "warn": "roughly fits", "fail": "does not fit"}[status]
+    return Check(
+        "held_out_fit", status, statistic, f"A graph found in half of the rows {verdict} the other half ({figures})."
+    )
+
+
 @dataclass(frozen=True)
 class Identifiability:
     """`full` means every latent up to order and an invertible map of each, and every arrow."""

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from causalrep.errors import InputError
 from causalrep.graph import Edge
 from causalrep.methods.declaration import Declaration, Implementation, Validating
+from causalrep.methods.environments import env_column
 from causalrep.options import Options
 from causalrep.progress import report, reporting_to
 from causalrep.result import Check, Estimate
@@ -42,13 +43,13 @@ def with_stability(estimate: Estimate, method: Declaration, study: Study, option
         count = method.resamples if len(study.columns) <= method.narrow else method.resamples // 2
     if not count:
         return estimate
-    halves = Halves(study, options.seed, options.env)
+    halves = Halves(study, options.seed, env_column(study, options) if options.env else None)
     probe = halves.probe() if estimate.graph.latents else None
     reference = None if probe is None else _scores(method.load(), estimate, probe)
     workers = Parallel(min(options.jobs or cpu_count(), count), return_as="generator")
-    runs, refusal = [], ""
+    runs, refusal, like = [], "", replace(estimate, scores=None)
     report(f"Resampling: 0 of {count}")
-    tasks = (delayed(_resample)(method, estimate, halves, number, options, probe, reference) for number in range(count))
+    tasks = (delayed(_resample)(method, like, halves, number, options, probe, reference) for number in range(count))
     for done, outcome in enumerate(workers(tasks), 1):
         report(f"Resampling: {done} of {count}")
         if isinstance(outcome, str):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from causalrep.result import Check
-from causalrep.result.verdict import Status
+from causalrep.result.verdict import Status, held_out_check
 from causalrep.stats.fit_indices import fit_indices, fits_exactly
 from causalrep.stats.path_model import PathFit
 
@@ -43,9 +43,7 @@ def check_held_out_fit(fit: PathFit) -> Check | None:
     indices = fit_indices(fit)
     is_close = fits_exactly(fit) or (indices["rmsea"] <= CLOSE_RMSEA and indices["cfi"] >= ACCEPTABLE_CFI)
     status: Status = "pass" if is_close else "warn" if _is_acceptable(indices) else "fail"
-    verdict = {"pass": "fits", "warn": "roughly fits", "fail": "does not fit"}[status]
-    message = f"A graph found in half of the rows {verdict} the other half ({_figures(indices)})."
-    return Check("held_out_fit", status, indices["rmsea"], message)
+    return held_out_check(status, indices["rmsea"], _figures(indices))
 
 
 def _is_acceptable(indices: dict[str, float]) -> bool:

@@ -30,7 +30,7 @@ def fit_panels(
     residuals = screened.correlations.select(names).matrix - joint[np.ix_(order, order)]
     caption = "Observed less fitted correlations. A strong patch marks columns that share something the graph lacks."
     return residuals.astype(np.float32), (
-        Heatmap(title="Residuals", caption=caption, rows=names, columns=names, array="residuals"),
+        Heatmap(title="Residuals", caption=caption, rows=names, columns=names, array="residuals", at_least=0.3),
         Listing(
             title="Fit",
             caption="On the rows that the graph was found in, which flatters it.",

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from causalrep.errors import InputError
+from causalrep.errors import InputError, listing
 from causalrep.result import Estimate
 from causalrep.stats.correlations import Pairs, covariate_weights, measure_pairs
 from causalrep.study import Chunk, Study
@@ -44,14 +44,7 @@ def scoring_model(study: Study, pairs: Pairs, joint: np.ndarray) -> dict[str, np
 
 def transform(estimate: Estimate, study: Study) -> np.ndarray:
     """Regression scores (rows, latents). A row without any answer gets NaN."""
-    model, p = estimate.model, len(study.columns)
-    if "centre" not in model:  # a matrix tells no means, so the rows are standardised by their own
-        if study.rows < FEWEST_TO_STANDARDISE:
-            raise InputError(
-                f"This result comes from a matrix, so new rows are standardised by their own means and spreads, "
-                f"and {study.rows} are too few for that. Give at least {FEWEST_TO_STANDARDISE}."
-            )
-        model = scoring_model(study, measure_pairs(study), model["joint"])
+    model, p = _model_for(estimate, study), len(study.columns)
     precision = np.linalg.inv(model["joint"][:p, :p] + np.diag(model["noise"]))
     weights = precision @ model["joint"][:p, p:]
     scores = np.empty((study.rows, weights.shape[1]))
@@ -60,6 +53,37 @@ def transform(estimate: Estimate, study: Study) -> np.ndarray:
         unanswered = np.isnan(values).all(1)
         scores[chunk.rows] = np.where(unanswered[:, None], np.nan, fill_in(values, precision) @ weights)
     return scores
+
+
+def cannot_set(estimate: Estimate, latent: str) -> str | None:
+    block = next((block for block in estimate.blocks.values() if latent in block), None)
+    return f"{listing(block)} are known only up to rotation." if block else None
+
+
+def measurements_after(estimate: Estimate, study: Study, change: dict[str, np.ndarray]) -> np.ndarray:
+    """An answer moves along its scale as the variable behind it does, and so may fall between two levels."""
+    model = _model_for(estimate, study)
+    values = np.vstack([chunk.values for chunk in study.chunks()])
+    for j, name in enumerate(study.names):
+        move, known = change.get(name, 0) * model["adjusted_scale"][j], ~np.isnan(model["levels"][j])
+        levels, scores = model["levels"][j, known], model["level_scores"][j, known]
+        if known.any():
+            values[:, j] = np.interp(np.interp(values[:, j], levels, scores) + move, scores, levels)
+        else:
+            values[:, j] += move * model["scale"][j]
+    return values
+
+
+def _model_for(estimate: Estimate, study: Study) -> Mapping[str, np.ndarray]:
+    """A matrix tells no means, so a result from one standardises rows by their own."""
+    if "centre" in estimate.model:
+        return estimate.model
+    if study.rows < FEWEST_TO_STANDARDISE:
+        raise InputError(
+            "This result comes from a matrix, so new rows are standardised by their own means and spreads, "
+            f"and {study.rows} are too few for that. Give at least {FEWEST_TO_STANDARDISE}."
+        )
+    return scoring_model(study, measure_pairs(study), estimate.model["joint"])
 
 
 def standardise(chunk: Chunk, model: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -20,7 +20,7 @@ from causalrep.methods.table.rlcd.informed import obeying
 from causalrep.methods.table.rlcd.naming import Named, equivalence_class, name_graph
 from causalrep.methods.table.rlcd.routes import Found, find_structure
 from causalrep.methods.table.rlcd.simple_structure import SMALLEST_LOADING
-from causalrep.methods.table.scores import scoring_model, transform
+from causalrep.methods.table.scores import cannot_set, measurements_after, scoring_model, transform
 from causalrep.methods.table.screening import Screened, screen
 from causalrep.options import Options
 from causalrep.progress import report
@@ -28,7 +28,7 @@ from causalrep.result import Check, Estimate
 from causalrep.stats.fit_indices import dispersion, fit_indices
 from causalrep.study import Study
 
-__all__ = ["fit", "transform", "validate"]
+__all__ = ["cannot_set", "fit", "measurements_after", "transform", "validate"]
 
 ROUTES = {
     "exact": "Route: exact. Rank tests and a likelihood search over graphs of latents and columns.",

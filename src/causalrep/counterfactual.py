@@ -1,0 +1,92 @@
+"""`whatif`: set latents, carry the change along the arrows, and return the measurements that would result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from causalrep.errors import InputError, listing, suggestion
+from causalrep.methods.declaration import Linear
+from causalrep.result import Result
+from causalrep.reuse import Fitted, opened, read_new_rows, score_rows
+
+
+class Counterfactual(NamedTuple):
+    """One row for each input row."""
+
+    measurements: pd.DataFrame
+    latents: pd.DataFrame | None
+    rows: pd.DataFrame | None
+
+
+def whatif(result: Fitted, data: Any, set: Mapping[str, float | str], **options: Any) -> Counterfactual:
+    """Each row as it would have been with these latents set, in their units, and all else about the row the same.
+
+    It refuses where the arrows that it needs are not identified. The options are those of `apply`.
+    """
+    fitted, implementation = opened(result)
+    if not isinstance(implementation, Linear):
+        raise InputError(f"The method {fitted.method} has no model from latents to measurements, so it has no whatif.")
+    settings = _settings(fitted, set)
+    for latent in settings:
+        if reason := _open_arrows(fitted, latent, settings) or implementation.cannot_set(fitted, latent):
+            raise InputError(f"The effect of setting {latent} is not identified: {reason}")
+    study = read_new_rows(fitted, data, options)
+    scores = score_rows(implementation, fitted, study)
+    assert scores.latents is not None
+    change = _carried(fitted, {latent: value - scores.latents[latent].to_numpy() for latent, value in settings.items()})
+    measurements = pd.DataFrame(
+        implementation.measurements_after(fitted, study, change), columns=study.names, copy=False
+    )
+    return Counterfactual(measurements, scores.latents + pd.DataFrame(change)[scores.latents.columns], scores.rows)
+
+
+def _settings(fitted: Result, given: Mapping[str, float | str]) -> dict[str, float]:
+    latents, settings = fitted.graph.latents, {}
+    if not given or not latents:
+        raise InputError(
+            "Say which latent to set, as in --set L1=2." if latents else "This result has no latent to set."
+        )
+    for name, value in given.items():
+        if name not in latents:
+            raise InputError(f"There is no latent {name!r}. {suggestion(name, latents)}")
+        settings[name] = float(pd.to_numeric(value, errors="coerce"))
+        if not np.isfinite(settings[name]):
+            raise InputError(
+                f"{name} cannot be set to {value!r}. Give a number, in standard deviations, as in {name}=-1.5."
+            )
+    return settings
+
+
+def _cut_graph(fitted: Result, settings: Mapping[str, object]) -> nx.DiGraph:
+    dag = nx.DiGraph((edge.source, edge.target, {"edge": edge}) for edge in fitted.graph if edge.target not in settings)
+    dag.add_nodes_from(fitted.graph.latents)
+    return dag
+
+
+def _open_arrows(fitted: Result, latent: str, settings: Mapping[str, float]) -> str | None:
+    """Once a latent's own edges are directed, every graph of the class gives it the same total effects."""
+    if undirected := [edge for edge in fitted.graph if not edge.directed and latent in (edge.source, edge.target)]:
+        return f"the direction of {listing(undirected)} is open. If you know it, run discover with --knowledge."
+    dag = _cut_graph(fitted, settings)
+    downstream = (edge for _, _, edge in dag.out_edges({latent, *nx.descendants(dag, latent)}, data="edge"))
+    if ancestral := [edge for edge in downstream if edge.weight is None]:
+        return f"of {listing(ancestral)} only the ancestry is known, not the strength. See `causalrep plan`."
+    return None
+
+
+def _carried(fitted: Result, moved: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Each node's change (rows,), for all latents and the columns that have an edge."""
+    dag, change = _cut_graph(fitted, moved), dict(moved)
+    still = 0 * next(iter(moved.values()))
+    for node in nx.topological_sort(dag):
+        if node not in moved:
+            pushes = (
+                edge.weight * change[parent] for parent, _, edge in dag.in_edges(node, data="edge") if edge.weight
+            )
+            change[node] = sum(pushes, still)
+    return change

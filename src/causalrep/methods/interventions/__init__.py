@@ -1,0 +1,18 @@
+"""Methods for a control and interventions whose targets are unknown."""
+
+from causalrep.methods.declaration import Declaration
+
+LCD = Declaration(
+    name="lcd",
+    module="interventions.lcd.method",
+    title="Linear causal disentanglement",
+    papers="Squires et al. 2023; Ahuja et al. 2023",
+    needs="Rows from a control and from interventions, labelled in one column. Continuous columns, or counts.",
+    assumes="The columns are a linear mixture of the latents (for counts, their log rates are), perhaps with noise. "
+    "The latents have linear relations without feedback.",
+    identifies="With an intervention on each latent: the ancestor relations if they are soft; every latent and "
+    "arrow if they are hard. Also which environment hits which latent.",
+    requires=frozenset({"env", "control"}),
+    accepts=frozenset({"interventions", "counts", "latents", "covariates"}),
+    most_columns=10_000,
+)

@@ -1,0 +1,1 @@
+"""Linear causal disentanglement. Start reading at `method.py`."""

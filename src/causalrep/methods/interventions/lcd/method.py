@@ -1,0 +1,138 @@
+"""`lcd` from end to end: reduce the columns, take each environment's moments, find the model, and judge it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from causalrep.errors import InputError
+from causalrep.graph import Graph, latent_names
+from causalrep.methods.environments import Environments, environments
+from causalrep.methods.interventions import reduction
+from causalrep.methods.interventions.lcd import naming, verdict
+from causalrep.methods.interventions.lcd.judging import goodness
+from causalrep.methods.interventions.lcd.likelihood import Design, maximise
+from causalrep.methods.interventions.lcd.moments import Moments, measure
+from causalrep.methods.interventions.lcd.panels import panels, strongest_columns
+from causalrep.methods.interventions.lcd.routes import find_model
+from causalrep.options import Options
+from causalrep.progress import report
+from causalrep.result import Check, Estimate
+from causalrep.result.verdict import held_out_check
+from causalrep.study import Study
+
+# A Newton step takes the sixth power of this.
+MOST_LATENTS = 40
+ROUTES = {
+    "hard": "Route: a linear causal model with hard interventions.",
+    "soft": "Route: a linear causal model with soft interventions.",
+    "shifts": "Route: directions of shifts. The environments differ mainly in their means, which show no graph.",
+    "diagonal": "Route: joint diagonalisation, since no linear causal model fits. It shows no graph.",
+}
+
+
+def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
+    if (options.latents or 0) > min(MOST_LATENTS, len(study.columns)):
+        raise InputError(
+            f"--latents {options.latents} is too many: lcd takes up to {MOST_LATENTS}, and at most one a column."
+        )
+    groups, hard = environments(study, options), options.interventions == "hard"
+    report("Reducing the columns")
+    reduced = reduction.reduce(study, groups.groups, options.counts, options.latents)
+    moments, whitener, centre, order = _canonical_moments(reduced, groups)
+    labels = [groups.names[k] for k in order]
+    found = find_model(moments, hard, options.seed, like.details["route"] if like else None)
+    on_white = reduced.loadings @ np.linalg.inv(whitener)
+    found, decoder = naming.present(found, moments, np.sqrt(reduced.precision)[:, None] * on_white)
+    names = latent_names(len(found.encoder), [*study.names, *study.left_out, *study.design.columns, *labels])
+    model = {f"reduction.{name}": array for name, array in reduced.model.items()} | {
+        "centre": centre,
+        "encoder": found.encoder @ whitener,
+        "decoder": np.linalg.solve(whitener, decoder),
+        "loadings": on_white @ decoder,
+    }
+    edges, claim = [], verdict.without_graph(found, names)
+    if found.fit is not None:
+        identified = naming.theory(found.fit.design, names)
+        edges = naming.edges(found.fit, identified, names)
+        claim = verdict.of_graph(found, identified, [names[i] for i in np.flatnonzero(naming.mean_only(found.fit))])
+        model |= {
+            "parents": found.fit.design.parents,
+            "fitted_encoder": found.fit.encoder @ whitener,
+            "noise": reduced.noise[0],
+        }
+    strongest = dict(zip(names, strongest_columns(model["loadings"], reduced.precision, study.names)))
+    arrays, parts = panels(
+        moments.mapped(found.encoder).subset(np.argsort(order)), groups.names, strongest, options.counts
+    )
+    hits = {label: [names[i] for i in np.flatnonzero(hit)] for label, hit in zip(labels[1:], found.hits[1:])}
+    return Estimate(
+        graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
+        identifiability=claim,
+        checks=tuple(verdict.checks(found, moments, labels, hard)),
+        model=model | arrays,
+        targets=dict(sorted(hits.items())),
+        strongest=strongest,
+        panels=parts if names else (),
+        notes=(*groups.notes, reduced.note, *([ROUTES[found.route]] if names else [])),
+        details={"route": found.route, "set_aside": groups.set_aside},
+        scores=(reduced.scores - centre) @ model["encoder"].T,
+    )
+
+
+def _canonical_moments(
+    reduced: reduction.Reduction, groups: Environments
+) -> tuple[Moments, np.ndarray, np.ndarray, np.ndarray]:
+    """The moments, their whitener and centre, and the order of their environments: none depends on presentation."""
+    moments, whitener, centre = _measure(reduced.scores, groups, reduced.noise)
+    order = np.append(0, 1 + np.argsort(-np.add(*moments.changes)[1:], kind="stable"))
+    departures = moments.second - np.eye(moments.size)
+    axes = np.linalg.eigh(np.tensordot(moments.rows, departures @ departures, 1))[1].T
+    axes *= np.sign(((reduced.loadings @ np.linalg.inv(axes @ whitener)) ** 3).sum(0) + 1e-300)[:, None]
+    return moments.mapped(axes).subset(order), axes @ whitener, centre, order
+
+
+def _measure(scores: np.ndarray, groups: Environments, noise: np.ndarray) -> tuple[Moments, np.ndarray, np.ndarray]:
+    members = np.where(np.isnan(scores).any(1), -1, groups.groups)
+    for group in np.flatnonzero(np.bincount(members + 1, minlength=len(noise) + 1)[1:] < 2):
+        raise InputError(f"The environment {groups.names[group]!r} has next to no measurements. Take its rows out.")
+    return measure(scores, members, noise)
+
+
+def _reduction_model(estimate: Estimate) -> dict[str, np.ndarray]:
+    return {
+        name.removeprefix("reduction."): array
+        for name, array in estimate.model.items()
+        if name.startswith("reduction.")
+    }
+
+
+def transform(estimate: Estimate, study: Study) -> np.ndarray:
+    return (reduction.project(_reduction_model(estimate), study) - estimate.model["centre"]) @ estimate.model[
+        "encoder"
+    ].T
+
+
+def cannot_set(estimate: Estimate, latent: str) -> str | None:
+    claim = estimate.identifiability
+    return None if claim.latents[latent] == "full" else f"the latent itself is not. {claim.up_to}"
+
+
+def measurements_after(estimate: Estimate, study: Study, change: dict[str, np.ndarray]) -> np.ndarray:
+    moves = np.column_stack([change[latent] for latent in estimate.graph.latents])
+    return reduction.shifted(_reduction_model(estimate), study, moves @ estimate.model["decoder"].T)
+
+
+def validate(estimate: Estimate, study: Study, options: Options) -> Check | None:
+    """The same targets and edges on other rows, their weights estimated afresh."""
+    if "parents" not in estimate.model:
+        return None
+    groups, model = environments(study, options), _reduction_model(estimate)
+    scores = reduction.project(model, study.select(estimate.graph.columns))
+    moments, whitener, _ = _measure(scores, groups, np.tile(estimate.model["noise"], (len(groups.names), 1, 1)))
+    hits = np.array([np.isin(estimate.graph.latents, estimate.targets.get(name, [])) for name in groups.names])
+    design = Design(estimate.details["route"] == "hard", hits, estimate.model["parents"])
+    test = goodness(maximise(moments, design, estimate.model["fitted_encoder"] @ np.linalg.inv(whitener)))
+    if test.df <= 0:
+        return None
+    status, ratio = verdict.fit_status(test), test.statistic / test.df
+    return held_out_check(status, ratio, f"deviance/df {ratio:.2f}")

@@ -1,0 +1,111 @@
+"""Each environment's mean and covariance, in coordinates in which the control is white."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtri, digamma
+
+# Keeps the likelihood finite where an intervention clamps a latent to a constant.
+JITTER = 1e-5
+# An environment with fewer rows than this for each dimension borrows the rest from the control's covariance.
+ROWS_A_DIMENSION = 3
+# The chance of taking any unchanged environment for a changed one.
+LEVEL = 0.002
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Environment 0 is the control."""
+
+    rows: np.ndarray  # (environments,)
+    means: np.ndarray  # (environments, m)
+    covariances: np.ndarray  # (environments, m, m), less the measurement noise
+    noise: np.ndarray  # (environments, m, m), what was taken out
+    tails: float = 1.0  # by how much the rows' kurtosis inflates a test of covariances
+
+    @property
+    def size(self) -> int:
+        return self.means.shape[1]
+
+    @cached_property
+    def second(self) -> np.ndarray:
+        return self.covariances + self.means[:, :, None] * self.means[:, None, :]
+
+    @cached_property
+    def saturated(self) -> float:
+        return float(self.rows @ np.linalg.slogdet(self.covariances)[1])
+
+    def mapped(self, encoder: np.ndarray) -> Moments:
+        """The moments of `encoder @ y`."""
+        covariances, noise = (encoder @ matrices @ encoder.T for matrices in (self.covariances, self.noise))
+        return replace(self, means=self.means @ encoder.T, covariances=covariances, noise=noise)
+
+    def subset(self, kept: np.ndarray) -> Moments:
+        return Moments(self.rows[kept], self.means[kept], self.covariances[kept], self.noise[kept], self.tails)
+
+    def pooled(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Rows, means and covariances of the unions of environments in `members` (unions, environments)."""
+        weights = members * self.rows
+        rows = weights.sum(1)
+        means = weights @ self.means / rows[:, None]
+        second = np.tensordot(weights, self.second, 1) / rows[:, None, None]
+        return rows, means, second - means[:, :, None] * means[:, None, :]
+
+    def small_sample_excess(self) -> np.ndarray:
+        """By how much each environment's deviance exceeds its degrees of freedom on average, for want of rows."""
+        m, rows = self.size, np.maximum(self.rows, ROWS_A_DIMENSION * self.size)
+        expected = -rows * (digamma((rows[:, None] - 1 - np.arange(m)) / 2) - np.log(rows[:, None] / 2)).sum(1)
+        return expected - m * (m + 3) / 2
+
+    @cached_property
+    def changes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each environment's χ² against the control: of its mean (m df), and of its covariance (m(m + 1)/2 df)."""
+        measured, m = self.covariances + self.noise, self.size
+        rows = self.rows + self.rows[0]
+        share = (self.rows / rows)[:, None, None]
+        within = share * measured + (1 - share) * measured[0]
+        shifts = self.means - self.means[0]
+        distance = np.einsum("ki,ki->k", shifts, np.linalg.solve(within, shifts[..., None])[..., 0])
+        of_means = rows * np.log1p(self.rows * self.rows[0] / rows**2 * distance)
+        own = np.linalg.slogdet(measured)[1]
+        of_covariances = rows * np.linalg.slogdet(within)[1] - self.rows * own - self.rows[0] * own[0]
+        df, excess = m * (m + 1) / 2, self.small_sample_excess()
+        return of_means, of_covariances * df / (df + excess + excess[0]) / self.tails
+
+    def changed(self) -> tuple[np.ndarray, np.ndarray]:
+        """Which environments differ from the control in their means, and which in their covariances."""
+        level, m = LEVEL / len(self.rows), self.size
+        return self.changes[0] > chdtri(m, level), self.changes[1] > chdtri(m * (m + 1) / 2, level)
+
+
+def measure(scores: np.ndarray, groups: np.ndarray, noise: np.ndarray) -> tuple[Moments, np.ndarray, np.ndarray]:
+    """The moments of `whitener @ (scores - centre)`, the whitener and the centre."""
+    m = scores.shape[1]
+    parts = [scores[groups == group] for group in range(len(noise))]
+    rows, means = np.array([len(part) for part in parts], float), np.array([part.mean(0) for part in parts])
+    covariances = np.array([(part - mean).T @ (part - mean) / len(part) for part, mean in zip(parts, means)])
+    within = np.tensordot(rows / rows.sum(), covariances, 1)
+    own = np.minimum(rows / (ROWS_A_DIMENSION * m), 1)[:, None, None]
+    control = own[0] * covariances[0] + (1 - own[0]) * within + JITTER * within
+    covariances = own * covariances + (1 - own) * control + JITTER * control
+    removed = np.array([_removable(*pair) for pair in zip(covariances, noise)])
+    whitener = np.linalg.inv(np.linalg.cholesky(covariances[0] - removed[0]))
+    moments = Moments(rows, means - means[0], covariances - removed, removed, _tails(parts, means, covariances))
+    return moments.mapped(whitener), whitener, means[0]
+
+
+def _removable(covariance: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """The noise, but no more than half the variance in any direction: what is left must be more than sampling error."""
+    root = np.linalg.cholesky(covariance)
+    shares, directions = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, noise).T))
+    return (root @ directions * np.clip(shares, 0, 0.5)) @ (root @ directions).T
+
+
+def _tails(parts: list[np.ndarray], means: np.ndarray, covariances: np.ndarray) -> float:
+    """From Mardia's kurtosis of the control, which is 1 for Gaussian rows."""
+    m = len(means[0])
+    white = np.linalg.solve(np.linalg.cholesky(covariances[0]), (parts[0] - means[0]).T)
+    return max(float((((white**2).sum(0) ** 2).mean() - m) / (m * (m + 1))), 1.0)

@@ -1,0 +1,91 @@
+"""The most that the data support: a causal model of the kind asked for, a weaker one, or only directions of change."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from causalrep.methods.interventions.lcd.changes import ShiftModel, independent_changes, shift_directions, shift_model
+from causalrep.methods.interventions.lcd.edges import search_edges
+from causalrep.methods.interventions.lcd.judging import Costs, dispersion, goodness, is_gross
+from causalrep.methods.interventions.lcd.likelihood import Fit
+from causalrep.methods.interventions.lcd.moments import LEVEL, Moments
+from causalrep.methods.interventions.lcd.search import diagonalise, reread, search
+from causalrep.stats import Test
+
+Route = Literal["hard", "soft", "shifts", "diagonal"]
+
+# With this share of all change along the shifts, the covariances have little to add.
+MOSTLY_SHIFTS = 0.8
+# If the shifts alone fit this well, there is no sign of a graph to search for.
+NO_SIGN = 0.05
+# A causal model that misfits is still kept if it leaves under this share of what the fallbacks leave.
+MUCH_CLOSER = 0.2
+# Hardness is rejected only if the deviance it costs is also this many times its degrees of freedom.
+HARDNESS_SLACK = 2.0
+
+
+class Found(NamedTuple):
+    route: Route
+    encoder: np.ndarray  # (latents, m)
+    hits: np.ndarray  # (environments, latents)
+    fit: Fit | None = None  # on the causal routes
+    goodness: Test | None = (
+        None  # of the causal model, also where it was given up; None where there was no need for one
+    )
+    hardness: Test | None = None  # of hard against soft
+
+
+def find_model(moments: Moments, hard: bool, seed: int, route: Route | None = None) -> Found:
+    """By this `route`, if one is given."""
+    active, shifts = np.logical_or(*moments.changed()), shift_model(moments)
+    only_shifts = shifts.share > MOSTLY_SHIFTS and shifts.goodness.p_value > NO_SIGN
+    if route == "shifts" or not active.any() or (route is None and not hard and only_shifts):
+        return Found("shifts", *shift_directions(moments))
+    if route == "diagonal":
+        return Found("diagonal", *independent_changes(moments))
+    fit, hardness = search(moments, active, route == "hard" if route else hard, seed), None
+    if route is None and hard:
+        fit, hardness = _test_hardness(fit, active, seed)
+    test = goodness(fit)
+    if route is None and (instead := _instead(fit, test, shifts, active)):
+        return find_model(moments, hard, seed, instead)._replace(goodness=test)
+    return Found("hard" if fit.design.hard else "soft", fit.encoder, fit.design.hits, fit, test, hardness)
+
+
+def _test_hardness(hard: Fit, active: np.ndarray, seed: int) -> tuple[Fit, Test]:
+    """The fit to go on with, and the test. With one intervention a latent, both kinds fit equally well."""
+    moments, soft = hard.moments, reread(hard, hard=False)
+    searched = None
+    if is_gross(goodness(hard)):  # the targets found under a false assumption may be false too
+        searched = search(moments, active, False, seed)
+        costs = Costs(moments, min(dispersion(soft), dispersion(searched)))
+        soft = min(soft, reread(searched, hard=False), key=costs.score)
+    cut = reread(soft if searched else hard, hard=True)
+    test = Test.chi_square((cut.deviance - soft.deviance) / dispersion(soft), cut.design.df() - soft.design.df())
+    if not is_soft(test):
+        return hard, test
+    return search_edges(soft, Costs(moments, dispersion(soft))), test
+
+
+def is_soft(hardness: Test) -> bool:
+    return hardness.p_value < LEVEL and hardness.statistic > HARDNESS_SLACK * hardness.df
+
+
+def _instead(fit: Fit, test: Test, shifts: ShiftModel, active: np.ndarray) -> Route | None:
+    """The route to fall back on, if the causal model is no good or adds nothing."""
+    moments = fit.moments
+    if not is_gross(test):
+        # Enough targets explain any shifts in any basis, so only the covariances can speak for a graph.
+        gain = (shifts.goodness.statistic - shifts.goodness.df) - (test.statistic - test.df)
+        is_idle = shifts.share > MOSTLY_SHIFTS and gain < 2 * np.sqrt(2 * shifts.goodness.df)
+        return "shifts" if is_idle and not fit.design.hard else None
+    independent = goodness(diagonalise(moments, active))
+    if test.statistic / test.df < MUCH_CLOSER * min(t.statistic / max(t.df, 1) for t in (independent, shifts.goodness)):
+        return None
+    # Directions of shifts are evidence where environments repeat them, or where little else changes.
+    repeat = len(shift_directions(moments)[0]) < min(moments.changed()[0].sum(), moments.size)
+    of_means, of_covariances = (change[active].sum() for change in moments.changes)
+    mostly_means = of_means > MOSTLY_SHIFTS * (of_means + of_covariances)
+    return "shifts" if mostly_means or (repeat and shifts.share > MOSTLY_SHIFTS) else "diagonal"

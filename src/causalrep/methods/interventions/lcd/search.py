@@ -1,0 +1,110 @@
+"""The penalised maximum likelihood: starts, then targets and order, then edges."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from causalrep.methods.interventions.lcd.algebra import iterative_difference_projection
+from causalrep.methods.interventions.lcd.edges import prune, search_edges
+from causalrep.methods.interventions.lcd.judging import Costs, dispersion, fits, goodness
+from causalrep.methods.interventions.lcd.likelihood import Design, Fit, maximise
+from causalrep.methods.interventions.lcd.moments import Moments
+from causalrep.methods.interventions.lcd.peeling import peel_sources
+from causalrep.methods.interventions.lcd.targets import as_noises, relabel
+from causalrep.progress import report
+
+MOST_ROUNDS, MOST_FORKS = 8, 6
+# Restarts while nothing fits: this, divided by the square of the number of latents.
+RESTART_BUDGET, MOST_RESTARTS = 600, 20
+
+
+class Start(NamedTuple):
+    encoder: np.ndarray  # its rows in a guessed causal order
+    hits: np.ndarray | None = None
+    inflation: float = 1.0  # for the first guess at the hits, where none are given
+
+
+def search(moments: Moments, active: np.ndarray, hard: bool, seed: int) -> Fit:
+    """The best model found for the environments, of which the `active` are known to differ from the control."""
+    report("Peeling off sources")
+    best = _best([settle(moments, start, active, hard) for start in _single_target_starts(moments, active)])
+    for number, start in enumerate(_several_target_starts(moments, active, seed), 1):
+        is_plain = best.design.hits.sum(1).max() <= 1
+        if fits(goodness(best)) and (is_plain or number > 2):
+            break
+        report(f"Trying start {number} with several targets at once")
+        best = _best([best, settle(moments, start, active, hard)])
+    report("Choosing edges")
+    return search_edges(best, Costs(moments, dispersion(best)))
+
+
+def reread(fit: Fit, hard: bool) -> Fit:
+    """The same targets and order under the other kind of intervention, with every edge allowed."""
+    order = fit.design.order() or []
+    design = Design.complete(hard, fit.design.hits, order)
+    return maximise(fit.moments, design, as_noises(fit.moments.mapped(fit.encoder), design, order) @ fit.encoder)
+
+
+def _best(candidates: list[Fit]) -> Fit:
+    costs = Costs(candidates[0].moments, min(map(dispersion, candidates)))
+    return min(candidates, key=lambda fit: round(costs.score(fit), 1))
+
+
+def settle(moments: Moments, start: Start, active: np.ndarray, hard: bool) -> Fit:
+    """Alternate between the encoder and the targets with their order, then prune.
+
+    While the encoder is still wrong every environment seems to hit everything, so costs are scaled by the misfit.
+    """
+    encoder, hits, order = start.encoder, start.hits, list(range(moments.size))
+    if hits is None:
+        hits, order = relabel(moments.mapped(encoder), order, hard, active, Costs(moments, start.inflation))
+    seen, rounds = set(), []
+    for _ in range(MOST_ROUNDS):
+        design = Design.complete(hard, hits, order)
+        if (key := hits.tobytes() + design.parents.tobytes()) in seen:
+            break
+        seen.add(key)
+        rounds.append(fit := maximise(moments, design, as_noises(moments.mapped(encoder), design, order) @ encoder))
+        encoder = fit.encoder
+        hits, order = relabel(
+            moments.mapped(encoder), design.order() or [], hard, active, Costs(moments, dispersion(fit))
+        )
+    fit = _best(rounds[::-1])
+    return prune(fit, Costs(moments, dispersion(fit)))
+
+
+def _single_target_starts(moments: Moments, active: np.ndarray) -> Iterator[Start]:
+    peeled = peel_sources(moments, active)
+    yield Start(peeled.encoder, peeled.hits)
+    if active.sum() == moments.size:
+        solution = iterative_difference_projection(moments.covariances[0], moments.covariances[active])
+        hits = np.zeros_like(peeled.hits)
+        hits[np.flatnonzero(active)[solution.environments], np.arange(moments.size)] = True
+        yield Start(solution.encoder, hits)
+    for fork in range(min(peeled.forks, MOST_FORKS)):
+        yield Start(*peel_sources(moments, active, other_way={fork})[:2])
+
+
+def diagonalise(moments: Moments, members: np.ndarray) -> Fit:
+    """Joint diagonalisation (Pham 2001): independent latents, whose means and variances these environments change."""
+    hits = np.tile(members[:, None], moments.size)
+    values, vectors = np.linalg.eigh(moments.covariances[members])
+    logs = vectors * np.log(values)[:, None, :] @ vectors.transpose(0, 2, 1)
+    start = np.linalg.eigh(np.tensordot(moments.rows[members], logs @ logs, 1))[1].T
+    return maximise(moments, Design(True, hits, np.zeros((moments.size, moments.size), bool)), start)
+
+
+def _several_target_starts(moments: Moments, active: np.ndarray, seed: int) -> Iterator[Start]:
+    """Joint diagonalisation of all the environments, then of random few."""
+    rng, candidates = np.random.default_rng(seed), np.flatnonzero(active)
+    for number in range(min(RESTART_BUDGET // moments.size**2 + 1, MOST_RESTARTS) if len(candidates) else 0):
+        chosen = candidates if not number else rng.permutation(candidates)[: rng.integers(1, len(candidates) // 2 + 2)]
+        kept = np.isin(np.arange(len(active)), [0, *chosen])
+        encoder = diagonalise(moments.subset(kept), np.arange(kept.sum()) > 0).encoder
+        whole = Fit(
+            moments, Design(True, np.tile(active[:, None], moments.size), np.zeros_like(encoder, bool)), encoder
+        )
+        yield Start(encoder[rng.permutation(moments.size)], None, np.sqrt(dispersion(whole)))

@@ -1,0 +1,136 @@
+"""The checks of `lcd`, and how far its answer is identified."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from causalrep.errors import listing
+from causalrep.methods.interventions.lcd.judging import fits, is_gross
+from causalrep.methods.interventions.lcd.moments import Moments
+from causalrep.methods.interventions.lcd.routes import Found, is_soft
+from causalrep.planning.identification import Identified
+from causalrep.result import Check, Identifiability, Level
+from causalrep.result.verdict import Status
+from causalrep.stats import Test
+
+# Rows for each latent, in an environment that is to show a covariance: enough, and too few.
+ENOUGH_ROWS, TOO_FEW_ROWS = 10, 3
+
+
+def checks(found: Found, moments: Moments, names: Sequence[str], hard: bool) -> Iterator[Check]:
+    active = found.hits.any(1) | np.logical_or(*moments.changed())
+    message = f"{active.sum()} of {len(names) - 1} environments differ from the control"
+    if not active.any():
+        yield Check("interventions", "fail", 0.0, f"{message}: check the labels, or collect more rows.")
+        return
+    yield Check("interventions", "pass", float(active.sum()), f"{message}.")
+    yield _check_fit(found)
+    if hard:
+        yield _check_hardness(found.hardness)
+    yield _check_rows(moments, found.hits, names)
+
+
+def fit_status(test: Test) -> Status:
+    return "pass" if fits(test) else "fail" if is_gross(test) else "warn"
+
+
+def _check_fit(found: Found) -> Check:
+    test = found.goodness
+    if test is None:
+        return Check(
+            "model_fit", "pass", None, "The environments shift the means, and change the covariances no further."
+        )
+    if test.df <= 0:
+        return Check("model_fit", "untestable", None, "So few environments would fit any linear model.")
+    ratio, status = test.statistic / test.df, fit_status(test)
+    message = {
+        "pass": "A linear causal model reproduces every environment's means and covariances",
+        "warn": "A linear causal model comes close to the environments, but leaves some differences unexplained",
+        "fail": "No linear causal model was found that explains how the environments differ",
+    }[status]
+    return Check("model_fit", status, ratio, f"{message} (deviance/df {ratio:.2f}).")
+
+
+def _check_hardness(test: Test | None) -> Check:
+    if test is None or test.df <= 0:
+        why = "No causal model stands to test it in." if test is None else "It takes two on one latent to test it."
+        return Check(
+            "hard_interventions", "untestable", None, f"That the interventions cut all parents is assumed. {why}"
+        )
+    ratio = max(test.statistic, 0) / test.df
+    if is_soft(test):
+        message = "Targets still depend on their parents, so the interventions were taken as soft"
+        return Check("hard_interventions", "fail", ratio, f"{message} (deviance/df {ratio:.1f}).")
+    return Check("hard_interventions", "pass", ratio, "Where it can be tested, the interventions cut all parents.")
+
+
+def _check_rows(moments: Moments, hits: np.ndarray, names: Sequence[str]) -> Check:
+    support = {k: moments.rows[column].sum() for column in hits.T for k in np.flatnonzero(column).tolist()} | {
+        0: moments.rows[0]
+    }
+    weakest = min(support, key=support.__getitem__)
+    each = support[weakest] / moments.size
+    if each >= ENOUGH_ROWS:
+        return Check(
+            "sample_size",
+            "pass",
+            each,
+            f"The control and each targeted latent have {support[weakest]:,.0f} rows or more.",
+        )
+    message = (
+        f"{names[weakest]} has {moments.rows[weakest]:,.0f} rows for {moments.size} dimensions, so what rests on it is "
+        f"rough. Aim for {ENOUGH_ROWS * moments.size} rows."
+    )
+    return Check("sample_size", "warn" if each >= TOO_FEW_ROWS else "fail", each, message)
+
+
+def without_graph(found: Found, latents: Sequence[str]) -> Identifiability:
+    if not latents:
+        return Identifiability("none", "No environment differs from the control, so nothing singles out a latent.")
+    advice = [
+        "A graph needs interventions that change a latent's spread or its dependence on others, not only its mean."
+    ]
+    if found.route == "shifts":
+        up_to = (
+            "Each latent is a direction in which environments shift the mean. The graph among them is not identified."
+        )
+        return Identifiability("partial", up_to, advice, dict.fromkeys(latents, "partial"))
+    up_to = (
+        "The latents are the least correlated directions across the environments, and not shown to be causal variables."
+    )
+    advice = ["Transform the columns, by logarithms for example, or leave out environments that change many things."]
+    return Identifiability("none", up_to, advice, dict.fromkeys(latents, "none"))
+
+
+def of_graph(found: Found, theory: Identified, blind: Sequence[str]) -> Identifiability:
+    """`blind` latents had only their means moved, which shows nothing of their parents."""
+    levels: dict[str, Level] = theory.latents | {name: "partial" for name in blind if theory.latents[name] == "full"}
+    untargeted = [name for name, hit in zip(levels, found.hits.T) if not hit.any() and levels[name] == "none"]
+    tangled = [name for name, level in levels.items() if level == "none" and name not in untargeted]
+    advice = (
+        [f"Intervene on what {listing(untargeted)} stand for: now they are any basis of what is left."]
+        if untargeted
+        else []
+    )
+    if tangled:
+        advice.append(f"Intervene on each of {listing(tangled)} alone: the present experiments do not tell them apart.")
+    if blind:
+        advice.append(f"Only the mean of {listing(blind)} was moved, which hides any parents: change the spread too.")
+    if found.route == "soft":
+        advice.append("If the interventions cut their targets off from all causes, say so with --interventions hard.")
+        up_to = (
+            "Each targeted latent is known up to a mixture with its ancestors. Edges are ancestor relations, "
+            "and a missing one was only not detected."
+        )
+    elif theory.level == "full":
+        up_to = "Given hard interventions, every arrow is determined, and every latent up to its sign and scale."
+    else:
+        known = [name for name, level in levels.items() if level == "full"]
+        others = listing((name for name in levels if name not in known), 20)
+        up_to = f"Identified: {listing(known, 20) or 'no latent fully'}. Not, or not fully: {others}."
+    level: Level = (
+        "none" if set(levels.values()) == {"none"} else "partial" if found.route == "soft" or blind else theory.level
+    )
+    return Identifiability(level, up_to, advice, levels)
