@@ -235,3 +235,18 @@ def test_empty_cells_and_rare_genes_do_no_harm():
     assert np.abs(found.scores[1:]).max() < 10
     assert recovered(found.scores[3:], z[3:]) > 0.94
     assert np.argsort(-(found.loadings**2) * found.precision[:, None], axis=0)[:30].max() < 200
+
+
+def test_a_latent_nearly_mixed_away_is_not_taken_for_rounding():
+    rng = np.random.default_rng(12)
+    z, groups = latents(rng, 3000, 3)
+    mixing = np.array([[1, 0, 1], [0, 1, 1], [0, 0, 1e-3]])
+    assert recovered(reduce(study_of(z @ mixing), groups, False, None).scores, z) == pytest.approx(1)
+
+
+def test_few_columns_without_complete_rows_are_all_kept_if_no_factor_model_fits():
+    rng = np.random.default_rng(13)
+    z, groups = latents(rng, 2000, 12)
+    values = z @ rng.normal(size=(12, 12))
+    values[rng.random(values.shape) < 0.4] = np.nan
+    assert reduce(study_of(values), groups, False, None).scores.shape[1] == 12

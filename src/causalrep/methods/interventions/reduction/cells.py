@@ -113,7 +113,7 @@ class Scorer:
         inverse = np.linalg.inv(information + weak)
         step = algebra.times(inverse, gradient - state @ weak)
         errors = (inverse - inverse @ weak @ inverse)[:, 1:, 1:]
-        scored = Scored((state + step)[:, 1:], (counts > 0).any(1), errors)
+        scored = Scored((state + step)[:, 1:], np.count_nonzero(counts > 0, axis=1) > 0, errors)
         if not residuals:
             return scored
         slopes = self.slopes(counts, state, terms)

@@ -10,10 +10,17 @@ from causalrep.methods.interventions.reduction.few_columns import all_columns, e
 from causalrep.methods.interventions.reduction.gaps import factors_with_gaps
 from causalrep.methods.interventions.reduction.sample import Model, Sample, without_gaps
 from causalrep.methods.interventions.reduction.scored import Scored
-from causalrep.methods.interventions.reduction.spectrum import LEAST_NOISE, Factors, Spectrum, many_column_factors
+from causalrep.methods.interventions.reduction.spectrum import (
+    LEAST_NOISE,
+    Factors,
+    Spectrum,
+    many_column_factors,
+    without_noise,
+)
 
 # With this many complete rows a column, or half of all rows, the others add little to the loadings.
 COMPLETE_ROWS = 20
+NO_NOISE = "No factor model fits, so the columns count as free of noise, which"
 
 
 def fit(sample: Sample, least: int) -> tuple[Model, str]:
@@ -29,8 +36,8 @@ def fit(sample: Sample, least: int) -> tuple[Model, str]:
         factors, done = _complete_factors(rows, sample.groups[complete], sample, least)
     # A few complete rows can show that there is no noise, but noisy loadings need all rows.
     if factors is None or (factors.noise.any() and not plenty):
-        rows, done = values, "Factor analysis of the cells that were seen"
         factors, mean = factors_with_gaps(values, len(values) / sample.copies, least)
+        rows, done = values, "Factor analysis of the cells that were seen" if factors.noise.any() else NO_NOISE
     model["centre"] += mean * model["scale"]
     return model | {"loadings": factors.loadings, "noise": factors.noise, "sample_rows": np.array([len(rows)])}, done
 
@@ -38,13 +45,13 @@ def fit(sample: Sample, least: int) -> tuple[Model, str]:
 def _complete_factors(values: np.ndarray, groups: np.ndarray, sample: Sample, least: int) -> tuple[Factors, str]:
     spectrum = Spectrum(values, len(values) / sample.copies, least)
     # A resample has about 1.3 times as many distinct rows as effective ones, so this errs against low rank.
-    if exact := exact_factors(spectrum, spent=2 + sample.terms.shape[1]):
+    if exact := exact_factors(spectrum, sample.values, spent=2 + sample.terms.shape[1]):
         return exact, "The columns have exactly low rank, and projection"
     if spectrum.columns > spectrum.most or spectrum.rows < 2 * spectrum.columns:
         return many_column_factors(spectrum, least), "Factor analysis"
     if factors := few_column_factors(spectrum, groups, least):
         return factors, "Factor analysis"
-    return all_columns(spectrum), "No factor model fits, so the columns count as free of noise, which"
+    return all_columns(spectrum), NO_NOISE
 
 
 def _standardised(sample: Sample) -> tuple[Model, np.ndarray]:
@@ -112,7 +119,7 @@ class Scorer:
         weights = np.broadcast_to(self.precision, values.shape)
         measured = np.ones(len(values), bool)
         if gaps is not None:
-            rows, weights, measured = gaps.any(1), weights * ~gaps, ~gaps.all(1)
+            rows, weights, measured = gaps.any(1), weights * ~gaps, gaps.sum(1) < gaps.shape[1]
             information = algebra.unpack(~gaps[rows] @ self.outer, count)
             precision = information + algebra.WEAK_PRIOR * np.eye(count)
             scores[rows] = algebra.solve(precision, values[rows] @ self.weighted)
@@ -126,7 +133,11 @@ class Scorer:
 
 def extended(model: Model, directions: np.ndarray, information: np.ndarray) -> Model:
     """The model with more coordinates, along `directions` in units of each column's noise."""
-    return model | {"loadings": np.hstack([model["loadings"], directions / np.sqrt(information)[:, None]])}
+    loadings = np.hstack([model["loadings"], directions / np.sqrt(information)[:, None]])
+    if len(loadings) <= min(2 * loadings.shape[1], algebra.MOST_DIMENSIONS):
+        # The groups move so much of what passed for noise that it was none.
+        return model | without_noise(Factors(model["loadings"], model["noise"]))._asdict()
+    return model | {"loadings": loadings}
 
 
 def moved(model: Model, values: np.ndarray, terms: np.ndarray, change: np.ndarray) -> np.ndarray:

@@ -9,7 +9,11 @@ from causalrep.methods.interventions.reduction.spectrum import LEAST_NOISE, Fact
 
 # Rounding to four digits leaves about 1e-7 of a column's variance.
 ROUNDING = 1e-6
+# Below this share a variance is the error of arithmetic, or of seven digits and more.
+ARITHMETIC = 1e-12
 LEAST_GAP = 100
+# Where this many ties are expected, to see none is out of the question.
+MANY_TIES = 50
 LEVEL = 1e-3
 # Misfit (RMSEA) this small is negligible however many rows make it significant.
 CLOSE_FIT = 0.01
@@ -17,7 +21,7 @@ CLOSE_FIT = 0.01
 STEADY_NOISE = 0.1
 
 
-def exact_factors(spectrum: Spectrum, spent: int) -> Factors | None:
+def exact_factors(spectrum: Spectrum, raw: np.ndarray, spent: int) -> Factors | None:
     """The principal axes, if a gap parts them from mere rounding. Centring and adjusting used up `spent` rows."""
     values, vectors = spectrum.leading(np.ones(spectrum.columns))
     values = np.maximum(values, 1e-14 * values[0])
@@ -27,12 +31,24 @@ def exact_factors(spectrum: Spectrum, spent: int) -> Factors | None:
     rank = int(gaps.argmax()) + 1
     if rank > spectrum.most or rank >= spectrum.rows - spent:
         return None
+    if spectrum.columns <= spectrum.most and not _could_be_rounding(raw, values[rank]):
+        return None
     return Factors(vectors[:, :rank] * np.sqrt(values[:rank]), np.zeros(spectrum.columns))
+
+
+def _could_be_rounding(raw: np.ndarray, variance: float) -> bool:
+    """Rounding coarse enough to leave this `variance` makes ties. Without them it is a latent, nearly mixed away."""
+    if variance < ARITHMETIC:
+        return True
+    rows = np.unique(raw[~np.isnan(raw).any(1)], axis=0)
+    # Two standard normal values share a step of width w with chance w / sqrt(4 pi); the error's variance is w² / 12.
+    expected = len(rows) ** 2 / 2 * np.sqrt(12 * variance / (4 * np.pi))
+    return bool(expected < MANY_TIES or (np.diff(np.sort(rows, axis=0), axis=0) == 0).any())
 
 
 def all_columns(spectrum: Spectrum) -> Factors:
     values, vectors = spectrum.leading(np.ones(spectrum.columns))
-    kept = values > 1e-12
+    kept = values > ARITHMETIC
     return Factors(vectors[:, kept] * np.sqrt(values[kept]), np.zeros(spectrum.columns))
 
 

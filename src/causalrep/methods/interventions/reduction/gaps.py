@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import stats
 
 from causalrep.methods.interventions.reduction import algebra
-from causalrep.methods.interventions.reduction.spectrum import LEAST_NOISE, Factors, Spectrum, many_column_factors
+from causalrep.methods.interventions.reduction.few_columns import LEVEL
+from causalrep.methods.interventions.reduction.spectrum import (
+    LEAST_NOISE,
+    Factors,
+    Spectrum,
+    many_column_factors,
+    without_noise,
+)
 
 ROUNDS = 4
 STEPS = 12
+# Noise below this share of the variance is still shrinking under EM, and the factors leave nothing worth keeping.
+SLIGHT_NOISE = 1e-3
 
 
 def factors_with_gaps(values: np.ndarray, rows: float, least: int) -> tuple[Factors, np.ndarray]:
@@ -17,7 +27,7 @@ def factors_with_gaps(values: np.ndarray, rows: float, least: int) -> tuple[Fact
     values = np.nan_to_num(values)
     filled, count = values, -1
     factors, mean = Factors(np.empty((values.shape[1], 0)), np.ones(values.shape[1])), np.zeros(values.shape[1])
-    most = max(least, int(np.median(seen.sum(1))) // 2)
+    most = max(least, int(np.median(seen.sum(1))) // 2 + 1)
     for _ in range(ROUNDS):
         mean = filled.mean(0)
         loadings, noise = many_column_factors(Spectrum(filled - mean, rows, least), least, rounds=10)
@@ -27,7 +37,28 @@ def factors_with_gaps(values: np.ndarray, rows: float, least: int) -> tuple[Fact
         if factors.loadings.shape[1] <= count:
             break
         filled, count = np.where(seen > 0, values, fitted), factors.loadings.shape[1]
+    # With more factors than half a row's cells, noise cannot be told from latents; the model then only fills gaps.
+    crowded = least < most <= factors.loadings.shape[1]
+    if values.shape[1] <= algebra.MOST_DIMENSIONS and (crowded or _misfits(values - mean, seen, factors, rows)):
+        factors = without_noise(factors)
     return factors, mean
+
+
+def _misfits(centred: np.ndarray, seen: np.ndarray, factors: Factors, rows: float) -> bool:
+    """Score tests, summed over pairs of columns, of a covariance between their errors."""
+    loadings, noise = factors
+    if np.median(noise) < SLIGHT_NOISE:
+        return False
+    weighted, count = loadings / noise[:, None], loadings.shape[1]
+    information = algebra.unpack(seen @ algebra.packed_outer(loadings / np.sqrt(noise)[:, None]), count)
+    posterior = np.linalg.inv(information + np.eye(count))
+    left = (centred - algebra.times(posterior, (centred * seen) @ weighted) @ loadings.T) * seen / noise
+    statistic = 0.0
+    for j in range(1, len(noise)):
+        expected = -(posterior @ weighted[j]) @ weighted[:j].T * seen[:, :j] * seen[:, [j]]
+        excess = left[:, :j] * left[:, [j]] - expected
+        statistic += (excess.sum(0) ** 2 / np.maximum((excess**2).sum(0), 1e-12)).sum()
+    return bool(statistic * rows / len(seen) > stats.chi2.isf(LEVEL, len(noise) * (len(noise) - 1) / 2))
 
 
 def _step(

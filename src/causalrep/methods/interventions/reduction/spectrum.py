@@ -19,6 +19,12 @@ class Factors(NamedTuple):
     noise: np.ndarray  # (columns,) variances
 
 
+def without_noise(factors: Factors) -> Factors:
+    """The same covariance, from as many factors as columns."""
+    covariance = factors.loadings @ factors.loadings.T + np.diag(factors.noise)
+    return Factors(np.linalg.cholesky(covariance), np.zeros(len(covariance)))
+
+
 class Spectrum:
     """The covariance of centred `values`, formed only where that is cheaper than using the rows."""
 

@@ -58,6 +58,8 @@ def reduce(study: Study, groups: np.ndarray, counts: bool, dimensions: int | Non
             break
         least = dimensions - added
     found = read.scores.shape[1]
+    if added and not read.noise.any():
+        done, added = continuous.NO_NOISE, 0
     if dimensions and found < dimensions:
         raise InputError(
             f"--latents asks for {dimensions} latents, but the columns span only {found} dimensions. "
