@@ -7,9 +7,21 @@ import numpy as np
 import pytest
 from models import COLLIDER, fit, sample
 
+import causalrep
 from causalrep import METHODS, InputError
+from causalrep.simulate import Experiment
 
-CASES = {"rlcd": lambda: (sample(COLLIDER), {})}
+
+def experiment():
+    rng = np.random.default_rng(0)
+    return Experiment.random(rng, 3, 6).sample(rng, 1000)[0], {
+        "env": "env",
+        "control": "control",
+        "interventions": "hard",
+    }
+
+
+CASES = {"rlcd": lambda: (sample(COLLIDER), {}), "lcd": experiment}
 
 
 @pytest.fixture(scope="module", params=METHODS)
@@ -44,6 +56,20 @@ def test_presentation_does_not_matter(case):
     assert weights[1] == pytest.approx(weights[0], abs=1e-4)
     if result.graph.latents:
         np.testing.assert_allclose(other.latents, result.latents.iloc[rows], atol=1e-3)
+
+
+def test_a_saved_result_scores_its_own_rows_as_the_fit_did(case, tmp_path):
+    table, _, result = case
+    result.save(tmp_path)
+    loaded = causalrep.load(tmp_path)
+    assert (loaded.graph, loaded.checks, loaded.targets) == (result.graph, result.checks, result.targets)
+    if result.graph.latents:
+        np.testing.assert_allclose(loaded.apply(table).latents, result.latents, atol=1e-4)
+
+
+def test_resampling_gives_every_edge_a_stability(case):
+    table, options, _ = case
+    assert min(edge.stability for edge in fit(table, **options, resamples=2).graph) >= 0.5
 
 
 def test_unknown_options_and_methods_are_errors():

@@ -38,6 +38,8 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     groups, hard = environments(study, options), options.interventions == "hard"
     report("Reducing the columns")
     reduced = reduction.reduce(study, groups.groups, options.counts, options.latents)
+    if not reduced.scores.shape[1]:
+        return _nothing(study, groups)
     moments, whitener, centre, order = _canonical_moments(reduced, groups)
     labels = [groups.names[k] for k in order]
     found = find_model(moments, hard, options.seed, like.details["route"] if like else None)
@@ -76,6 +78,18 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         notes=(*groups.notes, reduced.note, *([ROUTES[found.route]] if names else [])),
         details={"route": found.route, "set_aside": groups.set_aside},
         scores=(reduced.scores - centre) @ model["encoder"].T,
+    )
+
+
+def _nothing(study: Study, groups: Environments) -> Estimate:
+    message = "The columns share no factor, and no environment moves them: check the labels, or collect more rows."
+    return Estimate(
+        graph=Graph((), tuple(study.names), ()),
+        identifiability=verdict.NOTHING,
+        checks=(Check("interventions", "fail", 0.0, message),),
+        targets={name: [] for name in groups.names[1:]},
+        notes=tuple(groups.notes),
+        details={"route": "shifts", "set_aside": groups.set_aside},
     )
 
 

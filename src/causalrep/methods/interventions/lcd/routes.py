@@ -20,8 +20,9 @@ Route = Literal["hard", "soft", "shifts", "diagonal"]
 MOSTLY_SHIFTS = 0.8
 # If the shifts alone fit this well, there is no sign of a graph to search for.
 NO_SIGN = 0.05
-# A causal model that misfits is still kept if it leaves under this share of what the fallbacks leave.
-MUCH_CLOSER = 0.2
+# A causal model that misfits is still kept if it leaves under this share of what the fallbacks leave,
+# with no more than this many targets an environment: with enough of them anything comes close.
+MUCH_CLOSER, FEW_TARGETS = 0.2, 1.5
 # Hardness is rejected only if the deviance it costs is also this many times its degrees of freedom.
 HARDNESS_SLACK = 2.0
 
@@ -82,7 +83,8 @@ def _instead(fit: Fit, test: Test, shifts: ShiftModel, active: np.ndarray) -> Ro
         is_idle = shifts.share > MOSTLY_SHIFTS and gain < 2 * np.sqrt(2 * shifts.goodness.df)
         return "shifts" if is_idle and not fit.design.hard else None
     independent = goodness(diagonalise(moments, active))
-    if test.statistic / test.df < MUCH_CLOSER * min(t.statistic / max(t.df, 1) for t in (independent, shifts.goodness)):
+    others = min(other.statistic / max(other.df, 1) for other in (independent, shifts.goodness))
+    if test.statistic / test.df < MUCH_CLOSER * others and fit.design.hits[active].sum(1).mean() <= FEW_TARGETS:
         return None
     # Directions of shifts are evidence where environments repeat them, or where little else changes.
     repeat = len(shift_directions(moments)[0]) < min(moments.changed()[0].sum(), moments.size)

@@ -17,6 +17,7 @@ from causalrep.stats import Test
 
 # Rows for each latent, in an environment that is to show a covariance: enough, and too few.
 ENOUGH_ROWS, TOO_FEW_ROWS = 10, 3
+NOTHING = Identifiability("none", "No environment differs from the control, so nothing singles out a latent.")
 
 
 def checks(found: Found, moments: Moments, names: Sequence[str], hard: bool) -> Iterator[Check]:
@@ -88,7 +89,7 @@ def _check_rows(moments: Moments, hits: np.ndarray, names: Sequence[str]) -> Che
 
 def without_graph(found: Found, latents: Sequence[str]) -> Identifiability:
     if not latents:
-        return Identifiability("none", "No environment differs from the control, so nothing singles out a latent.")
+        return NOTHING
     advice = [
         "A graph needs interventions that change a latent's spread or its dependence on others, not only its mean."
     ]

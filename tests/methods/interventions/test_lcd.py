@@ -1,0 +1,189 @@
+import anndata
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from models import fit
+from scipy import sparse
+
+import causalrep
+from causalrep import InputError
+from causalrep.simulate import Experiment, as_counts, matched_correlation, wrong_pairs
+
+SEEDS = range(3)
+
+
+def lcd(table, **options):
+    return fit(table, **{"env": "env", "control": "control", **options})
+
+
+def design(seed, targets=None, kind="hard", latents=4, columns=8, shift=0.0):
+    rng = np.random.default_rng(seed)
+    bare = Experiment.random(rng, latents, columns, kind=None)
+    return bare.with_interventions(rng, targets or [(i,) for i in range(latents)], kind, shift), rng
+
+
+def assert_recovered(result, experiment, z, least=0.995):
+    mcc, numbers = matched_correlation(result.latents, z)
+    assert mcc > least
+    assert wrong_pairs(result.graph, numbers, experiment.weights) == 0
+    assert {
+        name: tuple(sorted(numbers[latent] for latent in hit)) for name, hit in result.targets.items()
+    } == experiment.targets
+    assert result.identifiability.level == "full"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(
+    ("targets", "kind", "shift"),
+    [
+        (None, "hard", 0),
+        (None, "hard", 2),
+        (None, "do", 1),
+        ([(0,), (1,), (2,), (3,), (3,), (1,), (), ()], "hard", 0),
+        ([(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)], "hard", 0),
+    ],
+    ids=["one each", "with shifts", "clamped", "repeats and duds", "two at once"],
+)
+def test_hard_interventions_give_latents_graph_and_targets(seed, targets, kind, shift):
+    experiment, rng = design(seed, targets, kind, shift=shift)
+    table, z = experiment.sample(rng, 3000)
+    assert_recovered(lcd(table, interventions="hard"), experiment, z)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_soft_interventions_give_ancestors_and_claim_no_more(seed):
+    experiment, rng = design(seed, kind="soft")
+    result = lcd(experiment.sample(rng, 5000)[0])
+    numbers = {result.targets[name][0]: target for name, (target,) in experiment.targets.items()}
+    assert {(numbers[e.source], numbers[e.target]) for e in result.graph} == set(
+        nx.transitive_closure(nx.DiGraph(experiment.weights.T)).edges
+    )
+    assert {(edge.kind, edge.weight) for edge in result.graph} == {("ancestral", None)}
+    assert result.identifiability.level == "partial"
+
+
+@pytest.mark.parametrize(("kind", "status"), [("hard", "pass"), ("soft", "fail")])
+def test_hardness_is_tested_where_a_latent_is_hit_twice(kind, status):
+    experiment, rng = design(0, [(i,) for i in range(4)] * 2, kind)
+    result = lcd(experiment.sample(rng, 2000)[0], interventions="hard")
+    assert (result.check("hard_interventions").status, result.details["route"]) == (status, kind)
+    assert (result.identifiability.level == "full") == (kind == "hard")
+
+
+def test_hardness_is_untestable_with_one_intervention_each():
+    experiment, rng = design(0, kind="soft")
+    assert lcd(experiment.sample(rng, 2000)[0], interventions="hard").check("hard_interventions").status == "untestable"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_with_too_few_interventions_it_says_which_latents_are_not_identified(seed):
+    experiment, rng = design(seed, [(0,), (2,)])
+    table, z = experiment.sample(rng, 3000)
+    result = lcd(table, interventions="hard")
+    hit = [result.targets[name][0] for name in experiment.targets]
+    assert matched_correlation(result.latents[hit], z[:, [0, 2]])[0] > 0.97
+    assert {name for name, level in result.identifiability.latents.items() if level != "none"} == set(hit)
+    assert (len(result.graph.latents), result.identifiability.level) == (4, "partial")
+
+
+@pytest.mark.parametrize("targets", [None, [(0, 1), (1, 2), (3,)]])
+def test_changes_of_mean_alone_give_directions_and_no_graph(targets):
+    experiment, rng = design(0, targets, "shift")
+    result = lcd(experiment.sample(rng, 2000)[0])
+    assert (result.details["route"], result.graph.edges, result.identifiability.level) == ("shifts", (), "partial")
+    assert sorted(map(len, result.targets.values())) == [1] * len(experiment.targets) == [1] * len(result.graph.latents)
+
+
+def test_when_nothing_changes_nothing_is_claimed():
+    experiment, rng = design(0, [(), ()])
+    result = lcd(experiment.sample(rng, 1000)[0])
+    assert (result.graph.latents, result.targets) == ((), {"e1": [], "e2": []})
+    assert (result.check("interventions").status, result.identifiability.level) == ("fail", "none")
+
+
+def test_on_misfit_the_check_fails_and_no_graph_is_claimed():
+    rng = np.random.default_rng(0)
+    parts = [pd.DataFrame(rng.normal(size=(1000, 4)) @ rng.normal(size=(4, 4))).assign(env=k) for k in range(6)]
+    result = lcd(pd.concat(parts, ignore_index=True), control=0, interventions="hard")
+    assert (result.check("model_fit").status, result.graph.edges, result.identifiability.level) == ("fail", (), "none")
+
+
+def test_noisy_columns_that_outnumber_the_rows_of_an_environment():
+    experiment, rng = design(1, [(i,) for i in range(4)] * 3, columns=400)
+    table, z = experiment.sample(rng, [1500] + [300] * 12, noise=0.7)
+    assert_recovered(lcd(table, interventions="hard"), experiment, z, least=0.99)
+
+
+def test_a_batch_is_adjusted_for():
+    experiment, rng = design(0)
+    table, z = experiment.sample(rng, 3000)
+    batch = rng.integers(2, size=len(table))
+    table.iloc[:, :-1] += np.outer(batch, rng.normal(0, 3, 8))
+    assert_recovered(
+        lcd(table.assign(batch=np.array(["a", "b"])[batch]), interventions="hard", covariates="batch"), experiment, z
+    )
+
+
+def test_tiny_environments_join_in_and_one_of_a_single_row_is_set_aside():
+    experiment, rng = design(0, [(0,), (1,), (2,), (3,), (0,), (), (1,)], shift=4)
+    table, z = experiment.sample(rng, [2000] * 5 + [6, 4, 1])
+    result = lcd(table, interventions="hard")
+    assert (result.targets["e5"], result.targets["e6"]) == (result.targets["e1"], [])
+    assert result.details["set_aside"] == ["e7"]
+    assert "e7" in result.notes[0]
+    assert matched_correlation(result.latents, z)[0] > 0.995
+
+
+def test_too_few_rows_are_flagged():
+    experiment, rng = design(0, shift=4)
+    assert (
+        lcd(experiment.sample(rng, [500, 500, 500, 500, 15])[0], interventions="hard").check("sample_size").status
+        == "warn"
+    )
+
+
+@pytest.mark.parametrize(("control", "message"), [("ctrl", "no label 'ctrl'"), (None, "which environment")])
+def test_a_missing_control_lists_the_labels(control, message):
+    experiment, rng = design(0)
+    with pytest.raises(InputError, match=f"{message}.*control, e1, e2, e3 and e4"):
+        lcd(experiment.sample(rng, 50)[0], control=control)
+
+
+def test_numeric_labels_in_a_messy_file_give_the_result_of_a_clean_one(tmp_path):
+    experiment, rng = design(0)
+    table = experiment.sample(rng, 1000)[0].round(6)
+    numbers = {name: 10.0 - k for k, name in enumerate(experiment.mechanisms)}
+    messy = table.assign(env=table["env"].map(numbers)).to_csv(sep=";", decimal=",", index=False)
+    (tmp_path / "messy.csv").write_text(f"Screen of May\n\n{messy}\n\n", encoding="utf-16")
+    clean, result = lcd(table), lcd(tmp_path / "messy.csv", control=10)
+    assert result.graph == clean.graph
+    assert result.targets == {f"{numbers[name]:g}": hit for name, hit in clean.targets.items()}
+
+
+@pytest.fixture(scope="module")
+def screen():
+    experiment, rng = design(2, [(0,), (1,), (2,), ()], latents=3, columns=200, shift=2)
+    labels, z = experiment.draw_latents(rng, 600)
+    counts = as_counts(rng, 0.2 * z @ experiment.mixing.T, rng.normal(size=200), depth=2000)
+    cells = anndata.AnnData(
+        sparse.csr_matrix(counts), obs=pd.DataFrame({"env": labels}, index=np.arange(len(z)).astype(str))
+    )
+    return experiment, z, cells, lcd(cells, counts=True, interventions="hard", resamples=2)
+
+
+def test_sparse_counts(screen):
+    experiment, z, _, result = screen
+    assert_recovered(result, experiment, z, least=0.97)
+    assert result.check("held_out_fit").status == "pass"
+    assert all(share == 1 for shares in result.stability["targets"].values() for share in shares.values())
+
+
+def test_latents_and_loadings_go_into_a_copy_of_the_anndata(screen, tmp_path):
+    _, _, cells, result = screen
+    result.save(tmp_path)
+    causalrep.load(tmp_path).rename({"L1": "Stress"}).save(tmp_path)
+    copy = anndata.read_h5ad(tmp_path / "cells.h5ad")
+    np.testing.assert_allclose(copy.obsm["X_causalrep"], result.latents)
+    np.testing.assert_allclose(copy.varm["causalrep_loadings"], result.loadings)
+    assert (list(copy.uns["causalrep"]["latents"]), dict(cells.obsm)) == (["Stress", "L2", "L3"], {})

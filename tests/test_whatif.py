@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from models import COLLIDER, TWO_TRAITS, fit, graph, sample
+
+from causalrep import InputError
+from causalrep.cli import main
+from causalrep.simulate import Experiment, LinearModel, as_items, matched_correlation
+
+
+def test_a_latent_of_one_table_moves_its_descendants_by_the_true_effects_and_nothing_else():
+    rng = np.random.default_rng(0)
+    model = LinearModel.random(rng, COLLIDER)
+    table = model.sample(rng, 20_000) * 10 + 3
+    result = fit(table)
+    (latent,) = result.graph.parents("a1")
+    high, low = (result.whatif(table.head(5), {latent: value}) for value in (1, 0))
+    effects = (high.measurements - low.measurements).abs().mean() / 10
+    np.testing.assert_allclose(effects, model.effects.loc[effects.index, "H1"].abs(), atol=0.02)
+    np.testing.assert_allclose(high.measurements["b1"], table["b1"].head(5))
+    np.testing.assert_allclose(high.latents[latent], 1)
+
+
+def test_setting_an_effect_leaves_its_causes_and_answers_stay_on_their_scale():
+    answers = as_items(np.random.default_rng(0), sample(COLLIDER), skipped=0.02)
+    result = fit(answers)
+    after = result.whatif(answers, {result.graph.parents("c1")[0]: 5}).measurements
+    pd.testing.assert_frame_equal(after.filter(regex="a|b"), answers.filter(regex="a|b"))
+    assert after["c1"].dropna().between(1, 5).all()
+    assert abs(after["c1"].mean() - answers["c1"].mean()) > 1
+    assert (after.isna() == answers.isna()).all().all()
+
+
+@pytest.fixture(scope="module")
+def experiment():
+    rng = np.random.default_rng(1)
+    true = Experiment.random(rng, 3, 6, density=1)
+    return true, *true.sample(rng, 10_000)
+
+
+def test_a_disentangled_latent_gives_the_true_counterfactual(experiment):
+    true, table, z = experiment
+    result = fit(table, env="env", control="control", interventions="hard")
+    (latent,) = [name for name, number in matched_correlation(result.latents, z)[1].items() if number == 1]
+    slope = np.polyfit(result.latents[latent], z[:, 1], 1)
+    moves = np.polyval(slope, 2) - z[:50, 1]
+    expected = table.iloc[:50, :-1] + np.outer(moves, true.mixing @ true.mechanisms["control"].effects()[:, 1])
+    error = result.whatif(table.head(50), {latent: 2}).measurements - expected
+    assert error.abs().mean().mean() < 0.05 * np.abs(moves).mean()
+
+
+def test_it_refuses_what_is_not_identified(experiment):
+    table = sample(TWO_TRAITS)
+    with pytest.raises(InputError, match=r"direction of L. -- L. is open"):
+        fit(table).whatif(table, {"L1": 1})
+    table = sample(graph("H1 H2 > a b c d e f"), 5000)
+    with pytest.raises(InputError, match="up to rotation"):
+        fit(table).whatif(table, {"L1": 1})
+    soft = fit(experiment[1], env="env", control="control")
+    for latent in soft.graph.latents:
+        with pytest.raises(InputError, match="not identified"):
+            soft.whatif(experiment[1], {latent: 1})
+
+
+def test_the_command(tmp_path):
+    table = sample(COLLIDER, 500)
+    table.to_csv(tmp_path / "data.csv", index=False)
+    fit(table).save(tmp_path / "fit")
+
+    def run(setting):
+        arguments = ["whatif", tmp_path / "fit", tmp_path / "data.csv", "--set", setting, "--out", tmp_path / "out"]
+        return CliRunner().invoke(main, list(map(str, arguments)))
+
+    assert [run(setting).exit_code for setting in ("L9=1", "L1=high", "L1", "L1=-1.5")] == [2, 2, 2, 0]
+    assert pd.read_csv(tmp_path / "out/measurements.csv").shape == table.shape
