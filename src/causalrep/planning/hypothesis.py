@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import networkx as nx
 
@@ -82,7 +82,7 @@ def _as_graph(given: GraphLike, targeted: Collection[str]) -> Graph:
         # Unlike Path.exists, this takes a long text for no file and does not raise.
         is_file = os.path.exists(text) or FILE_NAME.fullmatch(text) or not isinstance(given, str)  # noqa: PTH110
         return _from_file(Path(text).expanduser(), targeted) if is_file else _from_text(text)
-    pairs = list(given) if isinstance(given, Iterable) else [given]
+    pairs: list[Any] = list(given) if isinstance(given, Iterable) else [given]
     for pair in pairs:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise InputError(f"The graph holds {pair!r}. Give (cause, effect) pairs, or text such as 'A->B, C'.")
