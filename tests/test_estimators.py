@@ -9,10 +9,12 @@ from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from causalrep.estimators import RLCD, NoLatentsWarning
+from causalrep.estimators import LCD, RLCD, NoLatentsWarning
+from causalrep.simulate import Experiment, matched_correlation
 
 pytestmark = pytest.mark.filterwarnings("ignore::causalrep.estimators.NoLatentsWarning")
 
@@ -85,3 +87,11 @@ def test_without_latents_there_are_no_columns_and_a_warning():
     with pytest.warns(NoLatentsWarning):
         scores = RLCD().set_output(transform="pandas").fit_transform(noise)
     assert scores.shape == (300, 0)
+
+
+def test_lcd_takes_the_environments_through_a_pipeline():
+    rng = np.random.default_rng(0)
+    table, latents = Experiment.random(rng, 3, 6).sample(rng, 1000)
+    pipeline = make_pipeline(StandardScaler(), LCD(control="control", interventions="hard"))
+    scores = pipeline.fit(table.drop(columns="env"), lcd__env=table["env"]).transform(table.drop(columns="env"))
+    assert matched_correlation(pd.DataFrame(scores), latents)[0] > 0.99

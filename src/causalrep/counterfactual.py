@@ -36,7 +36,7 @@ def whatif(result: Fitted, data: Any, set: Mapping[str, float | str], **options:
         if reason := _open_arrows(fitted, latent, settings) or implementation.cannot_set(fitted, latent):
             raise InputError(f"The effect of setting {latent} is not identified: {reason}")
     study = read_new_rows(fitted, data, options)
-    scores = score_rows(implementation, fitted, study)
+    scores = score_rows(implementation, fitted, study, predict=False)
     assert scores.latents is not None
     change = _carried(fitted, {latent: value - scores.latents[latent].to_numpy() for latent, value in settings.items()})
     measurements = pd.DataFrame(

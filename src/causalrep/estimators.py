@@ -12,8 +12,9 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from causalrep.discovery import discover
+from causalrep.errors import InputError
 
-__all__ = ["RLCD", "LatentTransformer", "MethodEstimator", "NoLatentsWarning"]
+__all__ = ["LCD", "RLCD", "LatentTransformer", "MethodEstimator", "NoLatentsWarning"]
 
 
 class NoLatentsWarning(UserWarning):
@@ -30,10 +31,22 @@ class MethodEstimator(BaseEstimator):
         return self._discover(self._table(X, reset=True))
 
     def _discover(self, table: Any, **design: str) -> Self:
-        """A method with a design adds its labels to `table` as a column, and names it: `env="environment"`."""
         self.result_ = discover(table, method=self.method, **self.get_params(deep=False), **design)
         self.graph_ = self.result_.graph
         return self
+
+    def _fit_design(self, X: Any, **labels: Any) -> Self:
+        """Fit with one value a row for each design option."""
+        table = self._table(X, reset=True)
+        for option, values in labels.items():
+            if values is None or len(values) != len(table):
+                raise InputError(
+                    f"{type(self).__name__}.fit needs {option}, with one value for each of the {len(table)} rows."
+                )
+        names = {option: f"({option})" if option in table else option for option in labels}
+        return self._discover(
+            table.assign(**{names[option]: np.asarray(values) for option, values in labels.items()}), **names
+        )
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         """`X` under the column names of the fit. A frame keeps its types, since answers may be words."""
@@ -109,3 +122,31 @@ class RLCD(LatentTransformer):
         self.resamples = resamples
         self.seed = seed
         self.jobs = jobs
+
+
+class LCD(LatentTransformer):
+    """Linear causal disentanglement (Squires et al. 2023). `fit` takes each row's environment as `env`, or as `y`."""
+
+    method = "lcd"
+
+    def __init__(
+        self,
+        *,
+        control: Any = None,
+        interventions: str = "soft",
+        counts: bool = False,
+        latents: int | None = None,
+        resamples: int | None = 0,
+        seed: int = 0,
+        jobs: int | None = None,
+    ) -> None:
+        self.control = control
+        self.interventions = interventions
+        self.counts = counts
+        self.latents = latents
+        self.resamples = resamples
+        self.seed = seed
+        self.jobs = jobs
+
+    def fit(self, X: Any, y: Any = None, env: Any = None) -> Self:
+        return self._fit_design(X, env=y if env is None else env)

@@ -28,11 +28,14 @@ class Options:
     id: str | None = None
     array: str | None = None
     env: str | None = None
+    target: str | None = None
+    time: str | None = None
     control: str | None = None
     interventions: str | None = None
     counts: bool = False
     n: int | None = None
     latents: int | None = None
+    nonlinear: bool = False
     knowledge: Knowledge | None = None
     resamples: int | None = None
     jobs: int | None = None

@@ -10,7 +10,7 @@ import pandas as pd
 
 from causalrep.errors import InputError
 from causalrep.methods import METHODS
-from causalrep.methods.declaration import Implementation
+from causalrep.methods.declaration import Implementation, Predicting
 from causalrep.options import Options
 from causalrep.result import Estimate, Result, Scores
 from causalrep.result.folder import load
@@ -25,8 +25,8 @@ def apply(result: Fitted, data: Any, **options: Any) -> Scores:
     `result` is a `Result` or its folder. The options are `id`, `missing` and `array`, for the new data.
     """
     fitted, implementation = opened(result)
-    if not fitted.graph.latents:
-        raise InputError("This result has no latents, so there is nothing to score.")
+    if not fitted.graph.latents and not isinstance(implementation, Predicting):
+        raise InputError("This result has no latents and predicts nothing, so there is nothing to score.")
     return score_rows(implementation, fitted, read_new_rows(fitted, data, options))
 
 
@@ -44,16 +44,26 @@ def read_new_rows(fitted: Result, data: Any, options: dict[str, Any]) -> Study:
         raise InputError(f"New rows are read as the fitted ones were, so --{name} cannot be used.")
     by_name = {column.name: column for column in fitted.data.columns}
     settings = Options.of(fitted.options.given() | {"n": None, "array": None} | given)
-    return read_like(data, [by_name[name] for name in fitted.graph.columns], fitted.data.covariates, settings)
+    return read_like(
+        data, [by_name[name] for name in fitted.graph.columns if name in by_name], fitted.data.covariates, settings
+    )
 
 
-def score_rows(implementation: Implementation, estimate: Estimate, study: Study) -> Scores:
+def score_rows(implementation: Implementation, estimate: Estimate, study: Study, predict: bool = True) -> Scores:
     if study.covariance is not None:
         return Scores(None, None)
     rows = study.design if len(study.design.columns) else pd.DataFrame({"row": np.arange(1, study.rows + 1)})
-    if not estimate.graph.latents:
-        return Scores(None, rows)
-    scores = estimate.scores
-    if scores is None:
-        scores = implementation.transform(estimate, study.select(estimate.graph.columns))
-    return Scores(pd.DataFrame(scores, columns=list(estimate.graph.latents), copy=False), rows, notes=study.notes)
+    measured, latents = measured_by(estimate, study), None
+    if estimate.graph.latents:
+        scores = implementation.transform(estimate, measured) if estimate.scores is None else estimate.scores
+        latents = pd.DataFrame(scores, columns=list(estimate.graph.latents), copy=False)
+    predictions = (
+        implementation.predict(estimate, measured) if predict and isinstance(implementation, Predicting) else None
+    )
+    return Scores(latents, rows, predictions, study.notes)
+
+
+def measured_by(estimate: Estimate, study: Study) -> Study:
+    """The study of the graph's columns. A target is a node of the graph, but a design column of the study."""
+    present = set(study.names)
+    return study.select([name for name in estimate.graph.columns if name in present])

@@ -43,7 +43,7 @@ def apply(result: Path, data: Path, out: Path, **options: Any) -> None:
     with working():
         from causalrep.result.folder import table_files
 
-        check_writable(out, "apply", ["latents.csv", "rows.csv"])
+        check_writable(out, "apply", ["latents.csv", "rows.csv", "predictions.csv"])
         scores = causalrep.apply(result, data, **options)
         write_folder(out, "apply", files := table_files(scores))
     show(*scores.notes, f"Wrote {listing(files)} to {out}")

@@ -5,11 +5,19 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from causalrep.errors import InputError, suggestion
-from causalrep.methods import interventions, table
+from causalrep.methods import domains, interventions, table, unpaired
 from causalrep.methods.declaration import Declaration
 from causalrep.options import Options
 
-METHODS = {method.name: method for method in [table.RLCD, interventions.LCD]}
+METHODS = {method.name: method for design in (table, interventions, domains, unpaired) for method in design.METHODS}
+
+DEFAULTS: list[tuple[set[str], str]] = [
+    ({"control"}, "lcd"),
+    ({"target"}, "icp"),
+    ({"time"}, "cdnod"),
+    ({"env"}, "lcd"),
+    (set(), "rlcd"),
+]
 
 COMMON_OPTIONS = frozenset(
     {"method", "columns", "exclude", "missing", "types", "id", "array", "seed", "resamples", "jobs"}
@@ -32,4 +40,5 @@ def choose_method(options: Options) -> Declaration:
 
 
 def _default(given: Collection[str]) -> str:
-    return "lcd" if "env" in given or "control" in given else "rlcd"
+    """By the design options. The first row of DEFAULTS whose options are all given decides."""
+    return next(name for design, name in DEFAULTS if design <= set(given))

@@ -10,6 +10,7 @@ from causalrep.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
+    import pandas as pd
 
     from causalrep.options import Options
     from causalrep.result import Check, Estimate
@@ -23,7 +24,7 @@ class Implementation(Protocol):
         """On a resample, `like` is the estimate on all rows. It may settle the route taken, but not the graph."""
 
     def transform(self, estimate: Estimate, study: Study) -> np.ndarray:
-        """The latents (rows, latents) of a study that has the columns of `estimate.graph`."""
+        """The latents (rows, latents) of a study with the measured columns of `estimate.graph`. Only for latents."""
 
 
 @runtime_checkable
@@ -32,6 +33,14 @@ class Validating(Protocol):
 
     def validate(self, estimate: Estimate, study: Study, options: Options) -> Check | None:
         """The check's statistic grows with the misfit."""
+
+
+@runtime_checkable
+class Predicting(Protocol):
+    """A method that predicts the target or, for new rows, other columns."""
+
+    def predict(self, estimate: Estimate, study: Study) -> pd.DataFrame:
+        """One row for each of the study's, which has the columns of `estimate.graph`."""
 
 
 @runtime_checkable

@@ -31,7 +31,7 @@ def as_text(result: Result) -> str:
 
 def _parts(result: Result) -> Iterator[RenderableType]:
     graph, claim = result.graph, result.identifiability
-    yield from (Text(line) for line in (*wording.understood(result.data), *result.notes))
+    yield from (Text(line) for line in (*wording.understood(result), *result.notes))
     yield Text(f"\n{wording.headline(result)}", "bold")
     yield from _section(
         "Hidden variables and their strongest columns (a minus marks a reversed one)",

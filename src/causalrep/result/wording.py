@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 from causalrep.errors import listing
 from causalrep.graph import Edge
-from causalrep.result.result import Reading, Result
+from causalrep.result.result import Result
 
 LEVELS = {"full": "Fully identified", "partial": "Partly identified", "none": "Not identified"}
 # An edge found in fewer of the resamples than this is marked.
@@ -21,9 +21,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def understood(data: Reading) -> list[str]:
+def understood(result: Result) -> list[str]:
+    data = result.data
     kinds = Counter(column.kind for column in data.columns)
-    described = listing(f"{count:,} {kind}" for kind, count in kinds.most_common())
+    described = (
+        "counts" if result.options.counts else listing(f"{count:,} {kind}" for kind, count in kinds.most_common())
+    )
     covariates = dict.fromkeys(term.indicates[0] if term.indicates else term.name for term in data.covariates)
     adjusted = f", adjusted for {listing(covariates)}" if covariates else ""
     first = f"Read {counted(data.rows, 'row')} of {counted(len(data.columns), 'column')} ({described}){adjusted}."

@@ -17,6 +17,7 @@ from causalrep.methods.environments import env_column
 from causalrep.options import Options
 from causalrep.progress import report, reporting_to
 from causalrep.result import Check, Estimate
+from causalrep.reuse import measured_by
 from causalrep.study import Study
 from causalrep.trust.halves import Halves
 
@@ -96,7 +97,7 @@ def _resample(
 
 
 def _scores(implementation: Implementation, estimate: Estimate, probe: Study) -> np.ndarray:
-    return np.nan_to_num(implementation.transform(estimate, probe.select(estimate.graph.columns)))
+    return np.nan_to_num(implementation.transform(estimate, measured_by(estimate, probe)))
 
 
 def match(scores: np.ndarray, reference: np.ndarray) -> list[tuple[int, int]]:

@@ -16,3 +16,5 @@ LCD = Declaration(
     accepts=frozenset({"interventions", "counts", "latents", "covariates"}),
     most_columns=10_000,
 )
+
+METHODS = [LCD]

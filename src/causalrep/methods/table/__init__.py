@@ -15,3 +15,31 @@ RLCD = Declaration(
     accepts=frozenset({"covariates", "n", "latents", "knowledge"}),
     most_columns=500,
 )
+
+GIN = Declaration(
+    name="gin",
+    module="table.gin.method",
+    title="Generalised independent noise",
+    papers="Xie et al. 2020; Cai et al. 2019",
+    needs="One table of continuous columns.",
+    assumes="Linear relations without feedback, and non-Gaussian noise. Columns cause nothing, and each set of "
+    "k latents has 2k pure children.",
+    identifies="The latents, their causal order and every arrow among them. Latents that share all their children "
+    "form a block, identified up to rotation.",
+    accepts=frozenset({"covariates", "latents", "knowledge"}),
+    most_columns=500,
+)
+
+LINGAM = Declaration(
+    name="lingam",
+    module="table.lingam.method",
+    title="Linear non-Gaussian acyclic model",
+    papers="Shimizu et al. 2006, 2011",
+    needs="One table of continuous columns.",
+    assumes="Linear relations without feedback, non-Gaussian noise, and no hidden common cause.",
+    identifies="Every arrow among the columns.",
+    accepts=frozenset({"covariates", "knowledge"}),
+    most_columns=200,
+)
+
+METHODS = [RLCD]

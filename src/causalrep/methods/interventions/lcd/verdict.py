@@ -26,6 +26,8 @@ def checks(found: Found, moments: Moments, names: Sequence[str], hard: bool) -> 
     if not active.any():
         yield Check("interventions", "fail", 0.0, f"{message}: check the labels, or collect more rows.")
         return
+    if unexplained := sorted(names[k] for k in np.flatnonzero(active & ~found.hits.any(1)).tolist()):
+        message += f"; for {listing(unexplained)} the change is too slight or diffuse to name a target"
     yield Check("interventions", "pass", float(active.sum()), f"{message}.")
     yield _check_fit(found)
     if hard:
