@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.methods.interventions.lcd.algebra import iterative_difference_projection
-from causalrep.methods.interventions.lcd.edges import prune, search_edges
+from causalrep.methods.interventions.lcd.edges import greedy_search, prune, search_edges
 from causalrep.methods.interventions.lcd.judging import Costs, dispersion, fits, goodness
 from causalrep.methods.interventions.lcd.likelihood import Design, Fit, maximise
 from causalrep.methods.interventions.lcd.moments import Moments
@@ -17,6 +17,8 @@ from causalrep.methods.interventions.lcd.targets import as_noises, relabel
 from causalrep.progress import report
 
 MOST_ROUNDS, MOST_FORKS = 8, 6
+# Second targets are doubted where they are the exception, and where one explains less than so many times its cost.
+MOST_HITS_TO_DOUBT, DOUBTFUL = 8, 20
 # Restarts while nothing fits: this, divided by the square of the number of latents.
 RESTART_BUDGET, MOST_RESTARTS = 600, 20
 
@@ -38,7 +40,22 @@ def search(moments: Moments, active: np.ndarray, hard: bool, seed: int) -> Fit:
         report(f"Trying start {number} with several targets at once")
         best = _best([best, settle(moments, start, active, hard)])
     report("Choosing edges")
-    return search_edges(best, Costs(moments, dispersion(best)))
+    costs = Costs(moments, dispersion(best))
+    return search_edges(_without_needless_hits(best, costs), costs)
+
+
+def _without_needless_hits(best: Fit, costs: Costs) -> Fit:
+    """A second target can make up for an edge that is missing or reversed, and then neither can be mended alone."""
+    hits, order = best.design.hits, best.design.order() or []
+    further = np.argwhere(hits & (hits.sum(1) > 1)[:, None])
+    for environment, latent in further if len(further) <= MOST_HITS_TO_DOUBT else []:
+        fewer = best.design.hits.copy()
+        fewer[environment, latent] = False
+        if fewer[environment].any() and fewer[:, latent].any():
+            trial = maximise(best.moments, Design.complete(best.design.hard, fewer, order), best.encoder)
+            if trial.deviance < best.deviance + DOUBTFUL * costs.hit():
+                best = min(best, greedy_search(trial, costs), key=costs.score)
+    return best
 
 
 def reread(fit: Fit, hard: bool) -> Fit:
