@@ -1,4 +1,4 @@
-"""The methods as scikit-learn estimators."""
+"""What the estimators share."""
 
 from __future__ import annotations
 
@@ -13,8 +13,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from causalrep.discovery import discover
 from causalrep.errors import InputError
-
-__all__ = ["LCD", "RLCD", "LatentTransformer", "MethodEstimator", "NoLatentsWarning"]
 
 
 class NoLatentsWarning(UserWarning):
@@ -89,64 +87,3 @@ class LatentTransformer(TransformerMixin, MethodEstimator):
         check_is_fitted(self, "result_")
         OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # the public check of `input_features`
         return np.array(self.graph_.latents, dtype=object)
-
-
-class RLCD(LatentTransformer):
-    """Rank-based latent causal discovery (Huang et al. 2022; Dong et al. 2024), as a transformer.
-
-    The parameters are the options of `causalrep.discover`. Only `resamples` has another default, since scores do not
-    need the bootstrap. `fit` sets `result_`, `graph_`, `n_features_in_` and, given named columns, `feature_names_in_`.
-
-    >>> rng = np.random.default_rng(0)
-    >>> RLCD().fit_transform(rng.normal(size=(500, 1)) + rng.normal(size=(500, 4))).shape
-    (500, 1)
-    """
-
-    method = "rlcd"
-
-    def __init__(
-        self,
-        *,
-        latents: int | None = None,
-        knowledge: Any = None,
-        types: Any = None,
-        missing: Any = None,
-        resamples: int | None = 0,
-        seed: int = 0,
-        jobs: int | None = None,
-    ) -> None:
-        self.latents = latents
-        self.knowledge = knowledge
-        self.types = types
-        self.missing = missing
-        self.resamples = resamples
-        self.seed = seed
-        self.jobs = jobs
-
-
-class LCD(LatentTransformer):
-    """Linear causal disentanglement (Squires et al. 2023). `fit` takes each row's environment as `env`, or as `y`."""
-
-    method = "lcd"
-
-    def __init__(
-        self,
-        *,
-        control: Any = None,
-        interventions: str = "soft",
-        counts: bool = False,
-        latents: int | None = None,
-        resamples: int | None = 0,
-        seed: int = 0,
-        jobs: int | None = None,
-    ) -> None:
-        self.control = control
-        self.interventions = interventions
-        self.counts = counts
-        self.latents = latents
-        self.resamples = resamples
-        self.seed = seed
-        self.jobs = jobs
-
-    def fit(self, X: Any, y: Any = None, env: Any = None) -> Self:
-        return self._fit_design(X, env=y if env is None else env)
