@@ -3,11 +3,13 @@
 from causalrep.simulate.experiments import Experiment, as_counts
 from causalrep.simulate.linear import LinearModel, as_items
 from causalrep.simulate.metrics import matched_correlation, skeleton_f1, wrong_pairs
+from causalrep.simulate.shifting import ShiftingSystem
 from causalrep.simulate.structures import graph_of, measurement_graph, random_dag, random_hierarchy
 
 __all__ = [
     "Experiment",
     "LinearModel",
+    "ShiftingSystem",
     "as_counts",
     "as_items",
     "graph_of",

@@ -1,0 +1,86 @@
+"""Measured linear systems whose mechanisms change across environments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from causalrep.simulate.experiments import Mechanisms, _signed
+
+Change = Literal["noise", "weights", "both"]
+Noise = Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
+
+
+@dataclass(frozen=True)
+class ShiftingSystem:
+    """The columns x1, x2, ... stand in a causal order, and the environments are called e0, e1, ...
+
+    >>> rng = np.random.default_rng(0)
+    >>> system = ShiftingSystem.random(rng, columns=3, density=1).with_changes(rng, [["x1"], ["x1", "x3"]])
+    >>> system.sample(rng, 100).shape, sorted(system.parents("x3"))
+    ((300, 4), ['x1', 'x2'])
+    """
+
+    mechanisms: tuple[Mechanisms, ...]  # one for each environment
+
+    @classmethod
+    def of(cls, weights: np.ndarray) -> ShiftingSystem:
+        """One environment, with these weights [child, parent] and unit noises."""
+        return cls((Mechanisms(np.array(weights, float), np.ones(len(weights)), np.zeros(len(weights))),))
+
+    @classmethod
+    def random(cls, rng: np.random.Generator, columns: int, density: float = 0.3) -> ShiftingSystem:
+        present = np.tril(rng.random((columns, columns)) < density, -1)
+        return cls.of(present * _signed(rng, 0.5, 1, present.shape))
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.mechanisms[0].weights
+
+    @property
+    def names(self) -> list[str]:
+        return [f"x{j + 1}" for j in range(len(self.weights))]
+
+    def parents(self, column: str) -> dict[str, float]:
+        """Each parent's weight in the first environment."""
+        return {name: float(w) for name, w in zip(self.names, self.weights[self.names.index(column)]) if w}
+
+    def with_changes(
+        self, rng: np.random.Generator, changing: Sequence[Sequence[str]], kind: Change = "noise"
+    ) -> ShiftingSystem:
+        """A further environment for each list of columns. It redraws their noises' means and spreads, or weights."""
+        added = []
+        for columns in changing:
+            weights, spreads, offsets = (part.copy() for part in self.mechanisms[0])
+            hit = [self.names.index(column) for column in columns]
+            if kind != "weights":
+                spreads[hit], offsets[hit] = rng.uniform(0.5, 2.5, len(hit)), _signed(rng, 0.5, 2, (len(hit),))
+            if kind != "noise":
+                weights[hit] *= rng.uniform(0.2, 2, weights[hit].shape)
+            added.append(Mechanisms(weights, spreads, offsets))
+        return replace(self, mechanisms=(*self.mechanisms, *added))
+
+    def sample(
+        self,
+        rng: np.random.Generator,
+        rows: int | Sequence[int],
+        noise: Noise = np.random.Generator.standard_normal,
+        binary: str | None = None,
+    ) -> pd.DataFrame:
+        """A table with the column "env". The `binary` column is 0 or 1, with its parents' sum as its log odds."""
+        sizes, parts = np.broadcast_to(rows, len(self.mechanisms)), []
+        for own, size in zip(self.mechanisms, sizes):
+            values = own.offsets + own.spreads * noise(rng, (size, len(own.spreads)))
+            for j, name in enumerate(self.names):
+                signal = values[:, :j] @ own.weights[j, :j]
+                if name == binary:
+                    values[:, j] = signal + own.offsets[j] + rng.logistic(size=size) > 0
+                else:
+                    values[:, j] += signal
+            parts.append(values)
+        labels = np.repeat([f"e{k}" for k in range(len(sizes))], sizes)
+        return pd.DataFrame(np.vstack(parts), columns=self.names).assign(env=labels)
