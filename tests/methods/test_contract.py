@@ -5,11 +5,12 @@ import sys
 
 import numpy as np
 import pytest
-from models import COLLIDER, fit, sample
+from models import COLLIDER, fit, graph, sample
 
 import causalrep
 from causalrep import METHODS, InputError
-from causalrep.simulate import Experiment
+from causalrep.simulate.linear import skewed
+from causalrep.simulate import Experiment, ShiftingSystem
 
 
 def experiment():
@@ -21,10 +22,28 @@ def experiment():
     }
 
 
-CASES = {"rlcd": lambda: (sample(COLLIDER), {}), "lcd": experiment}
+def shifted_causes():
+    rng = np.random.default_rng(0)
+    system = ShiftingSystem.random(rng, 4, density=1).with_changes(rng, [["x1", "x4"], ["x2", "x4"]])
+    return system.sample(rng, 1000), {"env": "env", "target": "x3"}
 
 
-@pytest.fixture(scope="module", params=METHODS)
+def drifting():
+    rng = np.random.default_rng(0)
+    system = ShiftingSystem.random(rng, 5, 0.5).with_changes(rng, [["x1", "x3"]] * 5)
+    return system.sample(rng, 400), {"env": "env"}
+
+
+CASES = {
+    "cdnod": drifting,
+    "icp": shifted_causes,
+    "gin": lambda: (sample(COLLIDER, noise=skewed), {}),
+    "lingam": lambda: (sample(graph("a > b c", "b c > d"), noise=skewed), {}),
+"rlcd": lambda: (sample(COLLIDER), {}), "lcd": experiment}
+
+
+# The same promises for several files are in unpaired/.
+@pytest.fixture(scope="module", params=[name for name, method in METHODS.items() if not method.several_files])
 def case(request):
     table, options = CASES[request.param]()
     options = {"method": request.param, **options}
@@ -49,6 +68,7 @@ def test_presentation_does_not_matter(case):
     names = dict(zip(measured, ["L1", "Length", *(f"v{k}" for k in rng.permutation(len(measured)))]))
     rows = rng.permutation(len(table))
     other = table.assign(**{name: table[name] * 10.0 ** rng.integers(-3, 4) + 7 for name in measured})
+    options = {key: names.get(value, value) if key == "target" else value for key, value in options.items()}
     other = fit(other.iloc[rows, rng.permutation(table.shape[1])].rename(columns=names), **options)
     assert not set(other.graph.latents) & set(names.values())
     expected = result.graph.renamed(names | dict(zip(result.graph.latents, other.graph.latents)))

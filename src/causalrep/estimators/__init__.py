@@ -1,5 +1,10 @@
 """The methods as scikit-learn estimators."""
 
 from causalrep.estimators.base import NoLatentsWarning as NoLatentsWarning
+from causalrep.estimators.cdnod import CDNOD as CDNOD
+from causalrep.estimators.icp import ICP as ICP
 from causalrep.estimators.interventions import LCD as LCD
+from causalrep.estimators.table import GIN as GIN
 from causalrep.estimators.table import RLCD as RLCD
+from causalrep.estimators.table import LiNGAM as LiNGAM
+from causalrep.estimators.unpaired import MultiDomain as MultiDomain

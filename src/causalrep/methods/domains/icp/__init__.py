@@ -1,0 +1,1 @@
+"""Invariant causal prediction (Peters, Bühlmann and Meinshausen 2016)."""

@@ -1,0 +1,88 @@
+"""The complete, standardised rows on which sets are tested."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from causalrep.errors import InputError, listing
+from causalrep.methods.environments import FEWEST_ROWS, Environments
+from causalrep.methods.target import Target
+from causalrep.study import Study
+
+MOST_ENVIRONMENTS = 200
+# Below this the tests' large-sample levels mean little.
+FEWEST_COMPLETE, FEWEST_IN_CLASS = 20, 5
+
+
+@dataclass(frozen=True)
+class Sample:
+    names: list[str]
+    x: np.ndarray  # (rows, predictors), standardised
+    y: np.ndarray  # (rows,) standardised, or 0 and 1
+    groups: np.ndarray  # (rows,) numbered from 0, none empty
+    binary: bool
+    centre: np.ndarray  # of the predictors
+    spread: np.ndarray
+    target_centre: float
+    target_spread: float
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.groups)
+
+    def select(self, kept: np.ndarray) -> Sample:
+        names = np.array(self.names, object)[kept].tolist()
+        return replace(self, names=names, x=self.x[:, kept], centre=self.centre[kept], spread=self.spread[kept])
+
+
+def values_of(study: Study) -> np.ndarray:
+    return np.vstack([chunk.values for chunk in study.chunks()])
+
+
+def complete_sample(study: Study, target: Target, envs: Environments) -> tuple[Sample, list[str]]:
+    """The sample, and notes on what was left out."""
+    _refuse_design(target, envs)
+    values, notes = values_of(study), []
+    gaps = np.isnan(np.column_stack([values, target.values]))
+    usable = (envs.groups >= 0) & ~gaps.any(1)
+    usable &= np.bincount(envs.groups[usable], minlength=len(envs.names))[envs.groups] >= FEWEST_ROWS
+    counts = gaps.sum(0)
+    names = [*study.names, target.name]
+    with_gaps = listing(names[j] for j in np.argsort(-counts, kind="stable") if counts[j])
+    present, groups = np.unique(envs.groups[usable], return_inverse=True)
+    if len(present) < 2 or usable.sum() < FEWEST_COMPLETE:
+        remedy = f"Cells are empty in {with_gaps}: fill them, or --exclude columns." if with_gaps else "Collect more."
+        raise InputError(
+            f"icp needs {FEWEST_COMPLETE} complete rows from two or more environments, and has {usable.sum()} from "
+            f"{len(present)}. {remedy}"
+        )
+    if lost := int((envs.groups >= 0).sum() - usable.sum()):
+        notes.append(f"Empty cells in {with_gaps} kept {lost:,} rows out of the fit.")
+    x, y, binary = values[usable], target.values[usable], target.kind == "binary"
+    varies = np.ptp(x, axis=0) > 0
+    if not np.ptp(y) or not varies.any() or (binary and min(y.sum(), (1 - y).sum()) < FEWEST_IN_CLASS):
+        raise InputError(
+            f"In the complete rows, {target.name!r} or all of its predictors hardly vary (a binary target needs "
+            f"{FEWEST_IN_CLASS} rows in each class). Collect more rows, or choose another --target."
+        )
+    if not varies.all():
+        notes.append(f"Left out, as constant in the fitted rows: {listing(np.array(study.names)[~varies])}.")
+    centre, spread = x.mean(0), np.where(varies, x.std(0), 1)
+    middle, unit = (0.0, 1.0) if binary else (float(y.mean()), float(y.std()))
+    x = (x - centre) / spread
+    sample = Sample(study.names, x, (y - middle) / unit, groups, binary, centre, spread, middle, unit)
+    return sample.select(varies), notes
+
+
+def _refuse_design(target: Target, envs: Environments) -> None:
+    if target.kind == "classes":
+        raise InputError(
+            f"The target {target.name!r} has {len(target.classes)} classes ({listing(target.classes)}), and icp takes "
+            "numbers or two classes. Recode it, or add --missing for a word that means skipped."
+        )
+    if len(envs.names) > MOST_ENVIRONMENTS:
+        raise InputError(
+            f"icp takes at most {MOST_ENVIRONMENTS} environments, and --env gives {len(envs.names):,}. Merge some."
+        )
