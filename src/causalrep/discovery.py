@@ -15,14 +15,16 @@ from causalrep.result import Estimate, Reading, Result
 from causalrep.result.cells import source_of
 from causalrep.reuse import score_rows
 from causalrep.study import Study, read_study
+from causalrep.study.several import read_domains, tables_in
 from causalrep.trust import with_stability
 
 
 def discover(data: Any, **options: Any) -> Result:
     """Find the hidden variables behind `data`, and the causal graph among them.
 
-    `data` is a file's path, a frame, an array, an AnnData or a `Study`. The options are those of `causalrep discover`,
-    and the fields of `Options`; an unknown one is an error.
+    `data` is a file's path, a frame, an array, an AnnData or a `Study`; for unpaired domains, a list of tables or
+    a mapping from names to them. The options are those of `causalrep discover`, and the fields of `Options`; an unknown
+    one is an error.
 
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)
@@ -31,10 +33,16 @@ def discover(data: Any, **options: Any) -> Result:
     ['x1', 'x2', 'x3', 'x4']
     """
     settings = Options.of(options)
-    method = choose_method(settings)
+    tables = tables_in(data)
+    several = len(tables) > 1
+    if len(tables) == 1:
+        (data,) = tables.values()
+    method = choose_method(settings, several or (isinstance(data, Study) and data.domain_column is not None))
     settings = replace(settings, method=method.name)
     report("Reading the data")
-    study = data if isinstance(data, Study) else read_study(data, settings)
+    study = (
+        data if isinstance(data, Study) else read_domains(tables, settings) if several else read_study(data, settings)
+    )
     method.check_size(len(study.columns))
     implementation = method.load()
     # The matrices are small, so threads only cost; and sums then come out the same on any number of cores.
@@ -50,7 +58,7 @@ def discover(data: Any, **options: Any) -> Result:
         model_version=method.model_version,
         options=settings,
         data=Reading.of(study),
-        provenance=provenance(data, settings),
+        provenance=provenance(list(tables.values()) or [data], settings),
         cells=source_of(data),
         latents=scores.latents,
         rows=scores.rows,

@@ -5,18 +5,22 @@ from __future__ import annotations
 import os
 import platform
 import shlex
-from importlib.metadata import version
+from collections.abc import Sequence
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from causalrep.options import Options
 
 PACKAGES = ["causalrep", "numpy", "scipy", "pandas"]
+version = cache(metadata.version)
 
 
-def provenance(data: object, options: Options) -> dict[str, Any]:
+def provenance(sources: Sequence[object], options: Options) -> dict[str, Any]:
     """Files appear by name alone: a result gets shared, and the folders above it are the user's business."""
-    words = ["causalrep", "discover", Path(data).name if isinstance(data, str | os.PathLike) else "DATA"]
+    files = [Path(data).name if isinstance(data, str | os.PathLike) else "DATA" for data in sources]
+    words = ["causalrep", "discover", *files]
     for name, value in options.given().items():
         # The knowledge itself is kept under "options".
         values = ["FILE"] if name == "knowledge" else value if isinstance(value, tuple) else [value]

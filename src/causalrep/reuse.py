@@ -15,6 +15,7 @@ from causalrep.options import Options
 from causalrep.result import Estimate, Result, Scores
 from causalrep.result.folder import load
 from causalrep.study import Study, read_like
+from causalrep.study.several import read_domain_like
 
 Fitted = Result | str | os.PathLike[str]
 
@@ -22,7 +23,8 @@ Fitted = Result | str | os.PathLike[str]
 def apply(result: Fitted, data: Any, **options: Any) -> Scores:
     """The latents of new rows, with columns matched by name.
 
-    `result` is a `Result` or its folder. The options are `id`, `missing` and `array`, for the new data.
+    `result` is a `Result` or its folder. The options are `id`, `missing` and `array`, for the new data, and
+    `domain`, where their columns fit more than one of several fitted files.
     """
     fitted, implementation = opened(result)
     if not fitted.graph.latents and not isinstance(implementation, Predicting):
@@ -39,11 +41,16 @@ def opened(result: Fitted) -> tuple[Result, Implementation]:
 
 
 def read_new_rows(fitted: Result, data: Any, options: dict[str, Any]) -> Study:
-    given = Options.of(options).given()
+    domain = options.get("domain")
+    given = Options.of({name: value for name, value in options.items() if name != "domain"}).given()
     for name in sorted(given.keys() - {"id", "missing", "array"}):
         raise InputError(f"New rows are read as the fitted ones were, so --{name} cannot be used.")
     by_name = {column.name: column for column in fitted.data.columns}
     settings = Options.of(fitted.options.given() | {"n": None, "array": None} | given)
+    if METHODS[fitted.method].several_files:
+        return read_domain_like(data, fitted.data.columns, settings, domain)
+    if domain is not None:
+        raise InputError("--domain chooses among several fitted files, and this result comes from one. Leave it out.")
     return read_like(
         data, [by_name[name] for name in fitted.graph.columns if name in by_name], fitted.data.covariates, settings
     )

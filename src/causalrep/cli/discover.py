@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("data", type=PATH)
+@click.argument("data", type=PATH, nargs=-1, required=True)
 @click.option("--out", type=PATH, metavar="DIR", required=True, help="The folder for the result files.")
 @click.option("--method", metavar="NAME", help="See `causalrep methods`. Default: chosen from the design.")
 @click.option("--env", metavar="COL", help="The column that names each row's environment.")
@@ -41,8 +41,8 @@ if TYPE_CHECKING:
 @click.option("--resamples", type=int, help="Halves of the rows to refit for stability; 0 turns it off. Default: 20.")
 @click.option("--jobs", type=int, help="Cores for the resamples. Default: all.")
 @click.option("--seed", type=int, help="For all that is random. Default: 0.")
-def discover(data: Path, out: Path, **options: Any) -> None:
-    """Fit DATA, print a summary and write the result files."""
+def discover(data: tuple[Path, ...], out: Path, **options: Any) -> None:
+    """Fit DATA, print a summary and write the result files. Several files are unpaired domains."""
     with working():
         from causalrep.result.folder import check_folder
 

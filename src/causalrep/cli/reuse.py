@@ -23,6 +23,9 @@ def _on_new_rows(command: Callable[..., None]) -> click.Command:
         click.option("--id", metavar="COL", help="The column that names each row. Default: as in the fit."),
         click.option("--missing", metavar="VALUE", multiple=True, help="A further code that means skipped."),
         click.option("--array", metavar="NAME", help="The array, sheet or layer to read."),
+        click.option(
+            "--domain", metavar="NAME", help="Which of several fitted files DATA is like. Default: by columns."
+        ),
     ]
     for decorator in reversed(decorators):
         command = decorator(command)

@@ -24,14 +24,26 @@ COMMON_OPTIONS = frozenset(
 )
 
 
-def choose_method(options: Options) -> Declaration:
+def choose_method(options: Options, several_files: bool = False) -> Declaration:
     """The method asked for, or the default for the design. An option that it cannot use is an error."""
     given = options.given().keys()
-    name = options.method.lower() if options.method else _default(given)
+    name = options.method.lower() if options.method else unpaired.MULTIDOMAIN.name if several_files else _default(given)
     if name not in METHODS:
         raise InputError(f"There is no method {options.method!r}. {suggestion(name, METHODS)}")
     method = METHODS[name]
+    if several_files and not method.several_files:
+        raise InputError(
+            f"The method {name} takes one file. Join the files into one table or, if they have different columns and "
+            "no rows in common, leave --method out."
+        )
+    if method.several_files and not several_files:
+        raise InputError(f"The method {name} needs two or more files, one for each domain: discover a.csv b.csv.")
     for option in sorted(given - COMMON_OPTIONS - method.requires - method.accepts):
+        if several_files:
+            raise InputError(
+                f"Several files are unpaired domains, and their method {name} cannot use --{option}. Leave it out or, "
+                "if the files have the same columns, join them into one table."
+            )
         raise InputError(f"The method {name} cannot use --{option}. Leave it out, or see `causalrep methods`.")
     # A missing control is reported once the data are read, with the labels to choose from.
     for option in sorted(method.requires - given - {"control"}):

@@ -65,6 +65,7 @@ class Declaration:
     identifies: str
     requires: frozenset[str] = frozenset()  # the options that state its design
     accepts: frozenset[str] = frozenset()  # further options, beyond those that every method takes
+    several_files: bool = False  # each a domain with its own columns
     most_columns: int
     resamples: int = 20  # by default; half as many above `narrow` columns
     narrow: int = 100

@@ -5,11 +5,13 @@ from causalrep.simulate.linear import LinearModel, as_items
 from causalrep.simulate.metrics import matched_correlation, skeleton_f1, wrong_pairs
 from causalrep.simulate.shifting import ShiftingSystem
 from causalrep.simulate.structures import graph_of, measurement_graph, random_dag, random_hierarchy
+from causalrep.simulate.unpaired import UnpairedDomains
 
 __all__ = [
     "Experiment",
     "LinearModel",
     "ShiftingSystem",
+    "UnpairedDomains",
     "as_counts",
     "as_items",
     "graph_of",

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from scipy import sparse
+
+if TYPE_CHECKING:
+    from causalrep.study.stacked import Stacked
 
 Matrix: TypeAlias = "np.ndarray | sparse.csr_array"
 
@@ -16,7 +19,7 @@ Matrix: TypeAlias = "np.ndarray | sparse.csr_array"
 SLAB_VALUES = 500_000
 
 
-def dense(values: Matrix) -> np.ndarray:
+def dense(values: Matrix | Stacked) -> np.ndarray:
     return np.asarray(values if isinstance(values, np.ndarray) else values.toarray(), dtype=float)
 
 

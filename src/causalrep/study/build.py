@@ -31,6 +31,10 @@ def read_study(data: object, options: Options) -> Study:
     table = read_table(data, lambda names: _in_design(options, names), options.array)
     if options.array is not None and table.arrays is None:
         raise InputError("--array names a sheet, an array in an .npz or a layer, and these data have none. Drop it.")
+    return study_of(table, options)
+
+
+def study_of(table: Table, options: Options) -> Study:
     study = _from_rows(table, options) if options.n is None else read_matrix(table, options)
     if not study.columns:
         reasons = listing(f"{name} ({reason})" for name, reason in study.left_out.items())

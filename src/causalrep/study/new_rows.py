@@ -32,7 +32,7 @@ def read_like(data: object, columns: Sequence[Column], covariates: Sequence[Colu
     >>> read_like(pd.DataFrame({"note": ["late"], "Mood": ["High"]}), [mood], [], Options()).values
     array([[3.]])
     """
-    table = read_table(data, lambda names: _present(_design_entries(options), names), options.array)
+    table = data if isinstance(data, Table) else table_like(data, options)
     answers = {word for column in (*columns, *covariates) for word in column.words}
     table = without_non_answers(table, options.missing, answers)
     found = _find([column.name for column in columns], table.measurable)
@@ -42,9 +42,9 @@ def read_like(data: object, columns: Sequence[Column], covariates: Sequence[Colu
         refuse_non_counts(table, block)
     sources = table.framing(found[_source(term)] for term in covariates)
     terms = [_term(sources, found[_source(term)], term, covariates) for term in covariates]
-    ids = () if _present([options.id or ""], table.names) else table.ids
-    design = table.framing([*ids, *_present(_design_entries(options), table.names)])
-    env = next(iter(_present([options.env or ""], table.names)), None)
+    ids = () if present([options.id or ""], table.names) else table.ids
+    design = table.framing([*ids, *present(_design_entries(options), table.names)])
+    env = next(iter(present([options.env or ""], table.names)), None)
     # Callers find design columns under the names that the options give.
     given = {fold(name): name for name in (options.id, options.env) if name and name not in table.names}
     return Study(
@@ -58,6 +58,10 @@ def read_like(data: object, columns: Sequence[Column], covariates: Sequence[Colu
     )
 
 
+def table_like(data: object, options: Options) -> Table:
+    return read_table(data, lambda names: present(_design_entries(options), names), options.array)
+
+
 def _source(term: Column) -> str:
     return term.indicates[0] if term.indicates else term.name
 
@@ -66,12 +70,13 @@ def _design_entries(options: Options) -> list[str]:
     return [entry for given in design_entries(options).values() for entry in given]
 
 
-def _present(entries: Iterable[str], names: Sequence[str]) -> list[str]:
-    present: set[str] = set()
+def present(entries: Iterable[str], names: Sequence[str], any_case: bool = True) -> list[str]:
+    """The names that these entries mean. An entry may mean none."""
+    found: set[str] = set()
     for entry in split_entries(entries, names):
         matched = [entry] if entry in names else [name for name in names if fnmatchcase(name, entry)]
-        present.update(matched or [name for name in names if fold(name) == fold(entry)])
-    return [name for name in names if name in present]
+        found.update(matched or [name for name in names if any_case and fold(name) == fold(entry)])
+    return [name for name in names if name in found]
 
 
 def _find(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from causalrep.study.block import Matrix, dense
+from causalrep.study.stacked import Stacked
 
 Kind = Literal["continuous", "ordinal", "binary"]
 
@@ -29,6 +30,8 @@ class Column:
     indicates: tuple[str, str] | None = None  # (covariate, category) where this term is an indicator
     baseline: str | None = None  # that covariate's category with no indicator
     codes: tuple[float, ...] = ()  # where `words` are a file's value labels, the numbers they count as
+    domain: str | None = None  # with several files, the one that has this column
+    heading: str | None = None  # and its name there, which `name` qualifies if another file has it too
 
 
 class Chunk(NamedTuple):
@@ -45,17 +48,31 @@ class Study:
 
     columns: tuple[Column, ...]
     rows: int
-    values: Matrix | None = None  # may be sparse or float32, so methods read it through `chunks`
+    values: Matrix | Stacked | None = None  # may be sparse or float32, so methods read it through `chunks`
     covariance: np.ndarray | None = None
     covariates: tuple[Column, ...] = ()  # one for each column of `covariate_values`
     covariate_values: np.ndarray | None = None
     design: pd.DataFrame = field(default_factory=pd.DataFrame)  # id and design columns as read; --env as text
     left_out: dict[str, str] = field(default_factory=dict)  # column -> why it is no measurement
     notes: tuple[str, ...] = ()  # repairs, one sentence each
+    domain_column: str | None = None  # with several files, the design column that names each row's
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def matrix(self) -> Matrix:
+        """The values of a study of one table's rows."""
+        assert self.values is not None and not isinstance(self.values, Stacked)
+        return self.values
+
+    def domains(self) -> Iterator[tuple[str, np.ndarray, Study]]:
+        """Of several files, each one's name, its rows' numbers here, and the study of its own columns."""
+        assert isinstance(self.values, Stacked)
+        for rows, places, values in self.values.blocks():
+            columns = tuple(self.columns[j] for j in places)
+            yield str(columns[0].domain), rows, Study(columns, len(rows), values)
 
     def chunks(self, rows: int | None = None) -> Iterator[Chunk]:
         """The rows in input order, `rows` at a time. A covariance matrix has none."""

@@ -44,7 +44,7 @@ def with_stability(estimate: Estimate, method: Declaration, study: Study, option
         count = method.resamples if len(study.columns) <= method.narrow else method.resamples // 2
     if not count:
         return estimate
-    halves = Halves(study, options.seed, env_column(study, options) if options.env else None)
+    halves = Halves(study, options.seed, env_column(study, options) if options.env else study.domain_column)
     probe = halves.probe() if estimate.graph.latents else None
     reference = None if probe is None else _scores(method.load(), estimate, probe)
     workers = Parallel(min(options.jobs or cpu_count(), count), return_as="generator")

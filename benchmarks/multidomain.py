@@ -1,0 +1,95 @@
+"""`multidomain` on simulated domains, and on SNARE-seq with its pairing hidden.
+
+python benchmarks/multidomain.py [--runs 40] [--snareseq FOLDER]
+FOLDER holds data.npz, with the paired arrays rna and atac.
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import print_table, timed
+from scipy.spatial.distance import cdist
+
+import causalrep
+from causalrep.simulate import UnpairedDomains, matched_correlation
+from causalrep.simulate.metrics import wrong_pairs
+from causalrep.simulate.unpaired import LAWS
+
+
+def drawn(rng: np.random.Generator, **options: object) -> UnpairedDomains:
+    return UnpairedDomains.random(rng, laws=[LAWS[k] for k in rng.permutation(len(LAWS))], **options)
+
+
+def one_child_short(rng: np.random.Generator) -> UnpairedDomains:
+    model = drawn(rng)
+    mixing = model.mixings[0].copy()
+    mixing[rng.integers(3), :3] = rng.uniform(0.3, 1, 3) * rng.choice([-1, 1], 3)
+    return replace(model, mixings=[mixing, model.mixings[1]])
+
+
+SETTINGS: dict[str, tuple[Callable[[np.random.Generator], UnpairedDomains], int]] = {
+    "2 domains": (drawn, 10_000),
+    "2 domains, few rows": (drawn, 2_000),
+    "4 domains": (lambda rng: drawn(rng, own=(2, 2, 2, 2)), 10_000),
+    "5 shared latents": (lambda rng: drawn(rng, shared=5, columns=12), 10_000),
+    "noisy columns": (lambda rng: drawn(rng, columns=20, noise=0.5), 10_000),
+    "a pure child short": (one_child_short, 10_000),
+    "unrelated": (lambda rng: drawn(rng, shared=0, own=(5, 5)), 10_000),
+    "unrelated, few rows": (lambda rng: drawn(rng, shared=0, own=(5, 5)), 2_000),
+}
+
+
+def simulated(name: str, runs: int) -> dict[str, object]:
+    (make, rows), figures = SETTINGS[name], []
+    for seed in range(runs):
+        model = make(rng := np.random.default_rng(seed))
+        tables, true = model.sample(rng, rows)
+        result, seconds = timed(causalrep.discover, tables, resamples=0)
+        found = {"count right": len(result.graph.latents) == true.shape[1], "seconds": seconds}
+        if true.shape[1]:
+            mcc, numbers = (0.0, {}) if result.latents is None else matched_correlation(result.latents, true)
+            found |= {"mcc": mcc, "shd": wrong_pairs(result.graph, numbers, model.parents)}
+        figures.append(found | {"called full": result.identifiability.level == "full"})
+    means = pd.DataFrame(figures).mean()
+    shown = ["count right", "mcc", "shd", "called full", "seconds"]
+    return {"setting": name, "rows": rows} | {key: means.get(key, "") for key in shown}
+
+
+def snareseq(folder: Path) -> None:
+    """Fit on two disjoint halves of the cells, so that no cell is in both; then score with the pairing of all."""
+    with np.load(folder / "data.npz") as file:
+        views = {name: file[name] for name in ("rna", "atac")}
+    rows = []
+    for seed in range(5):
+        halves = np.array_split(np.random.default_rng(seed).permutation(len(views["rna"])), 2)
+        rows.append(_scored(f"disjoint halves {seed}", views, halves))
+    shuffled = [np.random.default_rng(seed).permutation(len(views["rna"])) for seed in range(2)]
+    print_table(pd.DataFrame([_scored("all cells, shuffled", views, shuffled), *rows]).fillna(""))
+
+
+def _scored(name: str, views: dict[str, np.ndarray], rows: list[np.ndarray]) -> dict[str, object]:
+    result = causalrep.discover({view: views[view][kept] for view, kept in zip(views, rows)}, resamples=0)
+    figures: dict[str, object] = {"fitted on": name, "shared": len(result.graph.latents)}
+    if result.graph.latents:
+        rna, atac = (causalrep.apply(result, values, domain=view).latents for view, values in views.items())
+        distances = cdist(rna, atac)
+        figures["mean paired correlation"] = float(rna.corrwith(atac).mean())
+        figures["FOSCTTM"] = float((distances < distances.diagonal()[:, None]).mean())
+    return figures | {"failed checks": ", ".join(check.name for check in result.checks if check.status == "fail")}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--snareseq", type=Path, metavar="FOLDER")
+    arguments = parser.parse_args()
+    if arguments.runs:
+        print_table(pd.DataFrame([simulated(name, arguments.runs) for name in SETTINGS]))
+    if arguments.snareseq:
+        snareseq(arguments.snareseq)
