@@ -1,0 +1,138 @@
+"""`cdnod` from end to end: the changing mechanisms and the skeleton, then the arrows, then the checks."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from causalrep.errors import InputError
+from causalrep.graph import Edge, Graph
+from causalrep.graph.equivalence import Pattern
+from causalrep.graph.rules import Rules
+from causalrep.methods.domains.cdnod import checks, nonlinear
+from causalrep.methods.domains.cdnod.linear import ChangeSearch
+from causalrep.methods.domains.cdnod.mechanisms import Mechanisms
+from causalrep.methods.domains.cdnod.orientation import (
+    DOMAIN,
+    Parents,
+    Structure,
+    completed,
+    orient_by_independent_changes,
+    pattern_of,
+)
+from causalrep.methods.domains.cdnod.panels import describe, panels
+from causalrep.methods.domains.cdnod.sample import Sample, prepare
+from causalrep.methods.knowledge_check import POSITIVE, check_knowledge
+from causalrep.options import Options
+from causalrep.progress import report
+from causalrep.result import Check, Estimate
+from causalrep.study import Study
+
+
+def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
+    _refuse_unusable(study, options)
+    sample = prepare(study, options)
+    rules = Rules(options.knowledge, [*sample.names, *sample.unplaced]) if options.knowledge else None
+    mechanisms = Mechanisms(sample, options.nonlinear, options.seed)
+    report("Searching for the graph and its changes")
+    structure, pattern = _search(mechanisms, rules)
+    parents = completed(pattern, structure)
+    graph = Graph((), tuple(study.names), tuple(_edges(mechanisms, parents, pattern)))
+    changes = {
+        sample.names[j]: describe(mechanisms.of(j, parents[j]), _regressors(sample, parents[j], options.nonlinear))
+        for j in sorted(structure.changing, key=lambda j: study.names.index(sample.names[j]))
+    }
+    found = []
+    if like is None:
+        report("Checking the assumptions")
+        found = [checks.anything_changes(list(changes)), *_checks(mechanisms, parents, pattern, structure.changing)]
+        found += [_knowledge(mechanisms, rules, parents, graph)] if rules else []
+    arrays, parts = panels(sample, changes)
+    told = "; ".join(f"{name} ({', '.join(its['kinds'])})" for name, its in changes.items())
+    return Estimate(
+        graph=graph,
+        identifiability=checks.claim(list(graph), pattern, len(sample.domains)),
+        checks=tuple(found),
+        model=arrays,
+        blocks={"changing": list(changes)},
+        unplaced=sample.unplaced,
+        notes=(*sample.notes, *([f"What changes: {told}."] if changes else [])),
+        panels=parts,
+        details={
+            "route": "nonlinear" if options.nonlinear else "linear",
+            "domains": sample.domains,
+            "changes": changes,
+        },
+    )
+
+
+def _refuse_unusable(study: Study, options: Options) -> None:
+    if study.values is None:
+        raise InputError("The method cdnod needs the rows themselves. A covariance matrix has no domains or times.")
+    if options.knowledge and options.knowledge.clusters:
+        raise InputError("The method cdnod has no latents. Take the clusters out of the knowledge.")
+    if options.nonlinear and len(study.columns) > nonlinear.MOST_COLUMNS:
+        raise InputError(
+            f"With --nonlinear cdnod takes at most {nonlinear.MOST_COLUMNS} columns, and the data have "
+            f"{len(study.columns)}. Choose some with --columns or --exclude."
+        )
+
+
+def _search(mechanisms: Mechanisms, rules: Rules | None) -> tuple[Structure, Pattern[int]]:
+    sample, deviance = mechanisms.sample, None
+    if mechanisms.nonlinear:
+        structure = nonlinear.ConstraintSearch(sample, mechanisms.seed).best(rules)
+    else:
+        size = len(sample.names)
+        search = ChangeSearch(sample, rules.cost(range(size)) if rules else np.zeros((size, size)))
+        structure, deviance = _confirmed(search, mechanisms), search.total
+    pattern = pattern_of(structure, rules)
+    return structure, orient_by_independent_changes(pattern, structure.changing, mechanisms, deviance)
+
+
+def _confirmed(search: ChangeSearch, mechanisms: Mechanisms) -> Structure:
+    """The robust tests say what changes. Where they waver or the likelihood disagrees, no arrow rests on that."""
+    parents = search.best()
+    changing = {j for j, its in parents.items() if mechanisms.of(j, its).kinds}
+    opinions = {j: {search.family(j, its)[1], mechanisms.of(j, its).may_change} for j, its in parents.items()}
+    unsure = [(DOMAIN, j) for j in parents if opinions[j] != {j in changing}]
+    return Structure(parents, changing, unsure)
+
+
+def _edges(mechanisms: Mechanisms, parents: Parents, pattern: Pattern[int]) -> list[Edge]:
+    names, edges = mechanisms.sample.names, []
+    for child, its in sorted(parents.items()):
+        fitted = mechanisms.of(child, its)
+        for k, parent in enumerate(its):
+            edge = Edge(names[parent], names[child], (parent, child) in pattern.arrows)
+            if not mechanisms.nonlinear:
+                edge = replace(edge, weight=float(fitted.weights[k]), standard_error=float(fitted.errors[k]))
+            edges.append(edge)
+    return edges
+
+
+def _regressors(sample: Sample, parents: list[int], is_nonlinear: bool) -> list[str]:
+    names = [sample.names[parent] for parent in parents]
+    return [" and ".join(names)] if is_nonlinear and names else names
+
+
+def _checks(mechanisms: Mechanisms, parents: Parents, pattern: Pattern[int], changing: set[int]) -> list[Check]:
+    sample, fitted = mechanisms.sample, {j: mechanisms.of(j, its) for j, its in parents.items()}
+    return [
+        checks.sample_size(sample, mechanisms.nonlinear),
+        *([] if mechanisms.nonlinear else [checks.linearity(mechanisms, pattern)]),
+        checks.model_fit(sample, parents, fitted),
+        checks.independent_changes(sample, parents, fitted, changing),
+        checks.UNTESTABLE,
+    ]
+
+
+def _knowledge(mechanisms: Mechanisms, rules: Rules, obedient: Parents, graph: Graph) -> Check:
+    structure, pattern = _search(mechanisms, None)
+    parents, size = completed(pattern, structure), len(obedient)
+    free = replace(graph, edges=tuple(_edges(mechanisms, parents, pattern)))
+    if mechanisms.nonlinear:  # tests give no Bayes factor, so a disagreement is only a warning
+        return check_knowledge(rules, free, graph, 2 * POSITIVE if rules.broken_by(free) else 0.0)
+    search = ChangeSearch(mechanisms.sample, np.zeros((size, size)))
+    return check_knowledge(rules, free, graph, search.total(obedient) - search.total(parents))

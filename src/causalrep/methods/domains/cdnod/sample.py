@@ -1,0 +1,206 @@
+"""The rows of a study, standardised and grouped into domains: labelled ones, or windows of time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import solve_toeplitz
+from scipy.stats import rankdata
+
+from causalrep.errors import InputError, listing
+from causalrep.methods.environments import environments
+from causalrep.options import Options
+from causalrep.study import Study
+from causalrep.study.times import read_times, time_column
+
+# A domain's regressions keep this many degrees of freedom.
+SPARE_ROWS = 10
+# Independent rows in a window: enough for a variance, or for a smooth regression.
+WINDOW_ROWS, NONLINEAR_WINDOW_ROWS = 40, 120
+FEWEST_WINDOWS, MOST_WINDOWS = 3, 40
+MOST_NONLINEAR_ROWS, MOST_NONLINEAR_DOMAINS = 10_000, 60
+LAGS = 4
+# A share of variance that is rounding error.
+TINY = 1e-8
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows sorted by domain, and within a window by time."""
+
+    values: np.ndarray  # (rows, columns)
+    groups: np.ndarray  # (rows,) ascending
+    names: list[str]
+    domains: list[str]
+    times: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+    unplaced: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(np.searchsorted(self.groups, np.arange(len(self.domains) + 1)))
+
+    @property
+    def spans(self) -> list[slice]:
+        return [slice(start, end) for start, end in pairwise([0, *self.sizes.cumsum()])]
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """Of each domain, for values (rows,) or (rows, columns)."""
+        return (np.add.reduceat(values, self.sizes.cumsum() - self.sizes).T / self.sizes).T
+
+    def centred(self, values: np.ndarray) -> np.ndarray:
+        return values - self.means(values)[self.groups]
+
+    def inflation(self, series: np.ndarray) -> float:
+        """How many consecutive rows tell as much about the mean as one independent row, by an autoregression."""
+        if self.times is None:
+            return 1.0
+        series = self.centred(series)
+        lagged = np.array([series[lag:] @ series[: len(series) - lag] for lag in range(LAGS + 1)])
+        if lagged[0] < TINY:
+            return 1.0
+        weights = solve_toeplitz(lagged[:-1], lagged[1:])
+        seen = (1 - weights @ lagged[1:] / lagged[0]) / max(1 - weights.sum(), 1e-3) ** 2
+        # Removing each window's level and trend hides part of the persistence.
+        return float(max(seen * (1 + 2 * (LAGS + 2 * seen) / self.sizes.mean()), 1.0))
+
+    @property
+    def persistence(self) -> float:
+        return max(self.inflation(column) for column in self.values.T)
+
+
+def prepare(study: Study, options: Options) -> Sample:
+    if (options.env is None) == (options.time is None):
+        raise InputError("The method cdnod takes exactly one of --env (labelled domains) and --time (a time index).")
+    values = np.vstack([chunk.values for chunk in study.chunks()])
+    fewest = len(study.columns) + SPARE_ROWS
+    complete = ~np.isnan(values).any(1)
+    gappy = study.names[np.isnan(values).sum(0).argmax()]
+    gaps = f"Rows with an empty cell ({(~complete).sum():,}, most often in {gappy!r}) took no part in the fit."
+    notes = () if complete.all() else (gaps,)
+    sample = (_by_label if options.env else _by_time)(study, options, values, complete, fewest, notes)
+    sample = _canonical(_usable_columns(sample))
+    return _for_tests(sample) if options.nonlinear else _detrended(sample)
+
+
+def _by_label(
+    study: Study, options: Options, values: np.ndarray, complete: np.ndarray, fewest: int, notes: tuple[str, ...]
+) -> Sample:
+    found = environments(study, options, with_control=False)
+    groups = np.where(complete, found.groups, -1)
+    large = np.bincount(groups + 1, minlength=len(found.names) + 1)[1:] >= fewest
+    small = [name for name, kept in zip(found.names, large) if not kept]
+    if large.sum() < 2:
+        raise InputError(
+            f"With {len(study.columns)} columns cdnod needs two domains of {fewest} complete rows, and in "
+            f"{options.env!r} these have fewer: {listing(small)}. Merge domains or --exclude columns. {' '.join(notes)}"
+        )
+    if small:
+        notes += (f"Set aside, with fewer than {fewest} complete rows: {listing(small, 12)}.",)
+    rows = np.flatnonzero((groups >= 0) & large[groups])
+    rows = rows[np.argsort(groups[rows], kind="stable")]
+    domains = [name for name, kept in zip(found.names, large) if kept]
+    return Sample(values[rows], (large.cumsum() - 1)[groups[rows]], study.names, domains, None, (*found.notes, *notes))
+
+
+def _by_time(
+    study: Study, options: Options, values: np.ndarray, complete: np.ndarray, fewest: int, notes: tuple[str, ...]
+) -> Sample:
+    cells = study.design[time_column(study, options)]
+    times = read_times(cells)
+    if undated := int(np.isnan(times).sum()):
+        notes += (f"Rows without a time ({undated:,}) took no part in the fit.",)
+    rows = np.flatnonzero(complete & ~np.isnan(times))
+    is_tied = len(np.unique(times[rows])) < len(rows)
+    rows = rows[np.lexsort((_shuffle_key(values[rows]), times[rows]) if is_tied else (times[rows],))]
+    least = max(NONLINEAR_WINDOW_ROWS if options.nonlinear else WINDOW_ROWS, 2 * fewest)
+    if len(rows) < FEWEST_WINDOWS * least:
+        raise InputError(
+            f"With --time {cells.name} and {len(study.columns)} columns cdnod needs {FEWEST_WINDOWS * least} complete "
+            f"rows, and there are {len(rows)}. Collect more rows or --exclude columns. {' '.join(notes)}"
+        )
+    whole = Sample(_standard(values[rows]), np.zeros(len(rows), int), study.names, [], times[rows], notes)
+    sample = _windows(whole, min(len(rows) // least, MOST_WINDOWS), cells.iloc[rows], fewest)
+    # Wider windows reveal more of the persistence, which may ask for wider ones still.
+    while (count := max(int(len(rows) / least / _detrended(sample).persistence), FEWEST_WINDOWS)) < len(sample.domains):
+        sample = _windows(whole, count, cells.iloc[rows], fewest)
+    return replace(sample, notes=(*notes, f"The time in {cells.name} was cut into {len(sample.domains)} windows."))
+
+
+def _windows(whole: Sample, count: int, cells: pd.Series, fewest: int) -> Sample:
+    """Of about equal size, with rows of one time together. Each is named by its first time."""
+    assert whole.times is not None
+    rows, starts = len(whole.times), [0]
+    changes = np.flatnonzero(np.diff(whole.times, append=np.inf)) + 1
+    for ideal in np.arange(1, count) * rows / count:
+        start = changes[np.abs(changes - ideal).argmin()]
+        if starts[-1] + fewest <= start <= rows - fewest:
+            starts.append(int(start))
+    if len(starts) < 2:
+        raise InputError(f"Nearly all rows have the same time in {cells.name!r}. Give --time a column that varies.")
+    groups = np.searchsorted(starts, np.arange(rows), side="right") - 1
+    return replace(whole, groups=groups, domains=cells.iloc[starts].astype(str).tolist())
+
+
+def _detrended(sample: Sample) -> Sample:
+    """Drift inside a window would act as a common cause. Removing a trend from every column keeps linear relations."""
+    if sample.times is None:
+        return sample
+    clock = sample.centred(rankdata(sample.times))[:, None]
+    slopes = sample.means(clock * sample.values) / np.maximum(sample.means(clock**2), TINY)
+    return replace(sample, values=sample.values - clock * slopes[sample.groups])
+
+
+def _standard(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean(0)) / np.maximum(values.std(0), 1e-300)
+
+
+def _usable_columns(sample: Sample) -> Sample:
+    sample = replace(sample, values=_standard(sample.values))
+    within = sample.centred(_detrended(sample).values)
+    varies = within.var(0) > TINY
+    names = [name for name, kept in zip(sample.names, varies) if kept]
+    if not names:
+        raise InputError(f"Only the domain or time decides {listing(sample.names)}. Give columns that vary beyond it.")
+    variances, directions = np.linalg.eigh(np.atleast_2d(np.corrcoef(within[:, varies].T)))
+    if variances[0] < TINY:
+        involved = [name for name, share in zip(names, directions[:, 0]) if abs(share) > 0.01]
+        raise InputError(f"The columns {listing(involved)} determine one another exactly. --exclude one of them.")
+    unplaced = {name: "the domain or time alone decides it" for name in sample.names if name not in names}
+    return replace(sample, values=sample.values[:, varies], names=names, unplaced=unplaced)
+
+
+def _canonical(sample: Sample) -> Sample:
+    """Columns in the order of how much they change, so that no tie is broken by their order in the file."""
+    order = np.argsort(sample.sizes @ np.log(sample.means(sample.centred(sample.values) ** 2) + TINY), kind="stable")
+    return replace(sample, values=sample.values[:, order], names=[sample.names[j] for j in order])
+
+
+def _shuffle_key(values: np.ndarray) -> np.ndarray:
+    """An order of the rows that looks random, but depends neither on their order nor on units."""
+    return pd.util.hash_array((rankdata(values, "min", axis=0).astype(np.int64) ** 2).sum(1))
+
+
+def _for_tests(sample: Sample) -> Sample:
+    """Nearly independent rows, and no more than the tests can afford."""
+    if len(sample.domains) > MOST_NONLINEAR_DOMAINS:
+        raise InputError(
+            f"--nonlinear takes up to {MOST_NONLINEAR_DOMAINS} domains, not {len(sample.domains):,}. Merge some."
+        )
+    total = len(sample.values)
+    step = max(-(-total // MOST_NONLINEAR_ROWS), round(_detrended(sample).persistence))
+    if step == 1:
+        return sample
+    order = np.lexsort((_shuffle_key(sample.values), sample.groups)) if sample.times is None else np.arange(total)
+    fewest = len(sample.names) + SPARE_ROWS
+    rows = np.concatenate([order[s][:: min(step, max((s.stop - s.start) // fewest, 1))] for s in sample.spans])
+    return replace(
+        sample,
+        values=sample.values[rows],
+        groups=sample.groups[rows],
+        times=None if sample.times is None else sample.times[rows],
+        notes=(*sample.notes, f"The nonlinear tests used an even spread of {len(rows):,} of the {total:,} rows."),
+    )
