@@ -158,7 +158,9 @@ def _knots(source: np.ndarray) -> np.ndarray:
     """Quantiles that crowd towards the tails, where a density's edges say most. The mirror image has their mirror."""
     half, tail = max(1, round(len(source) ** (1 / 3) / 3.5)), min(TAIL_ROWS / len(source), 0.1)
     shares = tail + (1 - 2 * tail) * (1 - np.cos(np.linspace(0, np.pi, 2 * half + 1))) / 2
-    knots = np.sort(source)[np.concatenate([low := (shares[:half] * len(source)).astype(int), -1 - low[::-1]])]
-    gaps = np.diff(np.insert(knots, half, middle := np.median(source)))
+    # Between values, since rounding would decide on which side of a knot a value lies that equals it.
+    between = np.convolve(np.sort(source), [0.5, 0.5], "valid")
+    low, middle = (shares[:half] * len(between)).astype(int), np.median(between)
+    gaps = np.diff([*between[low], middle, *between[-1 - low[::-1]]])
     spaced = np.append(0, np.cumsum(np.maximum(gaps, LEAST_SPACING)))
     return spaced - spaced[half] + middle

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from causalrep.methods.unpaired.shapes import Shape, gaussian_shape, gaussianity, sameness, shape_of
+from causalrep.methods.unpaired.shapes import Shape, evidence, gaussian_shape, gaussianity, sameness, shape_of
 from causalrep.methods.unpaired.sources import Domain
 from causalrep.stats import Test
 
@@ -77,11 +78,18 @@ class Matcher:
             best = min(grown.values(), key=lambda match: match.test.statistic)
             if best.test.p_value < self.level:
                 break
-            found.append(best)
+            if self._beats_chance(best):
+                found.append(best)
             for domain, source, _ in best.members:
                 free[domain].remove(source)
             grown = {a: match for a, match in grown.items() if all(s in free[d] for d, s, _ in match.members)}
         return sorted(found, key=lambda match: -sum(abs(self.shape(member).ratios[0]) for member in match.members))
+
+    def _beats_chance(self, match: Match) -> bool:
+        """With few rows the test passes unrelated sources too. So the match must outweigh the choice it was one of."""
+        noise = max(map(self._noise, match.members))
+        pairs = combinations((self.shape(member, noise) for member in match.members), 2)
+        return bool(np.mean([evidence(*pair) for pair in pairs]) > np.log(max(d.size for d in self.domains)))
 
     def _grown(self, anchor: Member, free: Sequence[set[int]]) -> Match:
         members = [anchor]

@@ -59,11 +59,11 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     on_matches = [
         checks.asymmetric(matcher, matches, names),
         checks.distinct(matcher, matches, names),
-        checks.resolution(matcher, matches),
+        power := checks.resolution(matcher, matches),
     ]
     return Estimate(
         graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
-        identifiability=claim,
+        identifiability=verdict.given_power(claim, power),
         checks=(*general, *on_matches, *on_graph, checks.SAME_POPULATION),
         model=model,
         blocks={"shared": names},

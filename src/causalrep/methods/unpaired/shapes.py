@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
 from scipy.special import ndtri
 
 from causalrep.stats import Test
@@ -19,6 +18,8 @@ from causalrep.stats import Test
 # L-skewness, L-kurtosis and the four ratios after them. More would dilute the test's power.
 RATIOS = 6
 ODD = np.arange(RATIOS) % 2 == 0
+# How far unrelated laws lie apart: by about 0.15 in L-skewness, and ever less in each ratio given those before it.
+UNRELATED = np.diag((0.15 / np.arange(1, RATIOS + 1) ** 2) ** 2)
 
 
 class Shape(NamedTuple):
@@ -33,18 +34,27 @@ class Shape(NamedTuple):
 
 def shape_of(values: np.ndarray) -> Shape:
     """
-    >>> shape_of(np.random.default_rng(0).exponential(size=100_000)).ratios[:2].round(2)  # 1/3 and 1/6
-    array([0.33, 0.17])
+    >>> shape_of(np.random.default_rng(0).gumbel(size=100_000)).ratios[:2].round(2)
+    array([0.17, 0.15])
     """
     ordered, rows = np.sort(values - values.mean()), len(values)
-    weights = legvander((2 * np.arange(rows) + 1) / rows - 1, RATIOS + 1)[:, 1:]
+    weights = _weights(rows)
     moments = ordered @ weights / rows
     ratios = moments[1:] / moments[0]
     steps = np.diff(ordered)[:, None] * (weights[1:] + weights[:-1]) / 2
     influence = np.vstack([np.zeros(RATIOS + 1), np.cumsum(steps, axis=0)])
     covariance = np.cov(influence[:, 1:] - influence[:, :1] * ratios, rowvar=False) / (rows * moments[0] ** 2)
     # The second-order terms, of size 1 / rows, are all the error that a variable with few values has in some ratios.
-    return Shape(ratios, covariance + np.eye(RATIOS) * (RATIOS / rows) ** 2)
+    return Shape(ratios, covariance + np.eye(RATIOS) * (0.5 / rows) ** 2)
+
+
+def _weights(rows: int) -> np.ndarray:
+    """Discrete Legendre polynomials of the ranks. They are unbiased, so samples of different sizes compare."""
+    centred = 2.0 * np.arange(rows) - (rows - 1)
+    orders = [np.ones(rows), centred / (rows - 1)]
+    for r in range(1, RATIOS + 1):
+        orders.append(((2 * r + 1) * centred * orders[r] - r * (rows + r) * orders[r - 1]) / ((r + 1) * (rows - r - 1)))
+    return np.column_stack(orders[1:])
 
 
 def sameness(shapes: Sequence[Shape]) -> Test:
@@ -53,6 +63,13 @@ def sameness(shapes: Sequence[Shape]) -> Test:
     common = np.linalg.solve(np.sum(precisions, 0), np.sum([p @ s.ratios for p, s in zip(precisions, shapes)], 0))
     statistic = sum((s.ratios - common) @ p @ (s.ratios - common) for p, s in zip(precisions, shapes))
     return Test.chi_square(statistic, RATIOS * (len(shapes) - 1))
+
+
+def evidence(first: Shape, second: Shape) -> float:
+    """The log Bayes factor of one shape against two unrelated ones. It is small where samples are too small to tell."""
+    gap, error = first.ratios - second.ratios, first.covariance + second.covariance
+    same, apart = (gap @ np.linalg.solve(c, gap) + np.linalg.slogdet(c)[1] for c in (error, error + UNRELATED))
+    return float(apart - same) / 2
 
 
 def symmetry(shape: Shape) -> Test:

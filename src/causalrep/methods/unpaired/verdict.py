@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from causalrep.errors import listing
 from causalrep.methods.unpaired.pure_children import Choice
@@ -15,9 +16,19 @@ MORE_ROWS = "Collect more rows: they part distributions that are alike, and pure
 
 NOTHING = Identifiability(
     "none",
-    "No non-Gaussian source has the same distribution in every domain, so nothing links the files.",
-    ["Check that the files sample one population, and that their columns are on scales where effects add."],
+    "No non-Gaussian source clearly has the same distribution in every domain, so nothing links the files.",
+    ["Check that the files sample one population, and that their columns are on scales where effects add.", MORE_ROWS],
 )
+
+
+def given_power(claim: Identifiability, power: Check) -> Identifiability:
+    """Nothing is fully identified while the matches themselves may be chance."""
+    if power.status == "pass" or claim.level != "full":
+        return claim
+    up_to = "The model would be fully identified, but with these rows the matches between domains may be chance."
+    return replace(
+        claim, level="partial", up_to=up_to, to_improve=[MORE_ROWS], latents=dict.fromkeys(claim.latents, "partial")
+    )
 
 
 def supports_graph(choices: Sequence[Choice], size: int) -> bool:
