@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from causalrep.estimators.base import LatentTransformer
+from causalrep.estimators.base import LatentTransformer, MethodEstimator
 
 
 class RLCD(LatentTransformer):
@@ -35,6 +35,33 @@ class RLCD(LatentTransformer):
         self.latents = latents
         self.knowledge = knowledge
         self.types = types
+        self.missing = missing
+        self.resamples = resamples
+        self.seed = seed
+        self.jobs = jobs
+
+
+class GIN(RLCD):
+    """The generalised independent noise condition (Xie et al. 2020), as a transformer. The parameters are `RLCD`'s."""
+
+    method = "gin"
+
+
+class LiNGAM(MethodEstimator):
+    """The linear non-Gaussian acyclic model (Shimizu et al. 2006). It has no latents: `fit` sets `graph_`."""
+
+    method = "lingam"
+
+    def __init__(
+        self,
+        *,
+        knowledge: Any = None,
+        missing: Any = None,
+        resamples: int | None = 0,
+        seed: int = 0,
+        jobs: int | None = None,
+    ) -> None:
+        self.knowledge = knowledge
         self.missing = missing
         self.resamples = resamples
         self.seed = seed
