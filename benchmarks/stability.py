@@ -7,8 +7,8 @@ import pandas as pd
 from common import print_table
 
 import causalrep
+from causalrep.graph.matching import match_latents
 from causalrep.simulate import LinearModel, as_items, measurement_graph, random_dag, random_hierarchy
-from causalrep.simulate.metrics import match_latents
 
 FAMILIES = [
     (lambda rng: random_dag(rng, 10, 0.3), False),

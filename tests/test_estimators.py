@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from causalrep.estimators import LCD, RLCD, NoLatentsWarning
+from causalrep.estimators import GIN, LCD, RLCD, LiNGAM, NoLatentsWarning
 from causalrep.simulate import Experiment, matched_correlation
 
 pytestmark = pytest.mark.filterwarnings("ignore::causalrep.estimators.NoLatentsWarning")
@@ -24,7 +24,7 @@ def items():
     return sample(TWO_TRAITS, rows=600)
 
 
-@parametrize_with_checks([RLCD()])
+@parametrize_with_checks([RLCD(), GIN(), LiNGAM()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,9 @@ class Estimate:
     stability: dict[str, Any] = field(default_factory=dict)  # "resamples", and how often each of the "latents" recurs
     details: dict[str, Any] = field(default_factory=dict)  # the method's own figures, as JSON
     scores: np.ndarray | None = None  # the fitted rows' latents, where the fit has them anyway; a `Result` has none
+
+    def with_check(self, check: Check) -> Self:
+        return replace(self, checks=(*self.checks, check))
 
     def check(self, name: str) -> Check:
         return {check.name: check for check in self.checks}[name]

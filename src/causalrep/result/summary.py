@@ -75,7 +75,11 @@ def _figures(edge: Edge) -> str:
     weight = "" if edge.weight is None else f"{edge.weight:+.2f}"
     error = "" if edge.standard_error is None else f" (s.e. {edge.standard_error:.2f})"
     stability = "" if edge.stability is None else f"stability {edge.stability:.2f}"
-    return ", ".join(filter(None, [weight + error, stability]))
+    is_doubtful = edge.direction_stability is not None and edge.direction_stability < min(
+        wording.STABLE, edge.stability or 0
+    )
+    direction = f"direction {edge.direction_stability:.2f}" if is_doubtful else ""
+    return ", ".join(filter(None, [weight + error, stability, direction]))
 
 
 def _section(title: str, rows: Iterable[list]) -> Iterator[RenderableType]:

@@ -20,6 +20,18 @@ def gaussian(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
     return rng.standard_normal(shape)
 
 
+def skewed(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
+    return (rng.standard_exponential(shape) - 1) * rng.choice([-1, 1], shape[1])
+
+
+def uniform(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
+    return rng.uniform(-np.sqrt(3), np.sqrt(3), shape)
+
+
+def heavy_tailed(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
+    return rng.laplace(scale=np.sqrt(0.5), size=shape)
+
+
 @dataclass(frozen=True)
 class LinearModel:
     """Variables of variance one, so that scale gives no hint of the causal order.

@@ -5,8 +5,8 @@ import pytest
 from models import COLLIDER, fit_population, graph
 
 from causalrep.graph.equivalence import Pattern
+from causalrep.graph.matching import match_latents
 from causalrep.simulate import measurement_graph, random_dag, random_hierarchy, skeleton_f1
-from causalrep.simulate.metrics import match_latents
 
 EXAMPLES = {
     "hierarchy of covers": graph(
@@ -63,6 +63,11 @@ def test_without_latents_it_gives_the_class_of_pc(seed):
     assert arrows(result, true) == Pattern.of_dag((edge.source, edge.target) for edge in true).arrows
 
 
+def test_a_small_dag_that_factors_would_fit_too_gets_no_latent():
+    true = graph("a > b c", "b > c", "c > d")
+    assert skeleton_f1(fit_population(true).graph, true) == 1
+
+
 def test_latents_that_share_all_children_are_one_block_up_to_rotation():
     result = fit_population(graph("H0 > H1 H2 a b c", "H1 H2 > u v w x y z"))
     (block,) = result.blocks.values()
@@ -90,7 +95,7 @@ def test_a_triangle_of_columns_is_said_to_be_as_good_as_a_latent():
 
 def test_a_latent_with_too_few_neighbours_is_told_what_it_needs():
     true = graph("H1 > a b c d H2", "H2 > x y")
-    result = fit_population(true)
+    result = fit_population(true, latents=2)
     (weak,) = result.graph.parents("x")
     assert result.identifiability.latents[weak] == "partial"
     assert f"{weak} has 3 of the 4 neighbours it needs: add 1 measure of it." in result.identifiability.to_improve

@@ -3,10 +3,7 @@ import pytest
 from models import COLLIDER, TWO_TRAITS, fit, graph, sample
 
 from causalrep.simulate import as_items
-
-
-def skewed(rng, shape):
-    return rng.exponential(size=shape) - 1
+from causalrep.simulate.linear import skewed
 
 
 @pytest.mark.parametrize("seed", range(4))

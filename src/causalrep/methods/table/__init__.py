@@ -42,4 +42,4 @@ LINGAM = Declaration(
     most_columns=200,
 )
 
-METHODS = [RLCD]
+METHODS = [RLCD, GIN, LINGAM]

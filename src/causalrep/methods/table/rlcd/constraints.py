@@ -20,6 +20,9 @@ class Constraints:
     def forbids(self, a: int, b: int) -> bool:
         return bool(self.rules.forbidden[min(a, self.rules.unnamed), min(b, self.rules.unnamed)])
 
+    def must_precede(self, a: int, b: int) -> bool:
+        return self.forbids(b, a) and not self.forbids(a, b) and (min(a, b), max(a, b)) in self.links
+
     def cost(self, structure: Structure) -> np.ndarray:
         return self.rules.cost([min(owner, self.rules.unnamed) for owner in structure.owners])
 
@@ -44,12 +47,12 @@ class Constraints:
         arrows = [(new.get(a, a), new.get(b, b)) for a, b in structure.arrows]
         return Structure(structure.columns, arrows, sizes), {after: before for before, after in new.items()}
 
-    def enforce(self, structure: Structure) -> Structure:
+    def enforce(self, structure: Structure, keep_directions: bool = False) -> Structure:
         """The nearest structure that obeys: an equivalent one if there is one, else with arrows turned or dropped."""
         pattern = Pattern.of_dag(structure.arrows)
         for arrow in self.known_arrows(structure):
             pattern.orient(*arrow)
-        arrows = pattern.extension(structure.seniority)
+        arrows = list(structure.arrows) if keep_directions else pattern.extension(structure.seniority)
         present = {frozenset(arrow) for arrow in arrows}
         arrows += [link for link in self.links if frozenset(link) not in present]
 

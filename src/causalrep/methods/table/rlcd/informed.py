@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import numpy as np
 
+from causalrep.graph import Graph
+from causalrep.graph.matching import match_latents
+from causalrep.methods.knowledge_check import check_knowledge
 from causalrep.methods.table.rlcd.constraints import Constraints
 from causalrep.methods.table.rlcd.routes import Found, approximate
 from causalrep.methods.table.rlcd.scoring import Proposal, Scored, Scorer, carry_over
 from causalrep.methods.table.rlcd.search import Search, from_clusters
 from causalrep.methods.table.rlcd.simple_structure import core_nodes
+from causalrep.result import Check
+from causalrep.stats.fit_indices import dispersion
 
 
 def obeying(free: Found, constraints: Constraints) -> Found:
     scorer = Scorer(free.scored.fit.data, constraints)
     if free.route == "approximate":
-        return approximate(_imposed(free.scored, constraints, scorer, saturate=True), scorer)
+        return approximate(imposed(free.scored, constraints, scorer, saturate=True), scorer)
     search = Search(scorer)
     starts = [free.scored, *([] if free.scored.structure.sizes else [from_clusters([], scorer)])]
-    improved = (search.improve(_imposed(start, constraints, scorer)) for start in starts)
+    improved = (search.improve(imposed(start, constraints, scorer)) for start in starts)
     return Found(min(improved, key=lambda scored: scored.score), "exact")
 
 
-def _imposed(scored: Scored, constraints: Constraints, scorer: Scorer, saturate: bool = False) -> Scored:
+def imposed(scored: Scored, constraints: Constraints, scorer: Scorer, saturate: bool = False) -> Scored:
     old, covariance = scored.structure, scored.fit.completed
     structure, origins = constraints.relabelled(old)
     if saturate:
@@ -33,3 +38,26 @@ def _imposed(scored: Scored, constraints: Constraints, scorer: Scorer, saturate:
     # Node numbers have changed, so a latent without a seed must start from its columns, not from its number.
     proposal = Proposal(structure, seeds, renumbered=True)
     return scorer.score(structure, carry_over(proposal, old, covariance))
+
+
+def check_obeying(
+    free: Scored,
+    free_graph: Graph,
+    found: Scored,
+    graph: Graph,
+    constraints: Constraints,
+    further_deviance: float = 0.0,
+) -> Check:
+    """Compare the fits without and with the knowledge by BIC, except that an edge which it asks for costs nothing."""
+    # The latent that the knowledge names is, in the free graph, the one with most of its columns.
+    free_graph = free_graph.renamed(
+        {
+            latent: name
+            for latent, name in match_latents(free_graph, graph).items()
+            if name in constraints.named.values()
+        }
+    )
+    asked, added = len(constraints.rules.missing_from(free_graph)), free.fit.df - found.fit.df
+    evidence = (found.fit.deviance - free.fit.deviance) / dispersion(free.fit) + further_deviance
+    evidence += np.log(free.fit.data.rows) * (max(added - asked, 0) if added > 0 else added)
+    return check_knowledge(constraints.rules, free_graph, graph, float(evidence))

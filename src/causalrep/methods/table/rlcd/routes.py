@@ -71,7 +71,7 @@ def _better_route(factors: Scored | None, scorer: Scorer, may_approximate: bool)
 
     searched = search_graph(scorer, [start], on_track)
     if fits_exactly(searched.fit):
-        margin = DECISIVE + _lost(factors, searched)
+        margin = DECISIVE + _lost(start, searched)
         wins = rmsea(factors.fit) > POOR_RMSEA or _description_length(searched) < length - margin
     else:
         wins = _description_length(searched) < CLEARLY_SHORTER * length
@@ -79,8 +79,10 @@ def _better_route(factors: Scored | None, scorer: Scorer, may_approximate: bool)
 
 
 def _lost(factors: Scored, searched: Scored) -> float:
-    """To explain a factor away takes decisive evidence: in few rows, a chain of its columns is nearly as good."""
-    return DECISIVE * max(factors.structure.latents - searched.structure.latents, 0)
+    """To explain an identified factor away takes decisive evidence: in few rows, a chain is nearly as good."""
+    structure = factors.structure
+    identified = sum(len(structure.neighbours(latent)) >= 4 for latent in structure.sizes)
+    return DECISIVE * max(identified - searched.structure.latents, 0)
 
 
 def _describes_the_data(factors: Scored) -> bool:

@@ -109,7 +109,7 @@ class Search:
     def improve(self, current: Scored) -> Scored:
         """Take the first move that lowers the score, until none does."""
         self.probation = self.scorer.fits + PROBATION
-        current = self._prune(current)
+        current = self.prune(current)
         # Paths from two starts that meet have the same score there, whatever their latents are called.
         while self._goes_on(current) and round(current.score, 1) not in self.visited:
             self.visited.add(round(current.score, 1))
@@ -159,15 +159,20 @@ class Search:
         margin = self.margin * max(1, len(new_arrows) / 3)
         trial = self.scorer.attempt(Proposal(structure, proposal.seeds), current, current.score + margin)
         if trial.score < current.score + margin:
-            trial = self._prune(trial, new_arrows if len(new_arrows) == 1 else (), current.score)
+            trial = self.prune(trial, new_arrows if len(new_arrows) == 1 else (), current.score)
         if trial.score < current.score - 0.1:
             return trial
         if fits_exactly(current.fit):  # else misfit elsewhere may be why it failed
             self.failed.add(change)
         return None
 
-    def _prune(self, current: Scored, keep: Iterable[Arrow] = (), to_beat: float = float("inf")) -> Scored:
-        """Drop the arrows that do not pay for themselves: many at once where they lie apart, else one by one."""
+    def prune(
+        self, current: Scored, keep: Iterable[Arrow] = (), to_beat: float = float("inf"), as_is: bool = False
+    ) -> Scored:
+        """Drop the arrows that do not pay for themselves: many at once where they lie apart, else one by one.
+
+        `as_is` leaves the latents and the other arrows' directions alone.
+        """
         kept = set(keep)
         while self._goes_on(current):
             weak = {
@@ -175,7 +180,8 @@ class Search:
             }
             if current.score - sum(weak.values()) > to_beat + self.scorer.parameter_cost:
                 break
-            smaller = (self.scorer.admit(current.structure.edit(drop=dropped)) for dropped in _batches(list(weak), 3))
+            edited = (current.structure.edit(drop=dropped) for dropped in _batches(list(weak), 3))
+            smaller = edited if as_is else map(self.scorer.admit, edited)
             trials = (self.scorer.attempt(Proposal(s), current, current.score) for s in smaller if s)
             better = next((trial for trial in trials if trial.score < current.score - 0.1), None)
             if better is None:

@@ -1,0 +1,1 @@
+"""The generalised independent noise condition. Start reading at `method.py`."""

@@ -1,0 +1,155 @@
+"""`gin` from end to end: clusters, their causal order, the pruned graph, and the verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from causalrep.errors import InputError, listing
+from causalrep.graph.equivalence import Pattern
+from causalrep.methods.table.gin.clusters import find_clusters
+from causalrep.methods.table.gin.ordering import Conditions, StandIns, stand_in_weights
+from causalrep.methods.table.held_out import validate
+from causalrep.methods.table.linear_estimate import constraints_of, linear_estimate, name_structure
+from causalrep.methods.table.non_gaussian import check_independence, check_non_gaussianity, complete_rows, is_coarse
+from causalrep.methods.table.orientation import orient
+from causalrep.methods.table.rlcd.informed import check_obeying, imposed
+from causalrep.methods.table.rlcd.naming import Named
+from causalrep.methods.table.rlcd.scoring import Proposal, Scored, Scorer
+from causalrep.methods.table.rlcd.search import Search
+from causalrep.methods.table.rlcd.simple_structure import core_nodes, with_latent_graph
+from causalrep.methods.table.rlcd.structure import Structure
+from causalrep.methods.table.scores import cannot_set, measurements_after, transform
+from causalrep.methods.table.screening import Screened, screen
+from causalrep.options import Options
+from causalrep.progress import report
+from causalrep.result import Check, Estimate, Identifiability, Level
+from causalrep.stats import Test
+from causalrep.stats.fit_indices import dispersion
+from causalrep.study import Study
+
+__all__ = ["cannot_set", "fit", "measurements_after", "transform", "validate"]
+
+# The order takes about a third of the cube of this many tests.
+MOST_LATENTS = 30
+
+
+def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
+    screened = screen(study)
+    scorer, constraints = Scorer(screened.correlations), constraints_of(options, screened)
+    report("Finding clusters")
+    clusters = find_clusters(scorer, options.latents)
+    if clusters.structure.latents > MOST_LATENTS:
+        raise InputError(f"gin orders at most {MOST_LATENTS} latents, and the data show more. Use --method rlcd.")
+    estimate, scored = _estimate(clusters, scorer, screened, study)
+    if constraints is None:
+        return estimate
+    scorer = Scorer(screened.correlations, constraints)
+    informed, obedient = _estimate(imposed(clusters, constraints, scorer, saturate=True), scorer, screened, study)
+    return informed.with_check(check_obeying(scored, estimate.graph, obedient, informed.graph, constraints))
+
+
+def _estimate(clusters: Scored, scorer: Scorer, screened: Screened, study: Study) -> tuple[Estimate, Scored]:
+    nodes, known = core_nodes(clusters.structure, scorer), scorer.constraints
+    conditions, rows, notes = _conditions(clusters, nodes, screened)
+    normality = {node: conditions.normality(node) for node in conditions.stand_ins}
+    can_order = (
+        check_non_gaussianity({str(node): p for node, p in normality.items()}, is_coarse(screened)).status != "fail"
+    )
+    effective_rows = scorer.data.rows / dispersion(clusters.fit)
+
+    def must_wait(node: int, left: Collection[int]) -> bool:
+        return known is not None and any(known.must_precede(other, node) for other in left)
+
+    if can_order:
+        report("Ordering the latents")
+        order = conditions.causal_order(must_wait)
+        scored = _pruned(clusters, [*order, *(node for node in nodes if node not in order)], scorer, effective_rows)
+    else:
+        scored = with_latent_graph(clusters, scorer, effective_rows)
+    scored, pattern = _oriented(scored, nodes, conditions if can_order else None, scorer)
+    named = name_structure(scored, pattern, study, screened, known)
+    label = {node: listing(named.names[node]) for node in nodes}
+    checks = [check_non_gaussianity({label[node]: p for node, p in normality.items()}, is_coarse(screened))]
+    if can_order:
+        checks.append(_check_conditions(scored.structure, conditions, label, rows))
+    claim = _identifiability(scored.structure, named, conditions)
+    details = {"order": [name for node in scored.structure.order if node in nodes for name in named.names[node]]}
+    return linear_estimate(screened, scored, named, claim, checks, notes, details, "in no cluster"), scored
+
+
+def _conditions(clusters: Scored, nodes: Sequence[int], screened: Screened) -> tuple[Conditions, int, list[str]]:
+    weights = {node: own for node in nodes if (own := stand_in_weights(clusters, node))}
+    parts = [part for own in weights.values() for part in own]
+    if not parts:
+        return Conditions({}), screened.study.rows, []
+    sums, notes = complete_rows(screened, np.hstack(parts))
+    pieces = iter(np.split(sums, np.cumsum([part.shape[1] for part in parts])[:-1], axis=1))
+    return Conditions({node: StandIns(next(pieces), next(pieces), next(pieces)) for node in weights}), len(sums), notes
+
+
+def _pruned(clusters: Scored, order: list[int], scorer: Scorer, rows: float) -> Scored:
+    """Step three, which the paper leaves open: of all arrows that the order allows, those that pay for themselves."""
+    structure = clusters.structure
+    complete = structure.edit(add=combinations(order, 2), drop=combinations(order[::-1], 2))
+    judge = Scorer(scorer.data.with_rows(rows), scorer.constraints)
+    start = judge.attempt(
+        Proposal(scorer.constraints.enforce(complete, keep_directions=True) if scorer.constraints else complete),
+        clusters,
+    )
+    loadings = [(a, b) for a, b in structure.arrows if b not in order]
+    return scorer.attempt(Proposal(Search(judge).prune(start, keep=loadings, as_is=True).structure), start)
+
+
+def _oriented(
+    scored: Scored, nodes: Sequence[int], conditions: Conditions | None, scorer: Scorer
+) -> tuple[Scored, Pattern[int]]:
+    structure, pattern = scored.structure, Pattern(scored.structure.arrows)
+    among = [(a, b) for a, b in structure.arrows if a in nodes and b in nodes]
+    known = (
+        [arrow for arrow in scorer.constraints.known_arrows(structure) if arrow in among] if scorer.constraints else []
+    )
+    pattern.arrows = {*known, *(arrow for arrow in structure.arrows if arrow not in among)}
+    if conditions:
+        directed = orient(among, [node for node in structure.order if node in nodes], conditions.misfit, known)
+        scored = scorer.attempt(Proposal(structure.edit(add=directed.links, drop=among)), scored)
+        pattern.arrows |= directed.arrows
+    return scored.polished(), pattern
+
+
+def _check_conditions(structure: Structure, conditions: Conditions, label: dict[int, str], rows: int) -> Check:
+    order, tests = [node for node in structure.order if node in conditions.stand_ins], dict[tuple[str, str], Test]()
+    for place, node in enumerate(order):
+        if place and structure.parents[node] <= conditions.stand_ins.keys():
+            found = conditions.tests(node, sorted(structure.parents[node]), order[:place])
+            tests |= {(label[node], label[other]): test for other, test in zip(order, found)}
+    return check_independence("independent_noise", tests, rows)
+
+
+def _identifiability(structure: Structure, named: Named, conditions: Conditions) -> Identifiability:
+    if not structure.sizes:
+        advice = ["For edges among the columns themselves, use --method lingam or rlcd."]
+        return Identifiability("none", "The columns form no cluster, so there is no latent to order.", advice)
+    levels: dict[str, Level] = {}
+    advice = []
+    for node, size in structure.sizes.items():
+        name = listing(named.names[node])
+        levels |= dict.fromkeys(named.names[node], "full" if size == 1 else "partial")
+        if node not in conditions.stand_ins:
+            advice.append(f"To be ordered, {name} need {2 * size} pure children: add measures of them.")
+        if size > 1:
+            advice.append(
+                f"{name} share their children and are known only up to rotation: add two measures of one alone."
+            )
+    if undirected := [edge for edge in named.graph if not edge.directed]:
+        advice.append(f"The noise does not show the direction of {listing(undirected, 3)}: more rows might.")
+    if not advice:
+        return Identifiability(
+            "full", "Every arrow is determined, and every latent up to its sign and scale.", [], levels
+        )
+    gaps = ["the direction of the undirected links"] * bool(undirected) + ["rotation within blocks"] * (
+        "partial" in levels.values()
+    )
+    return Identifiability("partial", f"The data determine the graph except for {listing(gaps)}.", advice, levels)

@@ -1,0 +1,79 @@
+"""From a fitted structure to an `Estimate`, for every linear method of one table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from causalrep.graph.equivalence import Pattern
+from causalrep.graph.rules import Rules
+from causalrep.methods.table.checks import check_fit, check_sample_size
+from causalrep.methods.table.linearity import check_linearity
+from causalrep.methods.table.panels import fit_panels
+from causalrep.methods.table.rlcd.constraints import Constraints
+from causalrep.methods.table.rlcd.naming import Named, name_graph
+from causalrep.methods.table.rlcd.scoring import Scored
+from causalrep.methods.table.scores import scoring_model
+from causalrep.methods.table.screening import Screened
+from causalrep.options import Options
+from causalrep.result import Check, Estimate, Identifiability
+from causalrep.stats.fit_indices import fit_indices
+from causalrep.study import Study
+
+
+def constraints_of(options: Options, screened: Screened) -> Constraints | None:
+    return Constraints(Rules(options.knowledge, screened.correlations.names)) if options.knowledge else None
+
+
+def name_structure(
+    scored: Scored, pattern: Pattern[int], study: Study, screened: Screened, known: Constraints | None
+) -> Named:
+    taken = [*study.names, *study.left_out, *study.design.columns]
+    return name_graph(scored.structure, scored.fit, pattern, screened.study.names, taken, known.named if known else {})
+
+
+def linear_estimate(
+    screened: Screened,
+    scored: Scored,
+    named: Named,
+    claim: Identifiability,
+    checks: Sequence[Check],
+    notes: Sequence[str],
+    details: dict[str, Any],
+    why_unplaced: str,
+) -> Estimate:
+    """With the checks of fit, linearity and sample size before the method's own."""
+    structure, fit, _ = scored
+    blocks = sorted(named.names[node] for node, size in structure.sizes.items() if size > 1)
+    unplaced = [name for name in named.graph.columns if not structure.neighbours(fit.data.names.index(name))]
+    indices = fit_indices(fit)
+    residuals, panels = fit_panels(screened, named.graph, named.joint, indices)
+    return Estimate(
+        graph=named.graph,
+        identifiability=claim,
+        checks=(
+            check_fit(fit),
+            check_linearity(screened, named.graph, named.joint),
+            check_sample_size(fit.data.rows, fit.model.free_parameters()),
+            *checks,
+        ),
+        model=scoring_model(screened.study, screened.pairs, named.joint) | {"residuals": residuals},
+        panels=panels,
+        blocks={f"rotation{k + 1}": block for k, block in enumerate(blocks)},
+        unplaced=screened.copies | dict.fromkeys(unplaced, why_unplaced),
+        notes=(_treatment(screened), *screened.notes, *notes),
+        details={**details, "fit": indices},
+    )
+
+
+def _treatment(screened: Screened) -> str:
+    study = screened.study
+    if study.covariance is not None:
+        return "Correlations: from the given matrix."
+    ordinal = {column.kind != "continuous" for column in study.columns}
+    kind = "Pearson, polyserial and polychoric" if len(ordinal) > 1 else "polychoric" if True in ordinal else "Pearson"
+    skipped = 1 - screened.pairs.together.diagonal()[: len(study.columns)].mean() / study.rows
+    share = f"{skipped:.1%}" if skipped >= 0.001 else "under 0.1%"
+    return f"Correlations: {kind}" + (
+        f", each from the rows that have both values ({share} are missing)." if skipped else "."
+    )

@@ -1,0 +1,1 @@
+"""The linear non-Gaussian acyclic model. Start reading at `method.py`."""
