@@ -90,10 +90,10 @@ def real(folder: str) -> None:
     for target in sachs:
         spared = conditions.map(lambda condition, target=target: target not in known["targets"][condition])
         table = np.log(sachs).assign(env=conditions)[spared]
-        fits = [ours(table, target, nonlinear=nonlinear) for nonlinear in (False, True)]
-        cells = [(fit.details["accepted_count"], " ".join(fit.graph.parents(target))) for fit in fits]
-        lines.append((target, " ".join(a for a, b in known["edges"] if b == target), *cells[0], *cells[1]))
-    header = ["target", "published parents", "linear: sets", "parents", "nonlinear: sets", "parents "]
+        result = ours(table, target)
+        published, named = " ".join(a for a, b in known["edges"] if b == target), " ".join(result.details["parents"])
+        lines.append((target, published, result.details["accepted_count"], result.check("invariance").statistic, named))
+    header = ["target", "published parents", "accepted sets", "best p-value", "parents named"]
     print_table(pd.DataFrame(lines, columns=header))
 
 
