@@ -67,7 +67,14 @@ def pair(seed, domains, spreads):
 
 @pytest.mark.parametrize(
     ("domains", "spreads", "right", "wrong"),
-    [(3, 0, (0, 6), 2), (5, 0, (0, 12), 1), (30, 0, (15, 20), 0), (5, 1, (15, 20), 0), (10, 1, (19, 20), 0)],
+    [
+        (2, 0, (0, 6), 2),
+        (3, 0, (0, 6), 2),
+        (5, 0, (0, 12), 1),
+        (30, 0, (15, 20), 0),
+        (5, 1, (15, 20), 0),
+        (10, 1, (19, 20), 0),
+    ],
 )
 def test_a_pair_that_changes_at_both_ends_is_directed_as_domains_allow(domains, spreads, right, wrong):
     found = Counter(edge for seed in range(20) for edge in edges(cdnod(pair(seed, domains, spreads))))

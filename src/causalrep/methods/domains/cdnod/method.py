@@ -20,6 +20,7 @@ from causalrep.methods.domains.cdnod.orientation import (
     completed,
     orient_by_independent_changes,
     pattern_of,
+    without_coincidences,
 )
 from causalrep.methods.domains.cdnod.panels import describe, panels
 from causalrep.methods.domains.cdnod.sample import Sample, prepare
@@ -87,7 +88,7 @@ def _search(mechanisms: Mechanisms, rules: Rules | None) -> tuple[Structure, Pat
         size = len(sample.names)
         search = ChangeSearch(sample, rules.cost(range(size)) if rules else np.zeros((size, size)))
         structure, deviance = _confirmed(search, mechanisms), search.total
-    pattern = pattern_of(structure, rules)
+    pattern = pattern_of(without_coincidences(structure, mechanisms), rules)
     return structure, orient_by_independent_changes(pattern, structure.changing, mechanisms, deviance)
 
 

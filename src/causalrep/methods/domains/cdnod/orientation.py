@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import networkx as nx
@@ -21,6 +21,8 @@ DOMAIN = -1
 FEWEST_DOMAINS = 4
 # The true direction's dependence is at most a χ²(1), which exceeds this once in a hundred times.
 DEPENDENT = 6.63
+# Twice the log Bayes factor that Kass and Raftery (1995) call strong.
+STRONG = 6.0
 # All orders of five columns that are all linked.
 MOST_MEMBERS = 120
 
@@ -39,6 +41,25 @@ class Structure:
     @property
     def links(self) -> list[Link]:
         return [(parent, child) for child, parents in sorted(self.parents.items()) for parent in sorted(parents)]
+
+
+def without_coincidences(structure: Structure, mechanisms: Mechanisms) -> Structure:
+    """In few domains a column may look unchanged only because two changes cancel. It then directs no link."""
+    df = len(mechanisms.sample.domains) - 1
+    if df + 1 >= FEWEST_DOMAINS:
+        return structure
+
+    def evidence(changed: int, steady: int) -> float:
+        """That the steady mechanism is constant, against changes as large as its neighbour's."""
+        one, other = (mechanisms.of(j, structure.parents[j]) for j in (changed, steady))
+        seen, left = (chdtri(df, np.maximum(mechanism.p_values, 1e-300)) for mechanism in (one, other))
+        return sum(df * np.log(seen[k] / df) - (left[k] if k < 2 else df) for k in np.flatnonzero(one.changes))
+
+    ends = [(a, b) for link in structure.links for a, b in (link, link[::-1])]
+    doubted = [
+        b for a, b in ends if a in structure.changing and b not in structure.changing and evidence(a, b) < STRONG
+    ]
+    return replace(structure, unsure=[*structure.unsure, *((DOMAIN, b) for b in doubted)])
 
 
 def pattern_of(structure: Structure, rules: Rules | None) -> Pattern[int]:
