@@ -63,6 +63,15 @@ def test_columns_that_are_noisier_in_one_domain():
     assert_recovered(result, true, 0.96)
 
 
+def test_few_columns_that_fit_a_factor_model_keep_all_their_sources(case):
+    mixing = np.eye(5)
+    mixing[:, 0] = 1
+    model = replace(case[0], parents=0 * CHAIN, mixings=[mixing, mixing])
+    result = fit(model.sample(np.random.default_rng(0), 5000)[0])
+    assert [domain["sources"] for domain in result.details["domains"].values()] == [5, 5]
+    assert len(result.graph.latents) == 3
+
+
 def test_rows_with_empty_cells_are_scored(case):
     _, tables, true, _ = case
     rng = np.random.default_rng(0)

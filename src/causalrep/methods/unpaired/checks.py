@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import chdtri
-from scipy.stats import rankdata
 
 from causalrep.errors import listing
-from causalrep.methods.unpaired.matching import LEVEL, Match, Matcher
+from causalrep.methods.unpaired.matching import Match, Matcher
 from causalrep.methods.unpaired.shapes import RATIOS, symmetry
-from causalrep.methods.unpaired.sources import Domain
+from causalrep.methods.unpaired.sources import LEVEL, Domain, dependence
 from causalrep.result import Check
 from causalrep.result.verdict import Status
 
@@ -41,7 +40,7 @@ def non_gaussian(matcher: Matcher) -> Check:
 
 
 def independent(domains: Sequence[Domain]) -> Check:
-    size, name = max((_dependence(domain), domain.name) for domain in domains)
+    size, name = max((dependence(domain), domain.name) for domain in domains)
     if size < SLIGHTLY_DEPENDENT:
         return Check("independent_sources", "pass", size, "In every domain the sources are independent.")
     return Check(
@@ -51,26 +50,6 @@ def independent(domains: Sequence[Domain]) -> Check:
         f"The sources of {name} depend on each other (functions of two correlate at {size:.2f}), so its columns are "
         "no linear mixture of independent noises. Clusters of rows and curved relations do this.",
     )
-
-
-def _dependence(domain: Domain) -> float:
-    """The largest significant correlation between curved functions of two sources' ranks.
-
-    The functions are uncorrelated with their own source, so a small error of the unmixing does not show in them.
-    """
-    rows, size = domain.sources.shape
-    features = []
-    for source in domain.sources.T:
-        rank = rankdata(source) / rows - 0.5
-        basis, triangle = np.linalg.qr(np.column_stack([np.ones(rows), source, rank**2, rank**3]))
-        features.append(basis[:, 2:] * (np.abs(triangle.diagonal()[2:]) > 1e-8))
-    stacked = np.hstack(features)
-    squares = ((stacked.T @ stacked) ** 2).reshape(size, 2, size, 2).sum((1, 3))
-    np.fill_diagonal(squares, 0)
-    # Measurement errors that correlate at r make these functions correlate at up to r².
-    spread = np.sqrt(1 + domain.noise.diagonal())
-    excess = np.sqrt(squares) - (domain.noise / np.outer(spread, spread)) ** 2
-    return float(excess[excess > np.sqrt(chdtri(4, LEVEL / size**2) / rows)].max(initial=0))
 
 
 def asymmetric(matcher: Matcher, matches: Sequence[Match], names: Sequence[str]) -> Check:

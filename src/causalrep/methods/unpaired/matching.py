@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalrep.methods.unpaired.shapes import Shape, evidence, gaussian_shape, gaussianity, sameness, shape_of
-from causalrep.methods.unpaired.sources import Domain
+from causalrep.methods.unpaired.shapes import Shape, evidence, sameness, shape_of
+from causalrep.methods.unpaired.sources import Domain, near_gaussian
 from causalrep.stats import Test
 
 # The chance of missing any shared source, divided among as many as there could be.
 MATCH_LEVEL = 0.01
-LEVEL = 1e-3
 # Another match is a rival unless it is 100 times less likely.
 RIVAL_GAP = 2 * np.log(100)
 # Noise variances are rounded to this, which moves no ratio by as much as 0.001, so that few shapes are computed.
@@ -37,15 +36,7 @@ class Matcher:
         self.domains, self.seed = domains, seed
         self.level = MATCH_LEVEL / min(domain.size for domain in domains)
         self._shapes: dict[tuple[int, int, int], Shape] = {}
-        self.gaussian = [self._near_gaussian(number) for number in range(len(domains))]
-
-    def _near_gaussian(self, number: int) -> list[int]:
-        domain = self.domains[number]
-        normal = gaussian_shape(len(domain.sources))
-        shapes = (self.shape((number, source, 1)) for source in range(domain.size))
-        # The sources come least Gaussian first, so each was the choice among those after it.
-        tests = (gaussianity(shape, normal, domain.size - 1 - source) for source, shape in enumerate(shapes))
-        return [source for source, test in enumerate(tests) if test.p_value > LEVEL]
+        self.gaussian = [near_gaussian(domain) for domain in domains]
 
     def _noise(self, member: Member) -> int:
         return round(self.domains[member[0]].noise[member[1], member[1]] / NOISE_STEP)

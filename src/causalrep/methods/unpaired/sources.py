@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri
+from scipy.stats import rankdata
 
 from causalrep.errors import InputError
 from causalrep.methods.interventions import reduction
+from causalrep.methods.unpaired.shapes import gaussian_shape, gaussianity, shape_of
 from causalrep.stats.ica import Components, ica
 from causalrep.study import Study
 
@@ -15,6 +19,9 @@ from causalrep.study import Study
 FEWEST_ROWS, ROWS_A_SOURCE = 100, 10
 # A row that keeps less than this share of the information on some direction would blur the shapes of the sources.
 WELL_MEASURED = 0.01
+# Up to this many columns, a mixture of as many sources can have the covariance of a factor model.
+FEW_COLUMNS = 12
+LEVEL = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +42,18 @@ class Domain:
 def separate(name: str, study: Study) -> Domain:
     if study.rows < FEWEST_ROWS:
         raise InputError(f"{name} has {study.rows} rows, and distributions cannot be compared on under {FEWEST_ROWS}.")
-    reduced = reduction.reduce(study, np.zeros(study.rows, int), False, None)
+    one_group, columns = np.zeros(study.rows, int), len(study.columns)
+    reduced = reduction.reduce(study, one_group, False, None)
+    if columns <= FEW_COLUMNS and (reduced.noise.any() or not reduced.scores.size):
+        # What passed for noise was none if every column yields a source of its own. Too few rows leave that untried.
+        with suppress(InputError):
+            whole = _separated(name, study, reduction.reduce(study, one_group, False, columns))
+            if len(near_gaussian(whole)) <= 1 and not dependence(whole):
+                return whole
+    return _separated(name, study, reduced)
+
+
+def _separated(name: str, study: Study, reduced: reduction.Reduction) -> Domain:
     count = reduced.scores.shape[1]
     if not count:
         raise InputError(f"The columns of {name} share no factor, so it has no sources. Choose fewer with --columns.")
@@ -61,3 +79,30 @@ def _well_measured(study: Study, reduced: reduction.Reduction) -> np.ndarray:
         for row in np.flatnonzero(gaps @ (basis**2).sum(1) > 1 - WELL_MEASURED):
             kept[chunk.rows.start + row] &= np.linalg.norm(basis[gaps[row]], 2) ** 2 < 1 - WELL_MEASURED
     return kept
+
+
+def near_gaussian(domain: Domain) -> list[int]:
+    normal = gaussian_shape(len(domain.sources))
+    # The sources come least Gaussian first, so each was the choice among those after it.
+    tests = (gaussianity(shape_of(values), normal, domain.size - 1 - k) for k, values in enumerate(domain.sources.T))
+    return [source for source, test in enumerate(tests) if test.p_value > LEVEL]
+
+
+def dependence(domain: Domain) -> float:
+    """The largest significant correlation between curved functions of two sources' ranks.
+
+    The functions are uncorrelated with their own source, so a small error of the unmixing does not show in them.
+    """
+    rows, size = domain.sources.shape
+    features = []
+    for source in domain.sources.T:
+        rank = rankdata(source) / rows - 0.5
+        basis, triangle = np.linalg.qr(np.column_stack([np.ones(rows), source, rank**2, rank**3]))
+        features.append(basis[:, 2:] * (np.abs(triangle.diagonal()[2:]) > 1e-8))
+    stacked = np.hstack(features)
+    squares = ((stacked.T @ stacked) ** 2).reshape(size, 2, size, 2).sum((1, 3))
+    np.fill_diagonal(squares, 0)
+    # Measurement errors that correlate at r make these functions correlate at up to r².
+    spread = np.sqrt(1 + domain.noise.diagonal())
+    excess = np.sqrt(squares) - (domain.noise / np.outer(spread, spread)) ** 2
+    return float(excess[excess > np.sqrt(chdtri(4, LEVEL / size**2) / rows)].max(initial=0))
