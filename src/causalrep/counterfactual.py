@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError, listing, suggestion
-from causalrep.methods.declaration import Linear
+from causalrep.methods.declaration import Decoding, Propagating
 from causalrep.result import Result
 from causalrep.reuse import Fitted, opened, read_new_rows, score_rows
 
@@ -29,16 +29,24 @@ def whatif(result: Fitted, data: Any, set: Mapping[str, float | str], **options:
     It refuses where the arrows that it needs are not identified. The options are those of `apply`.
     """
     fitted, implementation = opened(result)
-    if not isinstance(implementation, Linear):
+    if not isinstance(implementation, Decoding):
         raise InputError(f"The method {fitted.method} has no model from latents to measurements, so it has no whatif.")
     settings = _settings(fitted, set)
     for latent in settings:
-        if reason := _open_arrows(fitted, latent, settings) or implementation.cannot_set(fitted, latent):
+        if reason := _open_arrows(fitted, latent, settings, implementation) or implementation.cannot_set(
+            fitted, latent
+        ):
             raise InputError(f"The effect of setting {latent} is not identified: {reason}")
     study = read_new_rows(fitted, data, options)
     scores = score_rows(implementation, fitted, study, predict=False)
     assert scores.latents is not None
-    change = _carried(fitted, {latent: value - scores.latents[latent].to_numpy() for latent, value in settings.items()})
+    before = scores.latents
+    if isinstance(implementation, Propagating):
+        change = dict(
+            zip(before, (implementation.latents_after(fitted, before.to_numpy(), settings) - before.to_numpy()).T)
+        )
+    else:
+        change = _carried(fitted, {latent: value - before[latent].to_numpy() for latent, value in settings.items()})
     measurements = pd.DataFrame(
         implementation.measurements_after(fitted, study, change), columns=study.names, copy=False
     )
@@ -68,13 +76,16 @@ def _cut_graph(fitted: Result, settings: Mapping[str, object]) -> nx.DiGraph:
     return dag
 
 
-def _open_arrows(fitted: Result, latent: str, settings: Mapping[str, float]) -> str | None:
+def _open_arrows(fitted: Result, latent: str, settings: Mapping[str, float], implementation: object) -> str | None:
     """Once a latent's own edges are directed, every graph of the class gives it the same total effects."""
     if undirected := [edge for edge in fitted.graph if not edge.directed and latent in (edge.source, edge.target)]:
         return f"the direction of {listing(undirected)} is open. If you know it, run discover with --knowledge."
     dag = _cut_graph(fitted, settings)
     downstream = (edge for _, _, edge in dag.out_edges({latent, *nx.descendants(dag, latent)}, data="edge"))
-    if ancestral := [edge for edge in downstream if edge.weight is None]:
+    needs_weights = not isinstance(implementation, Propagating)
+    if ancestral := [
+        edge for edge in downstream if edge.kind == "ancestral" or (needs_weights and edge.weight is None)
+    ]:
         return f"of {listing(ancestral)} only the ancestry is known, not the strength. See `causalrep plan`."
     return None
 

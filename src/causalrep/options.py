@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from causalrep.errors import InputError, suggestion
@@ -30,6 +30,7 @@ class Options:
     env: str | None = None
     target: str | None = None
     time: str | None = None
+    aux: str | None = None
     control: str | None = None
     interventions: str | None = None
     counts: bool = False
@@ -37,6 +38,8 @@ class Options:
     latents: int | None = None
     nonlinear: bool = False
     knowledge: Knowledge | None = None
+    beta: float | None = None
+    device: str | None = None
     resamples: int | None = None
     jobs: int | None = None
     seed: int = 0
@@ -72,6 +75,10 @@ def _read(name: str, value: Any, default: object) -> Any:
         if str(value).lower() not in ("soft", "hard"):
             raise InputError(f"--interventions is soft or hard, not {value!r}.")
         return str(value).lower()
+    if name == "beta":
+        if not isinstance(value, Real) or not 0 <= float(value) < 1e6:
+            raise InputError(f"--beta must be a number, 0 or more, not {value!r}.")
+        return float(value)
     if name == "knowledge":
         return Knowledge.of(value)
     if not isinstance(default, tuple):

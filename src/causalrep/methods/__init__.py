@@ -5,17 +5,22 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from causalrep.errors import InputError, suggestion
-from causalrep.methods import domains, interventions, table, unpaired
+from causalrep.methods import domains, interventions, nonlinear, table, unpaired
 from causalrep.methods.declaration import Declaration
 from causalrep.options import Options
 
-METHODS = {method.name: method for design in (table, interventions, domains, unpaired) for method in design.METHODS}
+METHODS = {
+    method.name: method for design in (table, interventions, domains, unpaired, nonlinear) for method in design.METHODS
+}
 
 DEFAULTS: list[tuple[set[str], str]] = [
     ({"control"}, "lcd"),
     ({"target"}, "icp"),
     ({"time"}, "cdnod"),
-    ({"env"}, "lcd"),
+    ({"interventions"}, "lcd"),
+    ({"counts"}, "lcd"),
+    ({"env"}, "ivae"),
+    ({"aux"}, "ivae"),
     (set(), "rlcd"),
 ]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, cast, runtime_checkable
 
-from causalrep.errors import InputError
+from causalrep.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     import numpy as np
@@ -44,14 +44,22 @@ class Predicting(Protocol):
 
 
 @runtime_checkable
-class Linear(Protocol):
-    """A method whose weighted arrows carry a change in a latent to the measurements."""
+class Decoding(Protocol):
+    """A method that can turn a change in the latents into measurements."""
 
     def cannot_set(self, estimate: Estimate, latent: str) -> str | None:
         """Why this latent is too poorly identified to be set, if it is."""
 
     def measurements_after(self, estimate: Estimate, study: Study, change: dict[str, np.ndarray]) -> np.ndarray:
         """The study's values (rows, columns) after each node of the graph has changed by so much (rows,)."""
+
+
+@runtime_checkable
+class Propagating(Protocol):
+    """A method whose arrows have mechanisms in place of weights."""
+
+    def latents_after(self, estimate: Estimate, latents: np.ndarray, settings: dict[str, float]) -> np.ndarray:
+        """The latents (rows, latents) with some set, and their descendants changed at the same noise."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +77,7 @@ class Declaration:
     most_columns: int
     resamples: int = 20  # by default; half as many above `narrow` columns
     narrow: int = 100
+    is_neural: bool = False  # then it needs torch, and its restarts take the place of resamples
     model_version: int = 1
 
     def check_size(self, columns: int) -> None:
@@ -79,4 +88,6 @@ class Declaration:
             )
 
     def load(self) -> Implementation:
+        if self.is_neural:
+            import_extra("torch", "neural")
         return cast(Implementation, import_module(f"causalrep.methods.{self.module}"))

@@ -44,6 +44,8 @@ def headline(result: Result) -> str:
     latents, edges = len(result.graph.latents), len(result.graph.structural_edges())
     hidden = counted(latents, "hidden variable") if latents else "no hidden variable"
     links = counted(edges, "link") if edges else "no link"
+    if edges and not latents:
+        return f"Found {links} among the columns."
     has_indicators = edges < len(result.graph.edges)
     return f"Found {hidden} and {links}{', besides the arrows to their columns' if has_indicators else ''}."
 
@@ -53,9 +55,10 @@ def edge_in_words(edge: Edge) -> str:
     >>> edge_in_words(Edge("stress", "sleep", weight=-0.4)), edge_in_words(Edge("a", "b", directed=False, weight=0.2))
     ('stress lowers sleep', 'a and b rise together; which causes which is open')
     """
+    sign = 0 if edge.weight is None or abs(edge.weight) < 0.005 else 1 if edge.weight > 0 else -1
     if not edge.directed:
-        relation = "are linked" if not edge.weight else "rise together" if edge.weight > 0 else "move oppositely"
+        relation = ("are linked", "rise together", "move oppositely")[sign]
         return f"{edge.source} and {edge.target} {relation}; which causes which is open"
     if edge.kind == "ancestral":
         return f"{edge.source} affects {edge.target}, directly or through others"
-    return f"{edge.source} {'affects' if not edge.weight else 'raises' if edge.weight > 0 else 'lowers'} {edge.target}"
+    return f"{edge.source} {('affects', 'raises', 'lowers')[sign]} {edge.target}"

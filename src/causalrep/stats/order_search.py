@@ -141,12 +141,15 @@ class OrderSearch:
             if not (offered & ~wider or chosen & ~offered):
                 return best
         self._effort_left -= offered.bit_count()
-        best = self._prune(variable, [v for v in self.candidates[variable] if offered >> v & 1])
+        best = self.local_score(variable, [v for v in self.candidates[variable] if offered >> v & 1])
         self._choices[variable].append((offered, sum(1 << parent for parent in best[1]), best))
         return best
 
-    def _prune(self, variable: int, parents: list[int]) -> tuple[float, list[int]]:
-        """Backward elimination, which unlike forward selection is not misled by paths that cancel."""
+    def local_score(self, variable: int, parents: list[int]) -> tuple[float, list[int]]:
+        """The score of a variable, and its parents among these. A subclass may score otherwise.
+
+        By backward elimination, which unlike forward selection is not misled by paths that cancel.
+        """
         if not parents:
             return self.rows * np.log(self.covariance[variable, variable]), []
         members = np.array([*parents, variable])

@@ -45,7 +45,13 @@ def match(entries: Iterable[str], names: Sequence[str], option: str) -> list[str
 
 def design_entries(options: Options) -> dict[str, Sequence[str]]:
     """What each design option says. A new design option needs only an entry here."""
-    single = {"--id": options.id, "--env": options.env, "--target": options.target, "--time": options.time}
+    single = {
+        "--id": options.id,
+        "--env": options.env,
+        "--target": options.target,
+        "--time": options.time,
+        "--aux": options.aux,
+    }
     return {option: [name] if name else [] for option, name in single.items()} | {"--covariates": options.covariates}
 
 

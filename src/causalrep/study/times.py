@@ -36,7 +36,7 @@ def read_times(cells: pd.Series) -> np.ndarray:
         which, distinct = pd.factorize(cells)
         times = np.append(_from_text(pd.Series(distinct, name=cells.name).astype(str).str.strip()), np.nan)[which]
     for row in np.flatnonzero(np.isinf(times)):
-        raise InputError(f"The time column {cells.name!r} is infinite in row {row + 1}. Correct or empty that cell.")
+        raise InputError(f"The column {cells.name!r} is infinite in row {row + 1}. Correct or empty that cell.")
     return times
 
 
@@ -50,7 +50,7 @@ def _from_text(text: pd.Series) -> np.ndarray:
         times = dates.mask(is_number | ~given.str.contains(r"\d"))
     for value in [*given[times.isna() & ~is_number], *given[times.isna()]]:
         raise InputError(
-            f"The time column {text.name!r} holds {value!r}. Give it only numbers, or only dates and times such as "
+            f"The column {text.name!r} holds {value!r}. Give it only numbers, or only dates and times such as "
             "2024-03-31 or 2024-03-31 14:05."
         )
     return times.reindex(text.index).to_numpy(float)
@@ -73,6 +73,6 @@ def _month_first(text: pd.Series) -> pd.Series:
     for doubt, found in doubts.items():
         for value in text[parts.index[found]]:
             raise InputError(
-                f"The time column {text.name!r} holds {value!r}, {doubt}. Write the dates year first, as 2024-03-31."
+                f"The column {text.name!r} holds {value!r}, {doubt}. Write the dates year first, as 2024-03-31."
             )
     return text.str.replace(YEAR_LAST, r"\2/\1/\3" if day_first else r"\1/\2/\3", regex=True)

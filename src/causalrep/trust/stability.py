@@ -42,7 +42,7 @@ def with_stability(estimate: Estimate, method: Declaration, study: Study, option
     count = options.resamples
     if count is None:
         count = method.resamples if len(study.columns) <= method.narrow else method.resamples // 2
-    if not count:
+    if not count or method.is_neural:
         return estimate
     halves = Halves(study, options.seed, env_column(study, options) if options.env else study.domain_column)
     probe = halves.probe() if estimate.graph.latents else None

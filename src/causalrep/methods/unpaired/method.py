@@ -10,7 +10,7 @@ import pandas as pd
 from causalrep.errors import InputError
 from causalrep.graph import Edge, Graph, latent_names
 from causalrep.methods.interventions import reduction
-from causalrep.methods.interventions.lcd.panels import strongest_columns
+from causalrep.methods.strongest import strongest_columns
 from causalrep.methods.unpaired import checks, pure_children, verdict
 from causalrep.methods.unpaired.joint import JointMixing
 from causalrep.methods.unpaired.matching import Matcher

@@ -103,7 +103,7 @@ class ChangeSearch(OrderSearch):
                 self.candidates[a].append(b)
                 self.masks[a] |= 1 << b
 
-    def _prune(self, variable: int, parents: list[int]) -> tuple[float, list[int]]:
+    def local_score(self, variable: int, parents: list[int]) -> tuple[float, list[int]]:
         """Backward elimination by Wald tests, with the likelihood's word on the weakest parent that is left."""
         members = np.array([*parents, variable])
         precision = np.linalg.inv(self.within[:, members[:, None], members])

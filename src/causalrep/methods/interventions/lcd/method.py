@@ -12,8 +12,9 @@ from causalrep.methods.interventions.lcd import naming, verdict
 from causalrep.methods.interventions.lcd.judging import goodness
 from causalrep.methods.interventions.lcd.likelihood import Design, maximise
 from causalrep.methods.interventions.lcd.moments import Moments, measure
-from causalrep.methods.interventions.lcd.panels import panels, strongest_columns
+from causalrep.methods.interventions.lcd.panels import panels
 from causalrep.methods.interventions.lcd.routes import find_model
+from causalrep.methods.strongest import strongest_columns
 from causalrep.options import Options
 from causalrep.progress import report
 from causalrep.result import Check, Estimate

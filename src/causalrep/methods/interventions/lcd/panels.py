@@ -2,20 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from causalrep.methods.interventions.lcd.moments import Moments
 from causalrep.result.panels import Heatmap, Listing, Panel
-
-STRONGEST = 12
-
-
-def strongest_columns(loadings: np.ndarray, precision: np.ndarray, columns: Sequence[str]) -> list[dict[str, float]]:
-    """For each latent, the columns that tell most about it, with their loadings."""
-    ranks = np.argsort(-(loadings**2) * precision[:, None], axis=0, kind="stable")[:STRONGEST].T
-    return [{columns[j]: float(own[j]) for j in top} for own, top in zip(loadings.T, ranks)]
 
 
 def panels(

@@ -55,8 +55,8 @@ class NonGaussianSearch(OrderSearch):
             self._misfits[key] = -2 * self.values.shape[1] * float(negentropy(self.residual(variable, parents)))
         return self._misfits[key]
 
-    def _prune(self, variable: int, parents: list[int]) -> tuple[float, list[int]]:
-        score, chosen = super()._prune(variable, parents)
+    def local_score(self, variable: int, parents: list[int]) -> tuple[float, list[int]]:
+        score, chosen = super().local_score(variable, parents)
         return score + self.misfit(variable, frozenset(chosen)), chosen
 
     def causal_order(self) -> list[int]:

@@ -1,0 +1,44 @@
+"""`vae`: the autoencoder (`--beta 0`) and β-VAE. They compress; nothing makes their latents the true ones."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+
+from causalrep.neural.autoencoder import Autoencoding, encoded, fit_autoencoder
+from causalrep.neural.learning import Learnt, Reduced, matched_to, principal_rows
+from causalrep.neural.networks import Flow
+from causalrep.neural.presenting import present
+from causalrep.neural.representation import measurements_after, transform
+from causalrep.neural.trainer import finishers, held_out_mask, seeded
+from causalrep.options import Options
+from causalrep.result import Estimate, Identifiability
+from causalrep.study import Study
+
+__all__ = ["cannot_set", "fit", "measurements_after", "transform"]
+
+ADVICE = "To identify latents, add domains or a side variable (ivae), interventions (lcd, gscale), time or pairs."
+
+
+def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
+    axes, x, complete, dimension = principal_rows(study, options)
+    beta, held_out = 1.0 if options.beta is None else options.beta, held_out_mask(int(complete.sum()), options.seed)
+    runs = fit_autoencoder(x[complete], np.eye(x.shape[1])[:, :dimension], held_out, options, beta, finishers(options))
+    encoders = [run.objective.encoder for run in runs if isinstance(run.objective, Autoencoding)]
+    latents, *rivals = (encoded(encoder, x).astype(float) for encoder in encoders)
+    with seeded(options.seed):
+        flow = Flow(dimension, blocks=0)
+    flow.linear.data = torch.eye(dimension)
+    kind = f"a variational autoencoder with beta {beta:g}" if beta else "an autoencoder"
+    note = f"{dimension} dimensions, through {kind}."
+    reduced = Reduced(axes, x, complete, encoders[0], latents, (note,), runs[0].finished)
+    matched = [matched_to(latents, rival, complete) for rival in rivals]
+    shown = present(Learnt(reduced, flow, None, latents, matched, runs[0].loss, None, runs[0].finished), study, options)
+    up_to = "An autoencoder identifies nothing: any invertible mixture of its latents describes the data as well."
+    return shown.estimate(
+        Identifiability("none", up_to, [ADVICE], dict.fromkeys(shown.names, "none")), free=shown.names
+    )
+
+
+def cannot_set(estimate: Estimate, latent: str) -> None:
+    """Setting one is a traversal of the decoder, which claims nothing about causes."""

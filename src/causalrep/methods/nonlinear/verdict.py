@@ -1,0 +1,118 @@
+"""The verdict on latents learnt from a side variable: does it move them, enough, and do they stay independent?"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from causalrep.errors import listing
+from causalrep.methods.nonlinear.side import Side
+from causalrep.neural import Learnt
+from causalrep.neural.checks import check_independence
+from causalrep.neural.presenting import present
+from causalrep.options import Options
+from causalrep.result import Check, Estimate, Identifiability, Level
+from causalrep.result.panels import Heatmap
+from causalrep.study import Study
+
+# A latent varies with the side variable if its χ² is this many times its degrees of freedom. Training looks for such
+# variation, and finds up to about twice the df in pure noise.
+VARIES = 4.0
+
+
+class ByGroup(NamedTuple):
+    rows: np.ndarray  # (groups,)
+    means: np.ndarray  # (groups, latents)
+    spreads: np.ndarray
+    noises: np.ndarray  # (rows, latents), standardised within their groups
+
+
+def by_group(latents: np.ndarray, groups: np.ndarray) -> ByGroup:
+    count = groups.max() + 1
+    rows = np.maximum(np.bincount(groups, minlength=count), 1)
+    means = np.column_stack([np.bincount(groups, column, count) for column in latents.T]) / rows[:, None]
+    centred = latents - means[groups]
+    spreads = np.sqrt(
+        np.column_stack([np.bincount(groups, column**2, count) for column in centred.T]) / rows[:, None] + 1e-12
+    )
+    return ByGroup(rows, means, spreads, centred / spreads[groups])
+
+
+def variation(own: ByGroup) -> np.ndarray:
+    """Each latent's χ²/df for a mean and a spread that differ between the groups."""
+    weights = own.rows / own.rows.sum()
+    pooled = weights @ (own.spreads**2 + (own.means - weights @ own.means) ** 2)
+    tails = np.maximum(((own.noises**4).mean(0) + 1) / 4, 1)
+    return own.rows @ np.log(pooled / own.spreads**2) / (2 * (len(own.rows) - 1)) / tails
+
+
+def distinct_changes(own: ByGroup) -> int:
+    """The rank, beyond sampling error, of the groups' natural parameters. The theorem asks for two a latent."""
+    weights = own.rows / own.rows.sum()
+    precision, means = 1 / own.spreads**2, own.means - weights @ own.means
+    natural = np.hstack([means * precision, precision])
+    errors = np.hstack([precision * (1 + 2 * means**2 * precision), 2 * precision**2]) / own.rows[:, None]
+    # Scale groups, then parameters, to noise of variance one.
+    of_groups = np.exp(np.log(errors).mean(1, keepdims=True))
+    centred = natural - (natural / of_groups).sum(0) / (1 / of_groups).sum()
+    singular = np.linalg.svd(centred / np.sqrt(of_groups * (errors / of_groups).mean(0)), compute_uv=False)
+    chance = np.sqrt(np.maximum(len(weights) - 1 - np.arange(len(singular)), 0)) + np.sqrt(
+        natural.shape[1] - np.arange(len(singular))
+    )
+    return int(np.cumprod(singular > chance + 1).sum())
+
+
+def estimate_given_side(learnt: Learnt, side: Side, study: Study, options: Options) -> Estimate:
+    shown = present(learnt, study, options, taken=side.labels)
+    whole, names = learnt.reduced.complete[side.rows], shown.names
+    own = by_group(shown.learnt.latents[side.rows[whole]], side.groups[whole])
+    moves = variation(own)
+    still = [name for name, value in zip(names, moves) if value < VARIES]
+    variability = _check_variability(own, moves, still, len(names))
+    checks = [
+        variability,
+        check_independence(own.noises, names, "within domains" if side.domains else f"given {options.aux}"),
+    ]
+    panels = [
+        Heatmap(title=title, caption=caption, rows=side.labels[: len(own.rows)], columns=names, array=array)
+        for title, caption, array in (
+            ("Means of the latents", "In each latent's overall standard deviations.", "means"),
+            ("Spreads of the latents", "Beside each latent's typical spread, in doublings.", "spreads"),
+        )
+    ]
+    spreads = np.log2(own.spreads) - np.log2(own.spreads).mean(0)
+    return shown.estimate(
+        _claim(names, still, variability), checks, (), {"means": own.means, "spreads": spreads}, panels, side.notes
+    )
+
+
+def _check_variability(own: ByGroup, moves: np.ndarray, still: list[str], latents: int) -> Check:
+    if still:
+        message = (
+            f"The distribution of {listing(still)} does not change with the side variable, so nothing singles it out."
+        )
+        return Check("variability", "fail", float(moves.min()), message)
+    rank = distinct_changes(own)
+    seen = f"The latents' means and spreads change in {rank} distinct ways, and the theorem asks for {2 * latents}"
+    if rank >= 2 * latents:
+        return Check("variability", "pass", float(rank), f"{seen}.")
+    # With spreads alone, half as many identify the latents up to their signs and a linear mixture at worst.
+    return Check("variability", "warn" if rank >= latents else "fail", float(rank), f"{seen}: add more varied domains.")
+
+
+def _claim(names: list[str], still: list[str], variability: Check) -> Identifiability:
+    if variability.status == "pass":
+        up_to = "Every latent is determined up to an invertible map of itself. They are assumed to have no arrows."
+        return Identifiability("full", up_to, [], dict.fromkeys(names, "full"))
+    levels: dict[str, Level] = {name: "none" if name in still else "partial" for name in names}
+    advice = [
+        f"The theorem needs {2 * len(names) + 1} or more domains that change the means and spreads in different ways."
+    ]
+    if len(still) == len(names):
+        return Identifiability(
+            "none", "The side variable changes nothing, so any mixture of the latents would do.", advice, levels
+        )
+    return Identifiability(
+        "partial", "The side variable varies too little to rule out that latents are mixed.", advice, levels
+    )

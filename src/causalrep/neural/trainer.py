@@ -1,0 +1,184 @@
+"""The one trainer: restarts in parallel, judged on held-out examples, in rounds that Ctrl-C can stop between."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from joblib import Parallel, cpu_count, delayed
+from torch import Tensor, nn
+
+from causalrep.errors import InputError
+from causalrep.options import Options
+from causalrep.progress import report
+
+ROUND = 400  # steps between two looks at the held-out examples
+LARGEST_GRADIENT = 3.0
+# Training stops early after this many rounds in which the held-out loss got worse while the training loss fell.
+PATIENCE = 2
+HELD_OUT, MOST_HELD_OUT = 0.1, 5000
+
+
+class Objective(nn.Module):
+    """What the trainer minimises. `forward` takes the examples' tensors and returns each example's loss."""
+
+    def is_valid(self, *examples: Tensor) -> bool:
+        """Whether the loss can be trusted. An invalid run loses to every valid one."""
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    steps: int = 4000
+    rate: float = 1e-2
+    batch: int = 256
+    starts: int = 1  # restarts begun
+    finishers: int = 1  # the best of them after the heats, trained to the end
+    heats: int = 800  # steps
+
+
+@dataclass(eq=False)
+class Run:
+    """One restart. After training, `objective` is its best state, on the CPU."""
+
+    number: int
+    objective: Objective
+    loss: float = np.inf  # held out
+    is_valid: bool = True
+    step: int = 0
+    finished: bool = False
+    best: dict[str, Tensor] | None = None
+    optimiser: dict | None = None
+    history: list[tuple[float, float]] = field(default_factory=list)  # (training, held-out) loss of each round
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        return not self.is_valid, self.loss
+
+    @property
+    def overfits(self) -> bool:
+        recent = np.array(self.history[-PATIENCE - 1 :])
+        return len(recent) > PATIENCE and bool((np.diff(recent, axis=0) * [-1, 1] > 0).all())
+
+
+def held_out_mask(count: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(count) < np.clip(HELD_OUT * count, 1, MOST_HELD_OUT)
+
+
+def finishers(options: Options) -> int:
+    """For a neural method, `--resamples` counts the further restarts that are trained to the end, for stability."""
+    return 1 + (1 if options.resamples is None else options.resamples)
+
+
+def train(
+    build: Callable[[int], Objective],
+    examples: Sequence[np.ndarray],
+    held_out: np.ndarray,
+    schedule: Schedule,
+    options: Options,
+    activity: str = "Training",
+) -> list[Run]:
+    """The finished runs, best first. `build` makes the objective of each restart, under that restart's seed.
+
+    After Ctrl-C it returns the best states so far, with `finished` false.
+    """
+    device, runs = _device(options.device), []
+    for number in range(schedule.starts):
+        with seeded(options.seed, number):
+            runs.append(Run(number, build(number)))
+    fitted, judged = [part[~held_out] for part in examples], [part[held_out] for part in examples]
+    workers = Parallel(min(options.jobs or cpu_count(), len(runs)) if device == "cpu" else 1)
+    try:
+        while not all(run.finished for run in runs):
+            step = min(run.step for run in runs if not run.finished)
+            if step >= schedule.heats and len(runs) > schedule.finishers:
+                runs = sorted(runs, key=lambda run: run.rank)[: schedule.finishers]
+            report(f"{activity}: step {step:,} of {schedule.steps:,}, {len(runs)} at once")
+            going = [run for run in runs if not run.finished]
+            rounds = (delayed(_round)(run, fitted, judged, schedule, options.seed, device) for run in going)
+            runs = [run for run in runs if run.finished] + workers(rounds)
+    except KeyboardInterrupt:
+        pass
+    for run in runs:
+        if run.best is not None:
+            run.objective.load_state_dict(run.best)
+        run.objective.eval().requires_grad_(False)
+    return sorted(runs, key=lambda run: (run.rank, run.number))
+
+
+def _round(
+    before: Run, fitted: list[np.ndarray], judged: list[np.ndarray], schedule: Schedule, seed: int, device: str
+) -> Run:
+    run = copy.deepcopy(before)  # an interrupted round leaves the run as it was
+    with seeded(seed, run.number, run.step + 1):
+        objective, training = run.objective.to(device).train(), [torch.tensor(part, device=device) for part in fitted]
+        parameters = [parameter for parameter in objective.parameters() if parameter.requires_grad]
+        optimiser = torch.optim.Adam(parameters, schedule.rate, fused=True)
+        if run.optimiser:
+            optimiser.load_state_dict(run.optimiser)
+        steps, total = range(run.step, min(run.step + ROUND, schedule.steps)), 0.0
+        for step, rows in zip(steps, torch.randint(len(fitted[0]), (len(steps), schedule.batch)).to(device)):
+            # Constant for the first half, then falling to nearly nothing.
+            optimiser.param_groups[0]["lr"] = schedule.rate * min(
+                1.0, 2.02 - 2 * step / schedule.steps, (step + 1) / 20
+            )
+            loss = objective(*(part[rows] for part in training)).mean()
+            total += _finite(loss.item(), step)
+            optimiser.zero_grad()
+            loss.backward()
+            nn.utils.clip_grad_norm_(parameters, LARGEST_GRADIENT, foreach=True)
+            optimiser.step()
+        with torch.no_grad():
+            held_out = [torch.tensor(part, device=device) for part in judged]
+            batches = zip(*(part.split(schedule.batch) for part in held_out))
+            loss_now = float(torch.cat([objective.eval()(*batch) for batch in batches]).mean())
+            is_valid = np.isfinite(loss_now) and objective.is_valid(*held_out)
+    run.objective, run.optimiser, run.step = objective.cpu(), optimiser.state_dict(), steps.stop
+    run.history.append((total / len(steps), loss_now))
+    if run.best is None or (not is_valid, loss_now) < run.rank:
+        run.loss, run.is_valid, run.best = loss_now, bool(is_valid), copy.deepcopy(objective.state_dict())
+    run.finished = run.step >= schedule.steps or (run.overfits and run.step > schedule.heats and _is_wide_apart(run))
+    return run
+
+
+def _is_wide_apart(run: Run) -> bool:
+    """Whether the held-out loss trails the training loss by more than a high rate's jitter."""
+    training, held_out = run.history[-1]
+    return held_out - training > 0.3
+
+
+def _finite(loss: float, step: int) -> float:
+    if not np.isfinite(loss):
+        raise InputError(
+            f"Training broke down at step {step + 1}: the loss is not finite. Look for extreme outliers and nearly "
+            "constant or discrete columns, take logarithms of skewed ones, or ask for fewer --latents."
+        )
+    return loss
+
+
+def _device(name: str | None) -> str:
+    device = (name or "cpu").lower()
+    if device.partition(":")[0] not in ("cpu", "cuda"):
+        raise InputError(f"--device is cpu or cuda, not {name!r}.")
+    if device != "cpu" and not torch.cuda.is_available():
+        raise InputError(
+            "--device cuda needs a GPU and a build of torch for it, and finds none. Leave it out to use the CPU."
+        )
+    return device
+
+
+@contextmanager
+def seeded(*seed: int) -> Iterator[None]:
+    """One thread and a seed of its own, so that a result is the same in any process. The caller's state is kept."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng():
+            torch.manual_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
+            yield
+    finally:
+        torch.set_num_threads(threads)
