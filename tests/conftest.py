@@ -1,4 +1,27 @@
+from contextlib import contextmanager
+
+import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def quick_training():
+    """A context in which every network trains for a share of its steps, from one start."""
+
+    @contextmanager
+    def shortened(share=0.25):
+        from causalrep.neural import trainer
+
+        with pytest.MonkeyPatch.context() as patch:
+            start = trainer.Schedule.__init__
+
+            def shorter(self, *, steps=4000, finishers=1, starts=1, **others):
+                start(self, steps=max(int(share * steps), 300), starts=finishers, finishers=finishers, **others)
+
+            patch.setattr(trainer.Schedule, "__init__", shorter)
+            yield
+
+    return shortened

@@ -11,8 +11,7 @@ from causalrep.neural.networks import Residual, tensor
 from causalrep.neural.trainer import Objective, Run, Schedule, train
 from causalrep.options import Options
 
-DECODING = Schedule(steps=1600, rate=5e-3)
-AUTOENCODING = Schedule(steps=2400, rate=3e-3)
+DECODING_STEPS, AUTOENCODING_STEPS = 1600, 2400
 # A linear view is the whole story if a decoder leaves less than this share of the variance,
 # or if an encoder that is free to bend leaves at least this share of what the linear view does.
 INVERTIBLE, NO_BETTER = 0.004, 0.85
@@ -62,7 +61,14 @@ def fit_decoder(z: np.ndarray, x: np.ndarray, held_out: np.ndarray, options: Opt
     def build(_: int) -> Decoding:
         return Decoding(Residual(z.shape[1], x.shape[1], units_for(z.shape[1]), start))
 
-    (run,) = train(build, [z.astype(np.float32), x], held_out, DECODING, options, "Training the decoder")
+    (run,) = train(
+        build,
+        [z.astype(np.float32), x],
+        held_out,
+        Schedule(steps=DECODING_STEPS, rate=5e-3),
+        options,
+        "Training the decoder",
+    )
     assert isinstance(run.objective, Decoding)
     return run.objective.decoder, run.finished
 
@@ -83,7 +89,7 @@ def fit_autoencoder(
         start = np.linalg.lstsq(encoded(encoder, x[:20_000]), x[:20_000])[0]
         return Autoencoding(encoder, Residual(view.shape[1], x.shape[1], units_for(view.shape[1]), start), beta)
 
-    schedule = Schedule(steps=AUTOENCODING.steps, rate=AUTOENCODING.rate, starts=runs, finishers=runs)
+    schedule = Schedule(steps=AUTOENCODING_STEPS, rate=3e-3, starts=runs, finishers=runs)
     return train(build, [x], held_out, schedule, options, "Training the autoencoder")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -109,7 +109,7 @@ def learn(data: Study | Reduced, options: Options, task: Task) -> Learnt:
     finished = reduced.finished and runs[0].finished
     if finished:
         steps = int(task.steps * max(1, (dimension + 5) / 10))
-        schedule = replace(quick, steps=steps, rate=1e-2, finishers=to_the_end, heats=steps // 5)
+        schedule = Schedule(steps=steps, batch=task.batch, starts=starts, finishers=to_the_end, heats=steps // 5)
         straight = runs
         runs = train(lambda number: _bendable(straight[number]), examples, held_out, schedule, options)
         finished = all(run.finished for run in runs)
