@@ -4,6 +4,7 @@ from causalrep.simulate.experiments import Experiment, as_counts
 from causalrep.simulate.linear import LinearModel, as_items
 from causalrep.simulate.metrics import matched_correlation, skeleton_f1, wrong_pairs
 from causalrep.simulate.shifting import ShiftingSystem
+from causalrep.simulate.sources import as_table, changing_sources, random_mixing
 from causalrep.simulate.structures import graph_of, measurement_graph, random_dag, random_hierarchy
 from causalrep.simulate.unpaired import UnpairedDomains
 
@@ -14,11 +15,14 @@ __all__ = [
     "UnpairedDomains",
     "as_counts",
     "as_items",
+    "as_table",
+    "changing_sources",
     "graph_of",
     "matched_correlation",
     "measurement_graph",
     "random_dag",
     "random_hierarchy",
+    "random_mixing",
     "skeleton_f1",
     "wrong_pairs",
 ]
