@@ -1,0 +1,265 @@
+"""The edge read-out: which candidate causes each effect needs, and its mechanism, effect = mean + spread · noise."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from graphlib import TopologicalSorter
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import silu
+
+from causalrep.errors import InputError
+from causalrep.graph import Edge
+from causalrep.neural.networks import arrays_of, restore, tensor
+from causalrep.neural.trainer import Objective, Schedule, train
+from causalrep.options import Options
+
+# Nats a row. An encoder that leaks a share r of one latent into another fakes a gain of about r²/2: this is r = 0.2.
+LEAKAGE = 0.02
+# A gain must also exceed this many of its standard errors, which chance does once in 700 candidates.
+STANDARD_ERRORS = 3.0
+UNITS, STEPS, MOST_ROUNDS = 16, 600, 4
+# The gains are measured on a third of the rows, since a tenth would leave their errors as large as the floor.
+JUDGED, MOST_JUDGED, FEWEST_ROWS = 1 / 3, 15_000, 30
+WIDEST_LOG_SPREAD = 3.0
+
+
+class Regressions(nn.Module):
+    """A batch of small networks. Each sees the causes in its row of `sees`, and gives a mean and a log spread."""
+
+    sees: Tensor
+
+    def __init__(self, sees: np.ndarray, units: int = UNITS) -> None:
+        super().__init__()
+        count, causes = sees.shape
+        self.register_buffer("sees", tensor(sees))
+        # All start alike, so that two of them differ by what they see and not by luck.
+        inward = torch.randn(units, causes) / self.sees.sum(1).clamp(min=1).sqrt()[:, None, None]
+        self.inward, self.bias = nn.Parameter(1.5 * inward), nn.Parameter(torch.randn(units, 1).repeat(count, 1, 1))
+        self.outward = nn.Parameter(torch.zeros(count, 2, units))
+        self.linear, self.offset = nn.Parameter(torch.zeros(count, causes)), nn.Parameter(torch.zeros(count, 2, 1))
+
+    def forward(self, causes: Tensor) -> tuple[Tensor, Tensor]:
+        """From standardised causes (rows, causes), the means and log spreads (rows, networks)."""
+        hidden = torch.addmm(self.bias.flatten(0, 1), (self.inward * self.sees[:, None]).flatten(0, 1), causes.T)
+        mean, bend = torch.baddbmm(
+            self.offset, self.outward, silu(hidden).view(len(self.sees), -1, len(causes))
+        ).unbind(1)
+        mean = torch.addmm(mean, self.linear * self.sees, causes.T)
+        return mean.T, WIDEST_LOG_SPREAD * torch.tanh(bend.T / WIDEST_LOG_SPREAD)
+
+
+class _Fitting(Objective):
+    """Network n explains what least squares leaves of the effect `of[n]`, in units of that residual's spread."""
+
+    of: Tensor
+    slopes: Tensor
+    levels: Tensor
+    spreads: Tensor
+
+    def __init__(self, sees: np.ndarray, of: np.ndarray, lines: Sequence[np.ndarray]) -> None:
+        super().__init__()
+        self.networks = Regressions(sees)
+        self.register_buffer("of", torch.tensor(of))
+        for name, array in zip(("slopes", "levels", "spreads"), lines):
+            self.register_buffer(name, tensor(array))
+
+    def losses(self, causes: Tensor, effects: Tensor) -> Tensor:
+        mean, log_spread = self.networks(causes)
+        left = (effects[:, self.of] - torch.addmm(self.levels, causes, self.slopes.T)) / self.spreads
+        return ((left - mean) * (-log_spread).exp()).square() / 2 + log_spread + self.spreads.log()
+
+    def forward(self, causes: Tensor, effects: Tensor, counted: Tensor) -> Tensor:
+        return (self.losses(causes, effects) * counted[:, self.of]).mean(1)
+
+
+@dataclass(frozen=True, eq=False)
+class Mechanisms:
+    """Each effect's mean and spread given its parents, in the units of the data. `arrays` go in `Estimate.model`."""
+
+    arrays: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, model: Mapping[str, np.ndarray]) -> Mechanisms:
+        return cls({name: array for name, array in model.items() if name.startswith("mechanisms.")})
+
+    @property
+    def parents(self) -> np.ndarray:
+        return self.arrays["mechanisms.sees"] > 0
+
+    def evaluate(self, causes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The means and spreads (rows, effects) at the causes (rows, causes)."""
+        with torch.random.fork_rng():
+            networks = Regressions(self.parents, self.arrays["mechanisms.bias"].shape[1])
+        restore(networks, self.arrays, "mechanisms")
+        centre, scale, slopes, levels, spreads = (
+            self.arrays[f"mechanisms.{name}"] for name in ("centre", "scale", "slopes", "levels", "spreads")
+        )
+        standard = (causes - centre) / scale
+        mean, log_spread = (torch.cat(parts).numpy() for parts in zip(*map(networks, tensor(standard).split(8192))))
+        return levels + standard @ slopes.T + spreads * mean, spreads * np.exp(log_spread, dtype=float)
+
+    def noises(self, effects: np.ndarray, causes: np.ndarray) -> np.ndarray:
+        mean, spread = self.evaluate(causes)
+        return (effects - mean) / spread
+
+    def after(self, latents: np.ndarray, settings: Mapping[int, float | np.ndarray]) -> np.ndarray:
+        """The latents with some set, and their descendants changed at the same noise. The causes are the effects."""
+        noises, after, changed = self.noises(latents, latents), np.array(latents, float), set(settings)
+        parents = {k: set(np.flatnonzero(row).tolist()) for k, row in enumerate(self.parents)}
+        for k in TopologicalSorter(parents).static_order():
+            if k in settings:
+                after[:, k] = settings[k]
+            elif parents[k] & changed:
+                mean, spread = self.evaluate(after)
+                after[:, k] = mean[:, k] + spread[:, k] * noises[:, k]
+                changed.add(k)
+        return after
+
+
+@dataclass(frozen=True, eq=False)
+class ReadOut:
+    """Arrays are (effects, causes)."""
+
+    gains: np.ndarray  # held-out nats a row that a candidate adds to the effect's other parents; 0 if not allowed
+    errors: np.ndarray  # their standard errors
+    mechanisms: Mechanisms
+    finished: bool
+
+    @property
+    def parents(self) -> np.ndarray:
+        return self.mechanisms.parents
+
+    def edges(self, names: Sequence[str], stability: np.ndarray | None = None) -> list[Edge]:
+        """The arrows, where the causes are the effects."""
+        return [
+            Edge(names[cause], names[effect], stability=None if stability is None else float(stability[effect, cause]))
+            for cause, effect in np.argwhere(self.parents.T)
+        ]
+
+
+def read_edges(
+    effects: np.ndarray,
+    causes: np.ndarray,
+    allowed: np.ndarray,
+    counted: np.ndarray | None,
+    options: Options,
+    floor: float = LEAKAGE,
+) -> ReadOut:
+    """The parents of effects (rows, k) among causes (rows, m).
+
+    `allowed` (k, m) says which an effect may have, and `counted` (rows, k) in which rows it follows its usual
+    mechanism; None is all. Rows with a NaN are left out. Each round fits an effect on its parents and, beside that,
+    with each candidate toggled. It drops the parents that gain too little, or else takes back the best of the others,
+    so that of two candidates that stand in for each other one survives.
+    """
+    rows = _Rows.of(effects, causes, counted, options.seed)
+    allowed = np.asarray(allowed, bool)
+    parents, gains, errors = allowed.copy(), np.zeros(allowed.shape), np.zeros(allowed.shape)
+    kept: dict[int, dict[str, np.ndarray]] = {}
+    unsettled, finished = list(range(len(allowed))), True
+    for _ in range(MOST_ROUNDS):
+        toggles = [(k, j) for k in unsettled for j in (-1, *np.flatnonzero(allowed[k]))]
+        sees = np.array([parents[k] ^ (np.arange(allowed.shape[1]) == j) for k, j in toggles])
+        fitted, losses, finished = _fit(rows, sees, np.array([k for k, _ in toggles]), options)
+        for n, (k, j) in enumerate(toggles):
+            if j < 0:
+                own, kept[k] = n, {name: array[n] for name, array in fitted.items()}
+                continue
+            rise = (losses[:, n] - losses[:, own])[rows.counted[rows.judged, k]]
+            gains[k, j], errors[k, j] = rise.mean() * (1 if parents[k, j] else -1), rise.std() / np.sqrt(len(rise))
+        revised = _revised(parents, gains - np.maximum(floor, STANDARD_ERRORS * errors), allowed)
+        unsettled, parents = np.flatnonzero((revised != parents).any(1)).tolist(), revised
+        if not unsettled or not finished:
+            break
+    arrays = {name: np.stack([kept[k][name] for k in range(len(allowed))]) for name in kept[0]}
+    arrays |= {"mechanisms.centre": rows.centre, "mechanisms.scale": rows.scale}
+    return ReadOut(gains, errors, Mechanisms(arrays), finished)
+
+
+def edge_stability(
+    versions: Sequence[tuple[np.ndarray, np.ndarray]],
+    allowed: np.ndarray,
+    counted: np.ndarray | None,
+    options: Options,
+    floor: float = LEAKAGE,
+) -> np.ndarray:
+    """The share of read-outs that have each edge (k, m).
+
+    `versions` holds each finished run's (effects, causes), matched to the first's. The first is read on each half of
+    the rows, and its rivals on all of them.
+    """
+    (effects, causes), *rivals = versions
+    half = np.random.default_rng([options.seed, 1]).permutation(len(effects))[:, None] % 2 == 0
+    halves = [(np.where(part, effects, np.nan), causes) for part in (half, ~half)]
+    found = [
+        read_edges(*version, allowed, counted, replace(options, seed=options.seed + number), floor).parents
+        for number, version in enumerate([*halves, *rivals], 1)
+    ]
+    return np.mean(found, axis=0)
+
+
+def _revised(parents: np.ndarray, margins: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    revised, absent = parents & (margins > 0), np.where(allowed & ~parents, margins, -np.inf)
+    for k in np.flatnonzero((absent > 0).any(1)):
+        revised[k] = parents[k] | (np.arange(parents.shape[1]) == absent[k].argmax())
+    return revised
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    effects: np.ndarray
+    causes: np.ndarray  # standardised
+    counted: np.ndarray
+    judged: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def of(cls, effects: np.ndarray, causes: np.ndarray, counted: np.ndarray | None, seed: int) -> _Rows:
+        counted = np.ones(effects.shape, bool) if counted is None else np.asarray(counted, bool)
+        usable = np.isfinite(effects).all(1) & np.isfinite(causes).all(1) & counted.any(1)
+        effects, causes, counted = effects[usable], causes[usable], counted[usable]
+        if (fewest := int(counted.sum(0).min())) < FEWEST_ROWS:
+            raise InputError(
+                f"A latent has {fewest} rows to learn its mechanism from, and needs {FEWEST_ROWS}. Add rows."
+            )
+        centre, scale = causes.mean(0), np.maximum(causes.std(0), 1e-12)
+        judged = np.random.default_rng(seed).permutation(len(effects)) < min(JUDGED * len(effects), MOST_JUDGED)
+        return cls(effects, (causes - centre) / scale, counted, judged, centre, scale)
+
+
+def _lines(rows: _Rows, sees: np.ndarray, of: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Least squares for each network: slopes (networks, causes), intercepts and residual spreads."""
+    slopes, levels, spreads = np.zeros(sees.shape), np.zeros(len(of)), np.zeros(len(of))
+    for k in np.unique(of):
+        table = np.column_stack([rows.causes, rows.effects[:, k]])[rows.counted[:, k] & ~rows.judged]
+        mean, covariance = table.mean(0), np.atleast_2d(np.cov(table.T))
+        for n in np.flatnonzero(of == k):
+            seen = np.flatnonzero(sees[n])
+            slopes[n, seen] = np.linalg.pinv(covariance[np.ix_(seen, seen)], 1e-6) @ covariance[seen, -1]
+            left = covariance[-1, -1] - slopes[n] @ covariance[:-1, -1]
+            levels[n], spreads[n] = (
+                mean[-1] - slopes[n] @ mean[:-1],
+                np.sqrt(max(left, 1e-6 * covariance[-1, -1], 1e-24)),
+            )
+    return slopes, levels, spreads
+
+
+def _fit(
+    rows: _Rows, sees: np.ndarray, of: np.ndarray, options: Options
+) -> tuple[dict[str, np.ndarray], np.ndarray, bool]:
+    """The networks' arrays, their losses (judged rows, networks), and whether the training was finished."""
+    lines = _lines(rows, sees, of)
+    examples = [part.astype(np.float32) for part in (rows.causes, rows.effects, rows.counted)]
+    schedule = Schedule(steps=STEPS, rate=2e-2)
+    (run,) = train(lambda _: _Fitting(sees, of, lines), examples, rows.judged, schedule, options, "Reading the edges")
+    fitting = run.objective
+    assert isinstance(fitting, _Fitting)
+    batches = zip(*(tensor(part[rows.judged]).split(512) for part in examples[:2]))
+    losses = torch.cat([fitting.losses(*batch) for batch in batches]).numpy()
+    named = {f"mechanisms.{name}": array for name, array in zip(("slopes", "levels", "spreads"), lines)}
+    return arrays_of(fitting.networks, "mechanisms") | named, losses, run.finished
