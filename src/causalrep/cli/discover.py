@@ -41,7 +41,11 @@ if TYPE_CHECKING:
 @click.option(
     "--array", metavar="NAME", help="The array in an .npz, the sheet in a workbook, or the layer in an .h5ad."
 )
-@click.option("--resamples", type=int, help="Halves of the rows to refit for stability; 0 turns it off. Default: 20.")
+@click.option(
+    "--resamples",
+    type=int,
+    help="Halves of the rows to refit for stability; 0 turns it off. Default: 20; for a neural method, 1 further restart.",
+)
 @click.option("--jobs", type=int, help="Cores for the resamples. Default: all.")
 @click.option("--seed", type=int, help="For all that is random. Default: 0.")
 def discover(data: tuple[Path, ...], out: Path, **options: Any) -> None:

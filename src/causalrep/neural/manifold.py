@@ -7,6 +7,8 @@ import numpy as np
 ANCHORS, MOST_ROWS = 300, 20_000
 # The local spectrum must fall by this factor from one direction to the next for the rest to be curvature or noise.
 CLEAR_GAP = 2.5
+# Beside the first direction, anything this thin is flat. Else the end of the curvature would be the clearest fall.
+FLAT = 0.015
 
 
 def _local_covariances(x: np.ndarray, neighbours: int, seed: int) -> np.ndarray:
@@ -30,7 +32,7 @@ def estimate_dimension(x: np.ndarray, most: int, seed: int) -> int:
         spectra = np.linalg.eigvalsh(_local_covariances(x, neighbours, seed))[:, ::-1][
             :, : min(most + 1, neighbours // 2)
         ]
-        gaps = np.exp(-np.diff(np.median(np.log(np.maximum(spectra / spectra[:, :1], 1e-12)), axis=0)))
+        gaps = np.exp(-np.diff(np.median(np.log(spectra / spectra[:, :1] + FLAT), axis=0)))
         # The first direction of a thin cloud stands out by chance.
         gaps = gaps / (1 + 1 / np.arange(1, len(gaps) + 1))
         if gaps.max() > best:
