@@ -7,6 +7,7 @@ from causalrep.estimators.interventions import LCD as LCD
 from causalrep.estimators.nonlinear import GCL as GCL
 from causalrep.estimators.nonlinear import IVAE as IVAE
 from causalrep.estimators.nonlinear import VAE as VAE
+from causalrep.estimators.sparse_ica import SparseICA as SparseICA
 from causalrep.estimators.table import GIN as GIN
 from causalrep.estimators.table import RLCD as RLCD
 from causalrep.estimators.table import LiNGAM as LiNGAM

@@ -5,6 +5,7 @@ from causalrep.simulate.linear import LinearModel, as_items
 from causalrep.simulate.metrics import matched_correlation, skeleton_f1, wrong_pairs
 from causalrep.simulate.shifting import ShiftingSystem
 from causalrep.simulate.sources import as_table, changing_sources, random_mixing
+from causalrep.simulate.sparse_mixing import SparseMixing
 from causalrep.simulate.structures import graph_of, measurement_graph, random_dag, random_hierarchy
 from causalrep.simulate.unpaired import UnpairedDomains
 
@@ -12,6 +13,7 @@ __all__ = [
     "Experiment",
     "LinearModel",
     "ShiftingSystem",
+    "SparseMixing",
     "UnpairedDomains",
     "as_counts",
     "as_items",

@@ -48,4 +48,20 @@ VAE = Declaration(
     is_neural=True,
 )
 
-METHODS = [IVAE, GCL, VAE]
+SPARSE_ICA = Declaration(
+    name="sparse-ica",
+    module="nonlinear.sparse_ica.method",
+    title="Nonlinear ICA by structural sparsity",
+    papers="Zheng et al. 2022",
+    needs="One table of continuous columns.",
+    assumes=(
+        "The columns are an invertible mixture of independent latents, which may be Gaussian. "
+        "Each latent is the only one that all of its columns share."
+    ),
+    identifies="Every latent, up to order and an invertible map of each, and the columns that it acts on.",
+    accepts=frozenset({"latents", "device"}),
+    most_columns=100,
+    is_neural=True,
+)
+
+METHODS = [IVAE, GCL, VAE, SPARSE_ICA]

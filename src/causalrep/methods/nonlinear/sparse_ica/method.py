@@ -1,0 +1,97 @@
+"""`sparse-ica` (Zheng et al. 2022): of all independent latents, those on which the columns depend most sparsely."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from causalrep.graph import Edge
+from causalrep.methods.nonlinear.sparse_ica.support import support_of
+from causalrep.methods.nonlinear.sparse_ica.training import (
+    network_of,
+    rows_to_read,
+    second_moments,
+    slopes_at,
+    train_sparse,
+)
+from causalrep.methods.nonlinear.sparse_ica.verdict import judge
+from causalrep.neural.autoencoder import encoded
+from causalrep.neural.checks import check_independence
+from causalrep.neural.learning import Learnt, Reduced, matched_to, reduce_study
+from causalrep.neural.presenting import Presented, present
+from causalrep.neural.representation import cannot_set, measurements_after, transform
+from causalrep.neural.trainer import Run
+from causalrep.options import Options
+from causalrep.result import Estimate
+from causalrep.result.panels import Heatmap
+from causalrep.study import Study
+
+__all__ = ["cannot_set", "fit", "measurements_after", "transform"]
+
+
+def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
+    reduced = reduce_study(study, options)
+    values = np.vstack([chunk.values for chunk in study.chunks()])[reduced.complete]
+    runs = train_sparse(reduced, ((values - reduced.axes.centre) / reduced.axes.scale).astype(np.float32), options)
+    shown = present(_learnt(reduced, runs), study, options)
+    slopes = _slopes(shown, runs, options.seed)
+    moments = second_moments(slopes[0])
+    support = support_of(moments)
+    weights = support * np.copysign(np.sqrt(moments.diagonal(axis1=1, axis2=2)), slopes[0].mean(1))
+    claim, checks = judge(moments, shown.names, options.seed)
+    panel = Heatmap(
+        title="Support of the Jacobian",
+        caption="The root mean square of each column's slope on each latent, both standardised, with the mean's sign.",
+        rows=list(study.names),
+        columns=shown.names,
+        array="jacobian",
+    )
+    latents = shown.learnt.latents[reduced.complete]
+    estimate = shown.estimate(
+        claim,
+        [*checks, check_independence(latents, shown.names, "of each other", "independence")],
+        _edges(weights, slopes, shown.names, list(study.names)),
+        {"jacobian": weights},
+        [panel],
+        ["The encoder was trained on from the reduction, with a decoder for each column."],
+        unplaced={name: "it depends on no latent" for name, own in zip(study.names, support) if not own.any()},
+    )
+    return replace(estimate, strongest={})  # the edges say which columns belong to a latent
+
+
+def _learnt(reduced: Reduced, runs: list[Run]) -> Learnt:
+    """The best run's encoder takes the place of the reduction that it started from."""
+    best, finished = network_of(runs[0]), reduced.finished and all(run.finished for run in runs)
+    latents, *rivals = (_latents(run, reduced.x) for run in runs)
+    own = replace(reduced, reducer=best.reducer, coordinates=encoded(best.reducer, reduced.x))
+    matched = [matched_to(latents, rival, reduced.complete) for rival in rivals]
+    return Learnt(own, best.flow, None, latents, matched, runs[0].loss, None, finished)
+
+
+def _latents(run: Run, x: np.ndarray) -> np.ndarray:
+    network = network_of(run)
+    return encoded(network.reducer, x) @ network.flow.linear.numpy().astype(float) + network.flow.offset.numpy()
+
+
+def _slopes(shown: Presented, runs: list[Run], seed: int) -> list[np.ndarray]:
+    """Each run's Jacobian (columns, rows, latents), on its matches of the latents as shown."""
+    reduced = shown.learnt.reduced
+    x = rows_to_read(reduced.x[reduced.complete], seed)
+    latents, slopes = shown.representation.encode(x), []
+    for run in runs:
+        own = _latents(run, x)
+        agreement = np.corrcoef(latents, own, rowvar=False)[: own.shape[1], own.shape[1] :]
+        same, order = linear_sum_assignment(np.abs(agreement), maximize=True)
+        slopes.append(slopes_at(network_of(run), x)[..., order] * np.copysign(1, agreement[same, order]))
+    return slopes
+
+
+def _edges(weights: np.ndarray, slopes: list[np.ndarray], latents: list[str], columns: list[str]) -> list[Edge]:
+    """Stability is the share of read-outs, over the runs and halves of the rows, with the edge. One run gives none."""
+    shares = np.mean([support_of(second_moments(half)) for own in slopes for half in np.array_split(own, 2, 1)], 0)
+    return [
+        Edge(latents[k], columns[j], weight=float(weights[j, k]), stability=float(shares[j, k]) if slopes[1:] else None)
+        for k, j in np.argwhere(weights.T)
+    ]

@@ -1,0 +1,56 @@
+"""The support of the Jacobian, and the conditions under which it identifies the latents."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from causalrep.methods.nonlinear.sparse_ica.rotation import energies, random_rotations
+
+# A column depends on a latent if its mean squared slope, both standardised, is above this: a slope of 0.1.
+PRESENT = 0.01
+# A column's gradient spans its latents if its weakest direction has this share, each latent's slope scaled to one.
+# Errors of the fit leave about a tenth of that in a linear column.
+SPANS = 0.02
+CHANCES = 200
+
+
+def support_of(moments: np.ndarray) -> np.ndarray:
+    """(columns, latents), from the second moments (columns, latents, latents) of each column's gradient."""
+    return moments.diagonal(axis1=1, axis2=2) > PRESENT
+
+
+def companions(support: np.ndarray) -> np.ndarray:
+    """[k, m]: whether another latent m acts on every column of k. Structural sparsity says that none does.
+
+    >>> companions(np.array([[1, 0], [1, 1]], bool)).tolist()
+    [[False, False], [True, False]]
+    """
+    return ~(support.T @ ~support) & ~np.eye(support.shape[1], dtype=bool)
+
+
+def singled_out(support: np.ndarray) -> np.ndarray:
+    """Whether the parents of each latent's columns intersect in that latent alone."""
+    return support.any(0) & ~companions(support).any(1)
+
+
+def spanning(moments: np.ndarray) -> np.ndarray:
+    """Whether each column's gradient takes every direction among its latents. A linear column's takes one."""
+    least = np.zeros(len(moments))
+    for column, own in enumerate(support_of(moments)):
+        if own.any():
+            block = moments[column][np.ix_(own, own)]
+            least[column] = np.linalg.eigvalsh(block / np.sqrt(np.outer(block.diagonal(), block.diagonal())))[0]
+    return least > SPANS
+
+
+def zeros_beyond_chance(moments: np.ndarray, rng: np.random.Generator) -> int:
+    """The Jacobian's zeros, less those that any mixing could be given.
+
+    A change of latents that keeps them independent can clear a triangle of any Jacobian (the Darmois construction),
+    and some slopes are small at any angle.
+    """
+    moments = moments[support_of(moments).any(1)]
+    latents = moments.shape[1]
+    by_chance = [(energies(moments, turn) <= PRESENT).sum() for turn in random_rotations(latents, CHANCES, rng)]
+    # Upper quartile, since the best angles come near the sparse solution if there is one.
+    return int((~support_of(moments)).sum() - latents * (latents - 1) // 2 - np.quantile(by_chance, 0.75))

@@ -1,0 +1,75 @@
+"""Fit a decoder a column, turn the latents to the sparsest Jacobian, then train with a log penalty on it."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+
+from causalrep.methods.nonlinear.sparse_ica.network import SparseAutoencoding
+from causalrep.methods.nonlinear.sparse_ica.rotation import sparsest_rotation
+from causalrep.neural.learning import Reduced
+from causalrep.neural.networks import tensor
+from causalrep.neural.trainer import Run, Schedule, finishers, held_out_mask, train
+from causalrep.options import Options
+
+# (penalty, steps, rate). A rotation is sought before each penalised stage: descent alone stays in its first basin.
+STAGES = ((0.0, 400, 1e-2), (0.1, 800, 1e-2), (0.1, 1200, 6e-3))
+MOST_READ_ROWS = 4000
+
+
+def train_sparse(reduced: Reduced, columns: np.ndarray, options: Options) -> list[Run]:
+    """The restarts, best first. `columns` are the complete rows, standardised."""
+    x, restarts = reduced.x[reduced.complete], finishers(options)
+    held_out = held_out_mask(len(x), options.seed)
+    runs: list[Run] = []
+    for stage, (penalty, steps, rate) in enumerate(STAGES):
+        build = partial(_turned, runs, x, penalty, options.seed) if runs else partial(_fresh, reduced, columns)
+        schedule = Schedule(steps=steps, rate=rate, starts=restarts, finishers=restarts)
+        activity = f"Seeking a sparse mixing ({stage + 1} of {len(STAGES)})"
+        runs = train(build, [x, columns], held_out, schedule, replace(options, seed=options.seed + stage), activity)
+        if not (reduced.finished and all(run.finished for run in runs)):
+            break
+    return runs
+
+
+def network_of(run: Run) -> SparseAutoencoding:
+    assert isinstance(run.objective, SparseAutoencoding)
+    return run.objective
+
+
+def slopes_at(network: SparseAutoencoding, x: np.ndarray) -> np.ndarray:
+    """The Jacobian (columns, rows, latents) at these rows, for latents of variance one."""
+    with torch.no_grad():
+        z = network.encode(tensor(x))
+        return (network.decoders.slopes(z) * z.std(0)).numpy().astype(float)
+
+
+def second_moments(slopes: np.ndarray) -> np.ndarray:
+    return slopes.transpose(0, 2, 1) @ slopes / slopes.shape[1]
+
+
+def rows_to_read(x: np.ndarray, seed: int) -> np.ndarray:
+    return x[np.random.default_rng(seed).permutation(len(x))[:MOST_READ_ROWS]]
+
+
+def _fresh(reduced: Reduced, columns: np.ndarray, _: int) -> SparseAutoencoding:
+    """From the core's reduction, whitened and turned at random, with linear decoders."""
+    network = SparseAutoencoding(copy.deepcopy(reduced.reducer), columns.shape[1]).requires_grad_(True)
+    coordinates = reduced.coordinates[reduced.complete]
+    variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(coordinates.T)))
+    white, centre = directions / np.sqrt(variances) @ network.flow.linear.detach().numpy(), coordinates.mean(0)
+    network.flow.linear.data, network.flow.offset.data = tensor(white), tensor(-centre @ white)
+    network.decoders.linear.data = tensor(columns.T @ ((coordinates - centre) @ white) / len(columns))[..., None]
+    return network
+
+
+def _turned(runs: list[Run], x: np.ndarray, penalty: float, seed: int, number: int) -> SparseAutoencoding:
+    network = copy.deepcopy(network_of(runs[number]))
+    moments = second_moments(slopes_at(network, rows_to_read(x, seed)))
+    network.turn(tensor(sparsest_rotation(moments, np.random.default_rng([seed, number]))))
+    network.penalty = penalty
+    return network.requires_grad_(True)
