@@ -4,6 +4,7 @@ from causalrep.estimators.base import NoLatentsWarning as NoLatentsWarning
 from causalrep.estimators.cdnod import CDNOD as CDNOD
 from causalrep.estimators.icp import ICP as ICP
 from causalrep.estimators.interventions import LCD as LCD
+from causalrep.estimators.lscale import LSCALE as LSCALE
 from causalrep.estimators.nonlinear import GCL as GCL
 from causalrep.estimators.nonlinear import IVAE as IVAE
 from causalrep.estimators.nonlinear import VAE as VAE

@@ -17,4 +17,21 @@ LCD = Declaration(
     most_columns=10_000,
 )
 
-METHODS = [LCD]
+LSCALE = Declaration(
+    name="lscale",
+    module="interventions.lscale.method",
+    title="Score-based learning under a linear mixing",
+    papers="Varıcı et al. 2024",
+    needs="Rows from a control and from interventions, labelled in one column; a thousand or more of each. "
+    "Continuous columns. Hard interventions need the extra `neural`.",
+    assumes="The columns are a linear mixture of the latents, with little noise. The latents have any relations "
+    "without feedback. Each intervention hits one latent.",
+    identifies="With an intervention on each latent: the ancestor relations if they are soft; every latent and "
+    "arrow if they are hard. Also which environment hits which latent.",
+    requires=frozenset({"env", "control"}),
+    accepts=frozenset({"interventions", "latents", "covariates"}),
+    most_columns=10_000,
+    resamples=6,
+)
+
+METHODS = [LCD, LSCALE]

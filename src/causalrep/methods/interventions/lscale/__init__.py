@@ -1,0 +1,1 @@
+"""Score-based learning under a linear mixing (Varıcı et al. 2024)."""

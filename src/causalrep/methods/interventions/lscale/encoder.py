@@ -1,0 +1,95 @@
+"""The steps of LSCALE-I: a causal order, the ancestors of each latent, and the unmixing that hard cuts allow."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from causalrep.methods.interventions.lscale.sinks import Sink, Subspace
+from causalrep.stats import Test
+
+# The chance of taking an unrelated latent for an ancestor.
+LEVEL = 0.0005
+# A false sink can fit as well as a true one, and show only in what it leaves. So a few orders are followed at once,
+# of those within so many penalties of the best.
+BEAM, MARGIN = 4, 5
+
+
+class Ordered(NamedTuple):
+    """Latents in a causal order, each known up to a mixture with those before it."""
+
+    spaces: list[Subspace]  # of each latent and those before it
+    sinks: list[Sink]  # each latent, as the sink of its space
+
+    @property
+    def encoder(self) -> np.ndarray:
+        return np.array([space.basis @ sink.direction for space, sink in zip(self.spaces, self.sinks)])
+
+    @property
+    def misfit(self) -> Test:
+        return Test.chi_square(*np.sum([sink.misfit[:2] for sink in self.sinks], axis=0))
+
+
+def causal_order(parts: Sequence[np.ndarray], active: Sequence[int]) -> Ordered:
+    """Find a sink, take it out, and repeat. `parts` are the environments' rows, the white control first."""
+    size, rows = parts[0].shape[1], sum(map(len, parts))
+    # The design is one intervention a latent. To leave a latent without one must save as much as two parameters cost.
+    penalty = 2 * np.log(rows)
+
+    def cost(path: Ordered) -> float:
+        space, sink = path.spaces[0], path.sinks[0]
+        short = max(space.size - 1 - len(space.environments) + len(sink.environments), 0)
+        return penalty * short + sum(own.excess + penalty * (not own.environments) for own in path.sinks)
+
+    paths = [Ordered([], [])]
+    for _ in range(size):
+        longer = []
+        for spaces, sinks in paths:
+            space = spaces[0].without(sinks[0]) if spaces else Subspace(parts, np.eye(size), active)
+            longer += [Ordered([space, *spaces], [sink, *sinks]) for sink in space.sinks()]
+        longer.sort(key=cost)
+        paths = [path for path in longer[:BEAM] if cost(path) < cost(longer[0]) + MARGIN * penalty]
+    return paths[0]
+
+
+def ancestors(ordered: Ordered) -> tuple[np.ndarray, np.ndarray]:
+    """The relation [descendant, ancestor], and an encoder that mixes each latent with its ancestors only.
+
+    An earlier latent is no ancestor if it can be taken out as a sink while this one stays.
+    """
+    size, encoder = len(ordered.sinks), ordered.encoder
+    above = np.zeros((size, size), bool)
+    for latent, (space, own) in enumerate(zip(*ordered)):
+        if not own.environments:
+            continue
+        # What the features miss of the mechanisms inflates every test in this space alike.
+        inflation = max(own.misfit.statistic / max(own.misfit.df, 1), 1)
+        for other in reversed(range(latent)):
+            if above[latent, other]:
+                continue
+            sink = space.sink_of(ordered.sinks[other].environments)
+            if Test.chi_square(sink.misfit.statistic / inflation, sink.misfit.df).p_value < LEVEL:
+                above[latent] |= above[other] | (np.arange(size) == other)
+            else:
+                space = space.without(sink)
+        direction = space.sink_of(own.environments).direction if space.size > 1 else np.ones(1)
+        encoder[latent] = _cut(space, own._replace(direction=direction))
+    return above, encoder
+
+
+def unmix(ordered: Ordered) -> np.ndarray:
+    """Under hard interventions, the encoder of the latents themselves."""
+    return np.array([_cut(space, sink) for space, sink in zip(*ordered)])
+
+
+def _cut(space: Subspace, sink: Sink) -> np.ndarray:
+    """The mixture of a sink with the rest of its space that is uncorrelated with that rest where the sink is hit."""
+    direction = sink.direction
+    if sink.environments:
+        parts = [space.parts[k] @ space.basis for k in sink.environments]
+        centred = np.vstack([part - part.mean(0) for part in parts])
+        rest = np.eye(space.size) - np.outer(direction, direction)
+        direction = direction - rest @ np.linalg.lstsq(centred @ rest, centred @ direction, rcond=1e-8)[0]
+    return space.basis @ direction / np.linalg.norm(direction)

@@ -1,0 +1,216 @@
+"""`lscale` from end to end: reduce the columns, order the latents by score differences, unmix, and read the edges."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+
+from causalrep.errors import InputError, import_extra, listing
+from causalrep.graph import Edge, Graph, latent_names
+from causalrep.methods.environments import Environments, environments
+from causalrep.methods.interventions import reduction
+from causalrep.methods.interventions.lcd import method as lcd
+from causalrep.methods.interventions.lcd.moments import LEVEL, Moments, measure
+from causalrep.methods.interventions.lcd.panels import panels
+from causalrep.methods.interventions.lcd.verdict import NOTHING
+from causalrep.methods.interventions.lscale import verdict
+from causalrep.methods.interventions.lscale.encoder import ancestors, causal_order, unmix
+from causalrep.methods.interventions.lscale.scores import tests
+from causalrep.methods.interventions.lscale.sinks import Change
+from causalrep.methods.strongest import strongest_columns
+from causalrep.options import Options
+from causalrep.progress import report
+from causalrep.result import Check, Estimate
+from causalrep.study import Study
+
+# The features grow as the square of the latents, and the search as the square of the environments.
+MOST_LATENTS, MOST_CHANGED = 12, 60
+# With fewer rows for each test function, an environment's moments cannot be told from their own error.
+FEWEST_ROWS = 4
+# The encoder's squared error falls as 1/rows, and so does the gain that it fakes for an edge: at most this over rows.
+LEAKAGE = 30.0
+
+# The model is `lcd`'s: a reduction, then a linear encoder.
+transform, measurements_after = lcd.transform, lcd.measurements_after
+
+
+class Sample(NamedTuple):
+    """The rows, in coordinates in which the control is white."""
+
+    groups: Environments
+    moments: Moments
+    whitener: np.ndarray
+    centre: np.ndarray
+    values: np.ndarray  # (rows, m)
+
+
+class Found(NamedTuple):
+    """The latents come in a causal order."""
+
+    encoder: np.ndarray  # (latents, m)
+    hits: np.ndarray  # (environments, latents)
+    above: np.ndarray  # [descendant, ancestor]
+    hard: bool
+    checks: list[Check]
+
+
+def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
+    hard = like.details["route"] == "hard" if like else options.interventions == "hard"
+    if hard:
+        import_extra("torch", "neural")
+    _check_latents(options.latents or 0)
+    groups = environments(study, options)
+    report("Reducing the columns")
+    reduced = reduction.reduce(study, groups.groups, False, options.latents)
+    if not reduced.scores.shape[1]:
+        return _nothing(study, groups)
+    sample = _sample(reduced, groups)
+    parts = [sample.values[sample.groups.groups == k] for k in range(len(sample.groups.names))]
+    if not (active := _changed(parts, sample.moments)):
+        return _nothing(study, sample.groups)
+    report("Ordering the latents")
+    found = _find(parts, active, hard)
+    rows = {sample.groups.names[k]: len(parts[k]) for k in (0, *active)}
+    checks = [verdict.check_interventions(len(active), len(parts) - 1), *found.checks]
+    found = found._replace(checks=[*checks, verdict.check_rows(rows, len(found.encoder))])
+    return _estimate(study, options, reduced, sample, _presented(found, sample, reduced))
+
+
+def _check_latents(count: int) -> None:
+    if count > MOST_LATENTS:
+        raise InputError(
+            f"lscale takes up to {MOST_LATENTS} latents, and here there are {count}. Give a smaller --latents, to keep "
+            "the directions that change most, or use --method lcd."
+        )
+
+
+def _sample(reduced: reduction.Reduction, groups: Environments) -> Sample:
+    """Environments too small for a score are set aside."""
+    size = reduced.scores.shape[1]
+    _check_latents(size)
+    members, fewest = np.where(np.isnan(reduced.scores).any(1), -1, groups.groups), FEWEST_ROWS * tests(size)
+    kept = np.bincount(members + 1, minlength=len(groups.names) + 1)[1:] >= fewest
+    small = [name for name, own in zip(groups.names, kept) if not own]
+    if not kept[0] or kept.sum() < 2:
+        raise InputError(
+            f"For {size} latents, lscale needs {fewest} rows in the control and in another environment, and these "
+            f"have fewer: {listing(small, 12)}. Add rows, or use --method lcd."
+        )
+    groups = Environments(
+        [name for name in groups.names if name not in small],
+        np.append(np.where(kept, kept.cumsum() - 1, -1), -1)[members],
+        [*groups.set_aside, *small],
+        [*groups.notes, *([f"Set aside, with fewer than {fewest} rows: {listing(small, 12)}."] if small else [])],
+    )
+    moments, whitener, centre = measure(reduced.scores, groups.groups, np.zeros((kept.sum(), size, size)))
+    return Sample(groups, moments, whitener, centre, (reduced.scores - centre) @ whitener.T)
+
+
+def _changed(parts: list[np.ndarray], moments: Moments) -> list[int]:
+    """Most changed first. One test is too ready with few rows and the other with heavy tails, so both must agree."""
+    changes = {
+        k: Change(parts[0], parts[k]).whole() for k in np.flatnonzero(np.logical_or(*moments.changed())).tolist()
+    }
+    active = [k for k, test in changes.items() if test.p_value < LEVEL]
+    if len(active) > MOST_CHANGED:
+        raise InputError(
+            f"{len(active)} environments differ from the control, and lscale takes up to {MOST_CHANGED}. Leave the rows "
+            "of some out, or use --method lcd."
+        )
+    return sorted(active, key=lambda k: -changes[k].statistic)
+
+
+def _find(parts: list[np.ndarray], active: list[int], hard: bool) -> Found:
+    ordered = causal_order(parts, active)
+    hits = np.array([[k in sink.environments for sink in ordered.sinks] for k in range(len(parts))])
+    (above, encoder), checks = ancestors(ordered), [verdict.check_fit(ordered)]
+    if hard and checks[0].status != "fail":
+        checks.append(verdict.check_hardness(ordered, unmix(ordered)))
+    return Found(encoder, hits, above, hard and all(check.status != "fail" for check in checks), checks)
+
+
+def _presented(found: Found, sample: Sample, reduced: reduction.Reduction) -> Found:
+    """Causes first, then by how much they change; each with the sign of its largest effects."""
+    change = np.add(*sample.moments.changes) @ found.hits
+    order = list(nx.lexicographical_topological_sort(nx.DiGraph(found.above.T), key=lambda i: (-change[i], i)))
+    effects = np.sqrt(reduced.precision)[:, None] * reduced.loadings @ np.linalg.inv(found.encoder @ sample.whitener)
+    encoder = np.where((effects**3).sum(0) < 0, -1, 1)[:, None] * found.encoder
+    return found._replace(encoder=encoder[order], hits=found.hits[:, order], above=found.above[np.ix_(order, order)])
+
+
+def _estimate(study: Study, options: Options, reduced: reduction.Reduction, sample: Sample, found: Found) -> Estimate:
+    groups, targeted, latents = sample.groups, found.hits.any(0), sample.values @ found.encoder.T
+    names = latent_names(len(targeted), [*study.names, *study.left_out, *study.design.columns, *groups.names])
+    decoder = np.linalg.inv(encoder := found.encoder @ sample.whitener)
+    model = {f"reduction.{name}": array for name, array in reduced.model.items()}
+    model |= {"centre": sample.centre, "encoder": encoder, "decoder": decoder, "loadings": reduced.loadings @ decoder}
+    fits = all(check.status != "fail" for check in found.checks if check.name == "model_fit")
+    claim = verdict.claim(names, targeted, found.above, found.hard)
+    if not fits:
+        claim = replace(verdict.MISFIT, latents=dict.fromkeys(names, "none"))
+    known = np.array([claim.latents[name] != "none" for name in names])
+    arrows = found.above & known[:, None]
+    if found.hard and known.any():
+        arrows, mechanisms = _parents(latents, sample, found, arrows, options)
+        model |= mechanisms
+    edges = [Edge(names[j], names[i], kind="direct" if found.hard else "ancestral") for j, i in np.argwhere(arrows.T)]
+    strongest = dict(zip(names, strongest_columns(model["loadings"], reduced.precision, study.names)))
+    arrays, parts = panels(sample.moments.mapped(found.encoder), groups.names, strongest, counts=False)
+    coverage = verdict.check_coverage([name for name, hit in zip(names, targeted) if not hit], len(names))
+    return Estimate(
+        graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
+        identifiability=claim,
+        checks=(*found.checks, coverage),
+        model=model | arrays,
+        targets={
+            label: [names[i] for i in np.flatnonzero(hit)] for label, hit in zip(groups.names[1:], found.hits[1:])
+        },
+        strongest=strongest,
+        panels=parts,
+        notes=(*groups.notes, reduced.note),
+        details={"route": "hard" if found.hard else "soft", "set_aside": groups.set_aside},
+        scores=latents,
+    )
+
+
+def _parents(
+    latents: np.ndarray, sample: Sample, found: Found, allowed: np.ndarray, options: Options
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Those of each latent's ancestors that its mechanism needs, and the mechanisms."""
+    from causalrep.neural.edges import read_edges
+
+    members, rows = sample.groups.groups, sample.moments.rows
+    counted = ~found.hits[members] & (members >= 0)[:, None]
+    fewest = min(rows[0], *(rows @ found.hits)[found.hits.any(0)])
+    read = read_edges(latents, latents, allowed, counted, replace(options, jobs=1), LEAKAGE / fewest)
+    if not read.finished:
+        raise KeyboardInterrupt
+    return read.parents, read.mechanisms.arrays
+
+
+def _nothing(study: Study, groups: Environments) -> Estimate:
+    return Estimate(
+        graph=Graph((), tuple(study.names), ()),
+        identifiability=NOTHING,
+        checks=(verdict.check_interventions(0, len(groups.names) - 1),),
+        targets={name: [] for name in groups.names[1:]},
+        notes=tuple(groups.notes),
+        details={"route": "soft", "set_aside": groups.set_aside},
+    )
+
+
+def cannot_set(estimate: Estimate, latent: str) -> str | None:
+    """An unidentified latent may lie downstream unseen, so all must be identified."""
+    claim = estimate.identifiability
+    return None if claim.level == "full" else f"that takes a hard intervention on every latent. {claim.up_to}"
+
+
+def latents_after(estimate: Estimate, latents: np.ndarray, settings: dict[str, float]) -> np.ndarray:
+    import_extra("torch", "neural")
+    from causalrep.neural.edges import Mechanisms
+
+    numbers = {estimate.graph.latents.index(name): value for name, value in settings.items()}
+    return Mechanisms.of(estimate.model).after(latents, numbers)

@@ -1,0 +1,129 @@
+"""The checks of `lscale`, and how far its answer is identified."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from causalrep.errors import listing
+from causalrep.methods.interventions.lcd.routes import is_soft
+from causalrep.methods.interventions.lscale.encoder import Ordered
+from causalrep.methods.interventions.lscale.scores import quadratics, tests
+from causalrep.result import Check, Identifiability, Level
+from causalrep.result.verdict import Status
+from causalrep.stats import Test
+
+# Errors in the sinks already taken out inflate the later tests, so chance alone gives up to this much χ²/df.
+SLACK, GROSS = 2.5, 5.0
+# The features only approximate a score, and with enough rows any test sees that. So a misfit also has to be these
+# shares of the environments' whole change, to warn and to fail.
+SLIGHT_SHARE, GROSS_SHARE = 0.01, 0.03
+# Rows for each test function, with which the χ² tests are accurate.
+ENOUGH_ROWS = 20
+# Of a latent that is clamped to a constant only leakage is left: a variance below this, beside 1 in the control.
+CLAMPED = 0.01
+MISFIT = Identifiability(
+    "none",
+    "The environments do not each change one latent of a linear mixture, so the latents are not shown to be causal.",
+    [
+        "Leave out environments that change many things, or try --method lcd, which allows for noise and for several "
+        "targets. For a nonlinear mixing, try --method gscale."
+    ],
+)
+
+
+def check_interventions(changed: int, environments: int) -> Check:
+    message = f"{changed} of {environments} environments differ from the control"
+    if not changed:
+        return Check("interventions", "fail", 0.0, f"{message}: check the labels, or collect more rows.")
+    return Check("interventions", "pass", float(changed), f"{message}.")
+
+
+def check_fit(ordered: Ordered) -> Check:
+    test = ordered.misfit
+    if test.df <= 0:
+        return Check("model_fit", "untestable", None, "With one latent, any environments would fit.")
+    ratio = float(test.statistic / test.df)
+    share = (test.statistic - test.df) / sum(change.whole().statistic for change in ordered.spaces[-1].changes)
+    status: Status = "pass"
+    if ratio > SLACK and share > SLIGHT_SHARE and test.p_value < 0.002:
+        status = "fail" if ratio > GROSS and share > GROSS_SHARE else "warn"
+    message = {
+        "pass": "Each environment changes the mechanism of one latent, and leaves the others alone",
+        "warn": "One changed mechanism an environment comes close, but leaves some differences unexplained",
+        "fail": "No linear mixture was found of which each environment changes one latent",
+    }[status]
+    return Check("model_fit", status, ratio, f"{message} (χ²/df {ratio:.2f}).")
+
+
+def check_coverage(untargeted: Sequence[str], latents: int) -> Check:
+    if not untargeted:
+        return Check("coverage", "pass", float(latents), "Every latent has an intervention.")
+    message = f"No environment hits {listing(untargeted)}: {latents - len(untargeted)} of {latents} latents have one."
+    return Check("coverage", "warn", float(latents - len(untargeted)), message)
+
+
+def check_rows(rows: dict[str, int], size: int) -> Check:
+    smallest, enough = min(rows, key=rows.__getitem__), ENOUGH_ROWS * tests(size)
+    message = f"The smallest environment in use, {smallest}, has {rows[smallest]:,} rows"
+    if rows[smallest] >= enough:
+        return Check("sample_size", "pass", float(rows[smallest]), f"{message}.")
+    return Check(
+        "sample_size", "warn", float(rows[smallest]), f"{message}, so its scores are rough. Aim for {enough:,}."
+    )
+
+
+def check_hardness(ordered: Ordered, encoder: np.ndarray) -> Check:
+    """Where a latent is cut off, those before it foretell neither its value nor its size."""
+    statistic, df = 0.0, 0
+    for latent, (space, sink) in enumerate(zip(*ordered)):
+        # Unmixing has used up one slope on each earlier latent.
+        df -= latent * bool(sink.environments)
+        for k in sink.environments if latent else ():
+            values = space.parts[k] @ encoder[: latent + 1].T
+            values -= values.mean(0)
+            earlier = quadratics(np.arcsinh(values[:, :-1] / np.maximum(values[:, :-1].std(0), 1e-12)))
+            earlier = np.hstack([values[:, :-1], earlier[:, latent:]])
+            own = np.column_stack([values[:, -1], abs(values[:, -1])])
+            earlier, own = earlier - earlier.mean(0), own - own.mean(0)
+            explained = earlier @ np.linalg.lstsq(earlier, own)[0]
+            statistic += float((explained.var(0) / np.maximum(own.var(0), CLAMPED)).sum()) * len(own)
+            df += 2 * earlier.shape[1]
+    if df <= 0:
+        return Check("hard_interventions", "untestable", None, "That the interventions cut all parents is assumed.")
+    if is_soft(Test.chi_square(statistic, df)):
+        message = "Targets still depend on their parents, so the interventions were taken as soft"
+        return Check("hard_interventions", "fail", statistic / df, f"{message} (χ²/df {statistic / df:.1f}).")
+    message = "No target depends on earlier latents where it is hit. With one intervention on it, a linear dependence "
+    return Check("hard_interventions", "pass", statistic / df, f"{message}would not show, and is assumed away.")
+
+
+def claim(names: Sequence[str], targeted: np.ndarray, above: np.ndarray, hard: bool) -> Identifiability:
+    """`above` is [descendant, ancestor]. Below an untargeted latent a change has two solutions, so none is claimed."""
+    known = targeted & ~(above & ~targeted).any(1)
+    levels: dict[str, Level] = {
+        name: "none" if not own else "full" if hard else "partial" for name, own in zip(names, known)
+    }
+    advice = (
+        []
+        if hard
+        else ["If the interventions cut their targets off from all causes, say so with --interventions hard."]
+    )
+    up_to = (
+        "Given hard interventions, every arrow is determined, and every latent up to its sign and scale."
+        if hard
+        else "Each latent is known up to a mixture with its ancestors. Edges are ancestor relations, and a missing one "
+        "was only not detected."
+    )
+    if not known.all():
+        advice.append(
+            f"Intervene on what {listing(name for name, own in zip(names, targeted) if not own)} stand for: now they "
+            "are any basis of what is left."
+        )
+        lost = listing(name for name in names if levels[name] == "none")
+        up_to = f"Not identified, for want of an intervention on them or on an ancestor: {lost}." + (
+            f" Of the others: {up_to[0].lower()}{up_to[1:]}" if known.any() else ""
+        )
+    level: Level = "none" if not known.any() else "full" if hard and known.all() else "partial"
+    return Identifiability(level, up_to, advice, levels)
