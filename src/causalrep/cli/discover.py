@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 @click.option(
     "--resamples",
     type=int,
-    help="Halves of the rows to refit for stability; 0 turns it off. Default: 20; for a neural method, 1 further restart.",
+    help="Refits for stability; 0 turns it off. Default: 20 halves of the rows, or 1 more restart if neural.",
 )
 @click.option("--jobs", type=int, help="Cores for the resamples. Default: all.")
 @click.option("--seed", type=int, help="For all that is random. Default: 0.")
@@ -53,7 +53,7 @@ def discover(data: tuple[Path, ...], out: Path, **options: Any) -> None:
     with working():
         from causalrep.result.folder import check_folder
 
-        check_folder(out)
+        check_folder(out, data)
         result = causalrep.discover(data, **options)
         result.save(out)
     _present(result, out)
