@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from hashlib import file_digest
 from pathlib import Path
@@ -35,6 +35,16 @@ def check_writable(folder: str | os.PathLike[str], kind: str, names: Collection[
             "Move that away, or give --out another folder."
         )
     return ours
+
+
+def check_keeps(folder: str | os.PathLike[str], names: Collection[str], inputs: Iterable[Path]) -> None:
+    """Refuse to write over, or clear away, a file that this very run reads."""
+    written = {os.path.realpath(Path(folder).expanduser() / name) for name in names}
+    for file in inputs:
+        if os.path.realpath(file.expanduser()) in written:
+            raise InputError(
+                f"The files written to {folder} would replace the input {file}. Give --out another folder."
+            )
 
 
 def write_folder(folder: str | os.PathLike[str], kind: str, files: Mapping[str, bytes | Path]) -> None:

@@ -57,3 +57,17 @@ def test_too_many_columns_are_refused_with_the_limit(tmp_path):
         tmp_path / "wide.csv", index=False
     )
     assert "at most 500 columns" in run("discover", tmp_path / "wide.csv", "--out", tmp_path / "out").stderr
+
+
+def test_a_run_never_replaces_its_own_input(tmp_path):
+    sample(COLLIDER).to_csv(data := tmp_path / "data.csv", index=False)
+    out, after = tmp_path / "out", tmp_path / "after"
+    run("discover", data, "--resamples", 0, "--out", out)
+    assert run("whatif", out, data, "--set", "L1=1", "--out", after).exit_code == 0
+    for file, command in [
+        (out / "latents.csv", ["discover"]),
+        (after / "measurements.csv", ["whatif", "--set", "L1=2", out]),
+    ]:
+        before = file.read_bytes()
+        assert "would replace the input" in run(*command, file, "--out", file.parent).stderr
+        assert file.read_bytes() == before

@@ -11,7 +11,7 @@ import click
 import causalrep
 from causalrep.cli.terminal import PATH, show, working
 from causalrep.errors import InputError, listing
-from causalrep.outputs import check_writable, write_folder
+from causalrep.outputs import check_keeps, check_writable, write_folder
 
 
 def _on_new_rows(command: Callable[..., None]) -> click.Command:
@@ -46,7 +46,8 @@ def apply(result: Path, data: Path, out: Path, **options: Any) -> None:
     with working():
         from causalrep.result.folder import table_files
 
-        check_writable(out, "apply", ["latents.csv", "rows.csv", "predictions.csv"])
+        check_writable(out, "apply", names := ["latents.csv", "rows.csv", "predictions.csv"])
+        check_keeps(out, names, [data])
         scores = causalrep.apply(result, data, **options)
         write_folder(out, "apply", files := table_files(scores))
     show(*scores.notes, f"Wrote {listing(files)} to {out}")
@@ -59,7 +60,8 @@ def whatif(result: Path, data: Path, out: Path, settings: tuple[str, ...], **opt
     with working():
         from causalrep.spreadsheet import to_csv
 
-        check_writable(out, "whatif", ["measurements.csv", "latents.csv", "rows.csv"])
+        check_writable(out, "whatif", names := ["measurements.csv", "latents.csv", "rows.csv"])
+        check_keeps(out, names, [data])
         tables = causalrep.whatif(result, data, _assignments(settings, "2"), **options)._asdict()
         write_folder(out, "whatif", files := {f"{name}.csv": to_csv(table) for name, table in tables.items()})
     show(f"Wrote {listing(files)} to {out}")

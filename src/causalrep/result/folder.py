@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +16,7 @@ import safetensors.numpy
 from causalrep.errors import InputError
 from causalrep.graph import Edge, Graph
 from causalrep.options import Options
-from causalrep.outputs import check_writable, write_folder
+from causalrep.outputs import check_keeps, check_writable, write_folder
 from causalrep.result.panels import PANELS
 from causalrep.result.result import Reading, Result, Scores
 from causalrep.result.verdict import Check, Identifiability
@@ -30,8 +31,9 @@ FILES = [*(f"{name}.csv" for name in TABLES), "cells.h5ad", "model.safetensors",
 PLAIN = ["method", "model_version", "targets", "blocks", "unplaced", "strongest", "stability", "details", "provenance"]
 
 
-def check_folder(folder: str | os.PathLike[str]) -> None:
-    """Refuse, before any work is done, a folder that `save` would refuse."""
+def check_folder(folder: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> None:
+    """Refuse, before any work is done, a folder that `save` would refuse, or in which it would replace an input."""
+    check_keeps(folder, FILES, inputs)
     check_writable(folder, "discover", FILES)
 
 
