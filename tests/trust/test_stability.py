@@ -70,3 +70,11 @@ def test_halves_complement_each_other_within_strata():
 def test_latents_are_matched_up_to_order_and_sign():
     z = np.random.default_rng(0).normal(size=(500, 4))
     assert match(z[:, [2, 3, 0]] * [-1, 1, 5], z[:, :3]) == [(0, 2), (2, 0)]
+
+
+def test_an_answer_so_rare_that_halves_lack_it_leaves_the_rest_stable():
+    table = sample(TWO_TRAITS)
+    result = fit(
+        table.assign(rare=1 * (table.index == 0), twice=(table.index == 1) + 2 * (table.index == 2)), resamples=4
+    )
+    assert result.stability["latents"] == {"L1": 1.0, "L2": 1.0}

@@ -12,6 +12,9 @@ from causalrep.stats.pair_sums import PairSums, sum_pairs
 from causalrep.stats.polychoric import LARGEST_CORRELATION, normal_scores, polychoric
 from causalrep.study import Study
 
+# A rare answer can be absent from a half of the rows. The item then tells nothing, but its noise must stay finite.
+LEAST_RELIABILITY = 1e-3
+
 
 @dataclass(frozen=True, eq=False)
 class Correlations:
@@ -120,7 +123,7 @@ def adjusted(pairs: Pairs, study: Study) -> Correlations:
     # The sample size at which independent skipping would leave these overlaps. Rows that skip all do not count.
     overlaps = np.outer(answered, answered) / np.maximum(together, 1)
     rows = float(np.clip(np.median(overlaps[np.triu_indices(p, 1)]), answered.max(), study.rows))
-    noise = rows / (answered * np.maximum(pairs.reliability[:p], 1e-3)) - 1
+    noise = rows / (answered * np.maximum(pairs.reliability[:p], LEAST_RELIABILITY)) - 1
     return Correlations(
         tuple(study.names), partial / np.sqrt(np.outer(left, left)), rows - len(study.covariates), noise / left
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from causalrep.errors import InputError, listing
 from causalrep.result import Estimate
-from causalrep.stats.correlations import Pairs, covariate_weights, measure_pairs
+from causalrep.stats.correlations import LEAST_RELIABILITY, Pairs, covariate_weights, measure_pairs
 from causalrep.study import Chunk, Study
 from causalrep.study.study import CHUNK_CELLS
 
@@ -26,8 +26,9 @@ def scoring_model(study: Study, pairs: Pairs, joint: np.ndarray) -> dict[str, np
     centre[sums.continuous] = np.nan_to_num(sums.origin) + sums.unit * mean
     scale[sums.continuous] = sums.unit * np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 1e-300))
     levels, level_scores = np.full((2, p, sums.levels.shape[1]), np.nan)
+    reliability = np.maximum(pairs.reliability, LEAST_RELIABILITY)
     # Scaled so that a score is the underlying variable plus noise, not a shrunk guess at it.
-    levels[sums.ordinal], level_scores[sums.ordinal] = sums.levels, pairs.scores / pairs.reliability[sums.ordinal, None]
+    levels[sums.ordinal], level_scores[sums.ordinal] = sums.levels, pairs.scores / reliability[sums.ordinal, None]
     adjustment = covariate_weights(pairs, p)
     left = 1 - np.einsum("cj,cj->j", adjustment, pairs.matrix[p:, :p])
     return {
@@ -38,7 +39,7 @@ def scoring_model(study: Study, pairs: Pairs, joint: np.ndarray) -> dict[str, np
         "level_scores": level_scores,
         "adjustment": adjustment,
         "adjusted_scale": np.sqrt(left),
-        "noise": (1 / pairs.reliability[:p] - 1) / left,
+        "noise": (1 / reliability[:p] - 1) / left,
     }
 
 
