@@ -79,7 +79,12 @@ class Rules:
         if len(exact or signs) != 1:
             raise InputError(f"The knowledge says {statement!r}. Write one edge at a time, as 'a -> b' or 'a -- b'.")
         sign = (exact or signs)[0]
-        for a, b in product(self._places(statement[: sign.start()]), self._places(statement[sign.end() :])):
+        left, right = self._places(statement[: sign.start()]), self._places(statement[sign.end() :])
+        if len({*left, *right}) == 1:
+            raise InputError(
+                f"The knowledge says {statement!r}, which links {self.names[left[0]]!r} to itself. Correct one end."
+            )
+        for a, b in product(left, right):
             if a != b:
                 yield (b, a, True) if sign[0] == "<-" else (a, b, sign[0] == "->")
 

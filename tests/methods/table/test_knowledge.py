@@ -101,3 +101,19 @@ def test_a_file_means_what_the_mapping_does(tmp_path):
     file = tmp_path / "known.toml"
     file.write_text('tiers = [["größe"]]\r\n[clusters]\r\nMood = ["a", "b"]\r\n', encoding="utf-8-sig", newline="")
     assert Knowledge.of(file) == Knowledge(tiers=(("größe",),), clusters={"Mood": ("a", "b")})
+
+
+def test_fewer_latents_than_clusters_is_an_error():
+    with pytest.raises(InputError, match="fewer than the 2 clusters"):
+        fit(sample(TWO_TRAITS), latents=1, knowledge={"clusters": {"Calm": "a*", "Drive": "b*"}})
+
+
+def test_a_count_of_latents_that_the_knowledge_overrules_is_noted():
+    result = fit(sample(TWO_TRAITS), latents=2, knowledge={"clusters": {"Calm": ["a1", "a2"], "Drive": ["a3", "a4"]}})
+    assert len(result.graph.latents) == 3
+    assert any("--latents asked for 2" in note for note in result.notes)
+
+
+def test_an_edge_from_a_column_to_itself_is_an_error():
+    with pytest.raises(InputError, match="to itself"):
+        fit(sample(CHAIN), knowledge={"require": "a -> a"})

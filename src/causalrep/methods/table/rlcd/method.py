@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from causalrep.errors import InputError
+from causalrep.errors import InputError, listing
 from causalrep.methods.table.held_out import validate
 from causalrep.methods.table.linear_estimate import constraints_of, linear_estimate, name_structure
 from causalrep.methods.table.non_gaussian import pointer
@@ -42,12 +42,20 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     if 2 * (options.latents or 0) > (columns := len(screened.study.columns)):
         raise InputError(f"--latents {options.latents} needs two columns for each latent; there are {columns}.")
     constraints = constraints_of(options, screened)
+    if constraints and options.latents and options.latents < len(constraints.named):
+        raise InputError(
+            f"--latents {options.latents} is fewer than the {len(constraints.named)} clusters that the knowledge names "
+            f"({listing(constraints.named.values())}). Raise it, or leave it out."
+        )
     free = find_structure(screened.correlations, options.latents, like.details["route"] if like else None)
     estimate = _estimate(free, screened, study, options, None)
     if constraints is None:
         return estimate
     found = obeying(free, constraints)
     informed = _estimate(found, screened, study, options, constraints)
+    if options.latents not in (None, count := len(informed.graph.latents)):
+        note = f"--latents asked for {options.latents}, but the best graph that obeys the knowledge has {count}."
+        informed = replace(informed, notes=(*informed.notes, note))
     return informed.with_check(check_obeying(free.scored, estimate.graph, found.scored, informed.graph, constraints))
 
 
