@@ -29,26 +29,35 @@ def env_column(study: Study, options: Options) -> str:
 
 def environments(study: Study, options: Options, with_control: bool = True) -> Environments:
     column = env_column(study, options)
-    labels = study.design[column]
+    labels, notes = study.design[column], []
+    if with_control and (given := (options.control or "").strip()) and env_label(given) is None:
+        notes.append(f"The control is the rows without a label in {column} ({labels.isna().sum():,}).")
+        labels = labels.fillna(given)
     sizes = labels.value_counts().sort_index()
     set_aside = sizes.index[sizes < FEWEST_ROWS].tolist()
     names = sizes.index[sizes >= FEWEST_ROWS].tolist()
     if with_control:
-        control = _control(options.control, column, sizes)
+        control = _control(options.control, column, sizes, bool(labels.isna().any()))
         names = [control, *(name for name in names if name != control)]
     if len(names) < 2:
         raise InputError(
             f"The column {column!r} has fewer than two environments of {FEWEST_ROWS} rows or more (its labels: "
             f"{listing(sizes.index, 12)}). Give --env a column whose labels group the rows."
         )
-    notes = [f"Set aside, with fewer than {FEWEST_ROWS} rows: {listing(set_aside, 12)}."] if set_aside else []
+    if set_aside:
+        notes.append(f"Set aside, with fewer than {FEWEST_ROWS} rows: {listing(set_aside, 12)}.")
+    if twins := sizes.index[sizes.index.str.casefold().duplicated(keep=False)].tolist():
+        twins.sort(key=str.casefold)
+        notes.append(
+            f"Labels that differ only in case were kept apart: {listing(twins, 12)}. Respell any that are one."
+        )
     if unlabelled := int(labels.isna().sum()):
         notes.append(f"Rows without a label in {column} ({unlabelled:,}) were scored, but took no part in the fit.")
     return Environments(names, pd.Index(names).get_indexer(labels), set_aside, notes)
 
 
-def _control(given: str | None, column: str, sizes: pd.Series) -> str:
-    label = env_label(given) or ""
+def _control(given: str | None, column: str, sizes: pd.Series, has_unlabelled: bool) -> str:
+    label = env_label(given) or (given or "").strip()
     found = [name for name in sizes.index if name == label]
     found = found or [name for name in sizes.index if name.casefold() == label.casefold()]
     if len(found) != 1:
@@ -56,7 +65,8 @@ def _control(given: str | None, column: str, sizes: pd.Series) -> str:
         problem = (
             "Say which environment is the control" if given is None else f"The column {column!r} has no label {given!r}"
         )
-        raise InputError(f"{problem}. Give --control one of: {present}.")
+        unlabelled = " If it is the rows without a label, give --control NA." * has_unlabelled
+        raise InputError(f"{problem}. Give --control one of: {present}.{unlabelled}")
     if sizes[found[0]] < FEWEST_ROWS:
         raise InputError(f"The control {found[0]!r} has fewer than {FEWEST_ROWS} rows. Give --control a larger group.")
     return found[0]

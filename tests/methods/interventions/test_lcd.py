@@ -147,7 +147,7 @@ def test_too_few_rows_are_flagged():
 def test_a_missing_control_lists_the_labels(control, message):
     experiment, rng = design(0)
     with pytest.raises(InputError, match=f"{message}.*control, e1, e2, e3 and e4"):
-        lcd(experiment.sample(rng, 50)[0], control=control)
+        lcd(experiment.sample(rng, 50)[0], method="lcd", control=control)
 
 
 def test_numeric_labels_in_a_messy_file_give_the_result_of_a_clean_one(tmp_path):
@@ -187,3 +187,70 @@ def test_latents_and_loadings_go_into_a_copy_of_the_anndata(screen, tmp_path):
     np.testing.assert_allclose(copy.obsm["X_causalrep"], result.latents)
     np.testing.assert_allclose(copy.varm["causalrep_loadings"], result.loadings)
     assert (list(copy.uns["causalrep"]["latents"]), dict(cells.obsm)) == (["Stress", "L2", "L3"], {})
+
+
+def chain(seed, rows, only_shifts=False):
+    """Three latents in a chain with weights 0.8, mixed into eight columns; `k0` to `k2` each act on one."""
+    rng = np.random.default_rng(seed)
+    mixing, parts = rng.normal(size=(3, 8)), []
+    for target in (None, 0, 1, 2):
+        z = rng.normal(size=(rows, 3))
+        for j in range(3):
+            usual = z[:, j] + (0.8 * z[:, j - 1] if j else 0)
+            z[:, j] = usual if j != target else usual + 2 if only_shifts else 2.5 * z[:, j]
+        parts.append(pd.DataFrame(z @ mixing).add_prefix("g").assign(env="control" if target is None else f"k{target}"))
+    return pd.concat(parts, ignore_index=True)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_arrows_too_weak_to_keep_are_no_misfit_and_are_not_ruled_out(seed):
+    table = chain(seed, 600)
+    assert lcd(table).check("model_fit").status != "fail"
+    hard = lcd(table, interventions="hard")
+    assert hard.details["route"] == "hard"
+    assert len(hard.graph.edges) >= 2 or hard.check("absent_edges").status == "warn"
+
+
+def test_enough_rows_rule_out_a_strong_absent_arrow():
+    assert lcd(chain(0, 5000), interventions="hard").check("absent_edges").status == "pass"
+
+
+def test_shifts_that_are_called_hard_are_doubted():
+    assert lcd(chain(0, 600, only_shifts=True), interventions="hard").check("hard_interventions").status == "warn"
+
+
+def test_too_few_latents_are_not_called_identified():
+    table = chain(0, 2000)
+    result = lcd(table, interventions="hard", latents=1)
+    assert (result.check("latent_count").status, result.identifiability.level) == ("fail", "partial")
+    source_only = table[table.env.isin(["control", "k0"])]
+    assert lcd(source_only, interventions="hard", latents=1).check("latent_count").status == "pass"
+
+
+def test_a_column_with_one_value_an_environment_is_named_and_not_used():
+    table = chain(0, 2000)
+    result = lcd(table.assign(dose=table.env.map({"control": 0, "k0": 0.1, "k1": 0.25, "k2": 3})))
+    assert any("dose" in note for note in result.notes)
+    np.testing.assert_allclose(result.latents, lcd(table).latents, atol=1e-6)
+
+
+def test_an_offset_outside_the_latents_span_is_refused():
+    table = chain(0, 300)
+    with pytest.raises(InputError, match="constant within each"):
+        lcd(table.assign(g0=table.g0 + 3 * (table.env == "k1")))
+
+
+def test_the_rows_without_a_label_can_be_the_control():
+    table = chain(0, 2000)
+    unlabelled = table.assign(env=table.env.mask(table.env == "control"))
+    with pytest.raises(InputError, match="give --control NA"):
+        lcd(unlabelled)
+    np.testing.assert_allclose(lcd(unlabelled, control="NA", resamples=2, jobs=1).latents, lcd(table).latents)
+    with pytest.raises(InputError, match="no label 'NA'"):
+        lcd(table, control="NA")
+
+
+def test_labels_that_differ_only_in_case_are_pointed_out():
+    table = chain(0, 300)
+    result = lcd(table.assign(env=table.env.mask(table.index < 100, "Control")))
+    assert any("only in case" in note and "Control" in note for note in result.notes)

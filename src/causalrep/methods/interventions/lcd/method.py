@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from causalrep.errors import InputError
+from causalrep.errors import InputError, listing
 from causalrep.graph import Graph, latent_names
 from causalrep.methods.environments import Environments, environments
 from causalrep.methods.interventions import reduction
@@ -54,10 +54,17 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         "loadings": on_white @ decoder,
     }
     edges, claim = [], verdict.without_graph(found, names)
+    checks = list(verdict.checks(found, moments, labels, hard))
+    if reduced.before_narrowing and names and not like:
+        scores, noise = reduced.before_narrowing
+        checks.append(verdict.check_count(moments, _measure(scores, groups, noise)[0]))
     if found.fit is not None:
         identified = naming.theory(found.fit.design, names)
         edges = naming.edges(found.fit, identified, names)
-        claim = verdict.of_graph(found, identified, [names[i] for i in np.flatnonzero(naming.mean_only(found.fit))])
+        blind = naming.mean_only(found.fit) & (found.route == "soft")
+        claim = verdict.of_graph(found, identified, [names[i] for i in np.flatnonzero(blind)])
+        if found.route == "hard" and not like:
+            checks += verdict.check_absent_edges(found.fit, names)
         model |= {
             "parents": found.fit.design.parents,
             "fitted_encoder": found.fit.encoder @ whitener,
@@ -71,15 +78,25 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     return Estimate(
         graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
         identifiability=claim,
-        checks=tuple(verdict.checks(found, moments, labels, hard)),
+        checks=tuple(checks),
         model=model | arrays,
         targets=dict(sorted(hits.items())),
         strongest=strongest,
         panels=parts if names else (),
-        notes=(*groups.notes, reduced.note, *([ROUTES[found.route]] if names else [])),
+        notes=(
+            *groups.notes,
+            *_unused(study, reduced, options),
+            reduced.note,
+            *([ROUTES[found.route]] if names else []),
+        ),
         details={"route": found.route, "set_aside": groups.set_aside},
         scores=(reduced.scores - centre) @ model["encoder"].T,
     )
+
+
+def _unused(study: Study, reduced: reduction.Reduction, options: Options) -> list[str]:
+    unused = [] if options.counts else [name for name, used in zip(study.names, reduced.model["used"]) if not used]
+    return [f"Not used, for want of variation within the environments: {listing(unused)}."] if unused else []
 
 
 def _nothing(study: Study, groups: Environments) -> Estimate:

@@ -6,12 +6,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import eigvalsh
 from scipy.special import chdtri, digamma
+
+from causalrep.errors import InputError
 
 # Keeps the likelihood finite where an intervention clamps a latent to a constant.
 JITTER = 1e-5
 # An environment with fewer rows than this for each dimension borrows the rest from the control's covariance.
 ROWS_A_DIMENSION = 3
+# A share of variance that is the error of arithmetic.
+NO_SPREAD = 1e-12
 # The chance of taking any unchanged environment for a changed one.
 LEVEL = 0.002
 
@@ -88,6 +93,7 @@ def measure(scores: np.ndarray, groups: np.ndarray, noise: np.ndarray) -> tuple[
     rows, means = np.array([len(part) for part in parts], float), np.array([part.mean(0) for part in parts])
     covariances = np.array([(part - mean).T @ (part - mean) / len(part) for part, mean in zip(parts, means)])
     within = np.tensordot(rows / rows.sum(), covariances, 1)
+    _refuse_constants(within, np.cov(means.T, aweights=rows, bias=True))
     own = np.minimum(rows / (ROWS_A_DIMENSION * m), 1)[:, None, None]
     control = own[0] * covariances[0] + (1 - own[0]) * within + JITTER * within
     covariances = own * covariances + (1 - own) * control + JITTER * control
@@ -95,6 +101,15 @@ def measure(scores: np.ndarray, groups: np.ndarray, noise: np.ndarray) -> tuple[
     whitener = np.linalg.inv(np.linalg.cholesky(covariances[0] - removed[0]))
     moments = Moments(rows, means - means[0], covariances - removed, removed, _tails(parts, means, covariances))
     return moments.mapped(whitener), whitener, means[0]
+
+
+def _refuse_constants(within: np.ndarray, between: np.ndarray) -> None:
+    if eigvalsh(within, within + between)[0] < NO_SPREAD:
+        raise InputError(
+            "A combination of the columns differs between the environments and is constant within each, as an offset "
+            "that belongs to an environment's batch is. It cannot be told from the interventions: take the offset "
+            "out, or leave out the columns that have it with --exclude."
+        )
 
 
 def _removable(covariance: np.ndarray, noise: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from causalrep.graph import Edge
 from causalrep.methods.interventions.lcd.likelihood import Design, Fit
 from causalrep.methods.interventions.lcd.moments import LEVEL, Moments
 from causalrep.methods.interventions.lcd.routes import Found
+from causalrep.methods.interventions.lcd.search import reread
 from causalrep.planning.identification import Identified, what_is_identified
 
 
@@ -94,10 +95,22 @@ def edges(fit: Fit, identified: Identified, names: Sequence[str]) -> list[Edge]:
     return found
 
 
+def largest_unseen(fit: Fit) -> tuple[float, int, int]:
+    """Of the arrows left out between targeted latents, the largest weight within two standard errors, and its ends."""
+    complete = reread(fit, hard=True)
+    child, parent = np.nonzero(complete.design.regimes[2])
+    absent = fit.design.targeted[parent] & ~fit.design.parents[child, parent]
+    if not absent.any():
+        return 0.0, 0, 0
+    bounds = np.abs(complete.coefficients[child, parent]) + 2 * np.sqrt(complete.coefficient_covariance().diagonal())
+    widest = np.argmax(bounds * absent)
+    return float(bounds[widest]), int(parent[widest]), int(child[widest])
+
+
 def mean_only(fit: Fit) -> np.ndarray:
-    """Under soft interventions, the latents of which no environment changed more than the mean."""
+    """The latents without parents of which no environment changed more than the mean."""
     nodes, size = fit.design.regimes[0], fit.moments.size
     ratios = fit.variances / fit.variances[nodes]
     evidence = np.bincount(nodes, fit.rows / (1 + fit.rows / fit.rows[nodes]) * (ratios - 1 - np.log(ratios)), size)
     chance = fit.moments.tails * chdtri(np.maximum(fit.design.hits.sum(0), 1), LEVEL)
-    return fit.design.targeted & ~fit.design.parents.any(1) & (evidence < chance) & (not fit.design.hard)
+    return fit.design.targeted & ~fit.design.parents.any(1) & (evidence < chance)

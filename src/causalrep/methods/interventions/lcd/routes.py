@@ -11,7 +11,7 @@ from causalrep.methods.interventions.lcd.edges import search_edges
 from causalrep.methods.interventions.lcd.judging import Costs, dispersion, goodness, is_gross
 from causalrep.methods.interventions.lcd.likelihood import Fit
 from causalrep.methods.interventions.lcd.moments import LEVEL, Moments
-from causalrep.methods.interventions.lcd.search import diagonalise, reread, search
+from causalrep.methods.interventions.lcd.search import diagonalise, model_test, reread, search
 from causalrep.stats import Test
 
 Route = Literal["hard", "soft", "shifts", "diagonal"]
@@ -49,7 +49,7 @@ def find_model(moments: Moments, hard: bool, seed: int, route: Route | None = No
     fit, hardness = search(moments, active, route == "hard" if route else hard, seed), None
     if route is None and hard:
         fit, hardness = _test_hardness(fit, active, seed)
-    test = goodness(fit)
+    test = model_test(fit)
     if route is None and (instead := _instead(fit, test, shifts, active)):
         return find_model(moments, hard, seed, instead)._replace(goodness=test)
     return Found("hard" if fit.design.hard else "soft", fit.encoder, fit.design.hits, fit, test, hardness)
@@ -59,7 +59,7 @@ def _test_hardness(hard: Fit, active: np.ndarray, seed: int) -> tuple[Fit, Test]
     """The fit to go on with, and the test. With one intervention a latent, both kinds fit equally well."""
     moments, soft = hard.moments, reread(hard, hard=False)
     searched = None
-    if is_gross(goodness(hard)):  # the targets found under a false assumption may be false too
+    if is_gross(model_test(hard)):  # the targets found under a false assumption may be false too
         searched = search(moments, active, False, seed)
         costs = Costs(moments, min(dispersion(soft), dispersion(searched)))
         soft = min(soft, reread(searched, hard=False), key=costs.score)

@@ -15,6 +15,7 @@ from causalrep.methods.interventions.lcd.moments import Moments
 from causalrep.methods.interventions.lcd.peeling import peel_sources
 from causalrep.methods.interventions.lcd.targets import as_noises, relabel
 from causalrep.progress import report
+from causalrep.stats import Test
 
 MOST_ROUNDS, MOST_FORKS = 8, 6
 # Second targets are doubted where they are the exception, and where one explains less than so many times its cost.
@@ -41,7 +42,27 @@ def search(moments: Moments, active: np.ndarray, hard: bool, seed: int) -> Fit:
         best = _best([best, settle(moments, start, active, hard)])
     report("Choosing edges")
     costs = Costs(moments, dispersion(best))
-    return search_edges(_without_needless_hits(best, costs), costs)
+    return _with_needed_edges(search_edges(_without_needless_hits(best, costs), costs))
+
+
+def _with_needed_edges(fit: Fit) -> Fit:
+    """Misfit makes edges dearer, and dropping them adds misfit. If edges cure it, they get their plain cost."""
+    complete = _fitting_with_all_edges(fit)
+    return fit if complete is None else search_edges(complete, Costs(fit.moments, fit.moments.tails))
+
+
+def model_test(fit: Fit) -> Test:
+    """Whether a causal model with these targets fits. Edges too weak to be kept one by one are no misfit."""
+    return goodness(_fitting_with_all_edges(fit) or fit)
+
+
+def _fitting_with_all_edges(fit: Fit) -> Fit | None:
+    """The fit with every edge allowed, if that fits and this one does not."""
+    if fits(goodness(fit)):
+        return None
+    complete = reread(fit, fit.design.hard)
+    test = goodness(complete)
+    return complete if test.df > 0 and fits(test) else None
 
 
 def _without_needless_hits(best: Fit, costs: Costs) -> Fit:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from causalrep.errors import listing
 from causalrep.methods.interventions.lcd.judging import fits, is_gross
+from causalrep.methods.interventions.lcd.likelihood import Fit
 from causalrep.methods.interventions.lcd.moments import Moments
+from causalrep.methods.interventions.lcd.naming import largest_unseen, mean_only
 from causalrep.methods.interventions.lcd.routes import Found, is_soft
 from causalrep.planning.identification import Identified
 from causalrep.result import Check, Identifiability, Level
@@ -17,6 +20,10 @@ from causalrep.stats import Test
 
 # Rows for each latent, in an environment that is to show a covariance: enough, and too few.
 ENOUGH_ROWS, TOO_FEW_ROWS = 10, 3
+# A large standardised weight (Cohen 1988): "no arrow" says little if one of this size could have been missed.
+LARGE_WEIGHT = 0.5
+# With this share of all change outside the latents kept, they are mixtures of more.
+MUCH_LEFT_OUT = 0.2
 NOTHING = Identifiability("none", "No environment differs from the control, so nothing singles out a latent.")
 
 
@@ -24,14 +31,15 @@ def checks(found: Found, moments: Moments, names: Sequence[str], hard: bool) -> 
     active = found.hits.any(1) | np.logical_or(*moments.changed())
     message = f"{active.sum()} of {len(names) - 1} environments differ from the control"
     if not active.any():
-        yield Check("interventions", "fail", 0.0, f"{message}: check the labels, or collect more rows.")
+        remedy = f"check the labels, or collect more rows (the control has {moments.rows[0]:,.0f})"
+        yield Check("interventions", "fail", 0.0, f"{message}: {remedy}.")
         return
     if unexplained := sorted(names[k] for k in np.flatnonzero(active & ~found.hits.any(1)).tolist()):
         message += f"; for {listing(unexplained)} the change is too slight or diffuse to name a target"
     yield Check("interventions", "pass", float(active.sum()), f"{message}.")
     yield _check_fit(found)
     if hard:
-        yield _check_hardness(found.hardness)
+        yield _check_hardness(found)
     yield _check_rows(moments, found.hits, names)
 
 
@@ -56,7 +64,14 @@ def _check_fit(found: Found) -> Check:
     return Check("model_fit", status, ratio, f"{message} (deviance/df {ratio:.2f}).")
 
 
-def _check_hardness(test: Test | None) -> Check:
+def _check_hardness(found: Found) -> Check:
+    test, fit = found.hardness, found.fit
+    if fit and fit.design.hard and (only := mean_only(fit)).any() and (only == fit.design.targeted).all():
+        message = (
+            "The environments move only the means, as shifts do that leave the parents in place. Then the arrows are "
+            "hidden and the latents are mixtures: leave out --interventions hard unless you are sure of it."
+        )
+        return Check("hard_interventions", "warn", None, message)
     if test is None or test.df <= 0:
         why = "No causal model stands to test it in." if test is None else "It takes two on one latent to test it."
         return Check(
@@ -87,6 +102,36 @@ def _check_rows(moments: Moments, hits: np.ndarray, names: Sequence[str]) -> Che
         f"rough. Aim for {ENOUGH_ROWS * moments.size} rows."
     )
     return Check("sample_size", "warn" if each >= TOO_FEW_ROWS else "fail", each, message)
+
+
+def check_absent_edges(fit: Fit, names: Sequence[str]) -> Iterator[Check]:
+    """A missed arrow bends the latents too: the child is then reported less its parent."""
+    weight, parent, child = largest_unseen(fit)
+    if weight > LARGE_WEIGHT:
+        message = (
+            f"The rows cannot rule out a strong arrow between {names[parent]} and {names[child]} (a weight of up to "
+            f"{weight:.1f}), which would change these latents too. Collect more rows, or intervene more strongly."
+        )
+        yield Check("absent_edges", "warn", weight, message)
+    elif weight:
+        yield Check("absent_edges", "pass", weight, f"No arrow that was left out has a weight above {weight:.2f}.")
+
+
+def check_count(kept: Moments, whole: Moments) -> Check:
+    """Whether the environments also change the dimensions that --latents left out."""
+    kept = replace(kept, tails=whole.tails)  # two χ² can be subtracted only on one scale
+    (inside, spent), (total, df) = (
+        (np.add(*each.changes).sum(), (len(each.rows) - 1) * each.size * (each.size + 3) // 2) for each in (kept, whole)
+    )
+    outside = Test.chi_square(max(total - inside, 0), df - spent)
+    share = float(np.clip((outside.statistic - outside.df) / max(total - df, 1), 0, 1))
+    if fits(outside):
+        return Check("latent_count", "pass", share, "The environments change nothing outside the latents asked for.")
+    message = (
+        f"{share:.0%} of the change between environments lies outside the {kept.size} of {whole.size} dimensions that "
+        "--latents kept, so the latents may be mixtures of more. Ask for more, or leave --latents out."
+    )
+    return Check("latent_count", "fail" if share > MUCH_LEFT_OUT else "warn", share, message)
 
 
 def without_graph(found: Found, latents: Sequence[str]) -> Identifiability:

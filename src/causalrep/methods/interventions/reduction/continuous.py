@@ -8,7 +8,7 @@ from causalrep.errors import InputError
 from causalrep.methods.interventions.reduction import algebra
 from causalrep.methods.interventions.reduction.few_columns import all_columns, exact_factors, few_column_factors
 from causalrep.methods.interventions.reduction.gaps import factors_with_gaps
-from causalrep.methods.interventions.reduction.sample import Model, Sample, without_gaps
+from causalrep.methods.interventions.reduction.sample import Model, Sample, group_sums, without_gaps
 from causalrep.methods.interventions.reduction.scored import Scored
 from causalrep.methods.interventions.reduction.spectrum import (
     LEAST_NOISE,
@@ -65,13 +65,22 @@ def _standardised(sample: Sample) -> tuple[Model, np.ndarray]:
     if len(effects):
         values -= sample.terms @ effects
     scale = _root_mean_square(values, seen)
-    used = scale > 1e-12 * np.abs(centre) + 1e-7 * spread
+    used = (scale > 1e-12 * np.abs(centre) + 1e-7 * spread) & _varies_within(values, sample.groups)
     if not used.any():
-        raise InputError("No column varies among the rows that are fitted. Give columns that were measured in them.")
+        raise InputError("No column varies within the groups of rows that are fitted. Give columns measured in them.")
     values = values if used.all() else values[:, used]
     values /= scale[used]
     model = {"used": used, "centre": centre[used], "scale": scale[used], "effects": effects[:, used] / scale[used]}
     return model, values
+
+
+def _varies_within(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """A column with one value for each group, such as a dose, describes the design and measures nothing."""
+    values, gaps = without_gaps(values)
+    sizes = np.bincount(groups)
+    seen = sizes[:, None] - (0 if gaps is None else group_sums(gaps.astype(float), groups, len(sizes)))
+    between = (group_sums(values, groups, len(sizes)) ** 2 / np.maximum(seen, 1)).sum(0)
+    return between < (1 - 1e-10) * np.einsum("ij,ij->j", values, values)
 
 
 def _root_mean_square(values: np.ndarray, seen: np.ndarray) -> np.ndarray:

@@ -32,6 +32,7 @@ class Reduction(NamedTuple):
     loadings: np.ndarray  # (columns, m): a unit's effect in standard deviations of the column, or on its log rate
     precision: np.ndarray  # (columns,): loadings**2 * precision is the information that a column gives
     note: str
+    before_narrowing: tuple[np.ndarray, np.ndarray] | None = None  # `scores` and `noise`, if fewer were asked for
 
 
 class Pass(NamedTuple):
@@ -72,7 +73,8 @@ def reduce(study: Study, groups: np.ndarray, counts: bool, dimensions: int | Non
     precision[used] = read.weights.sum(0) / read.fitted_rows if read.weights.any() else 1
     note = _note(done, len(used), found, added, readout.shape[1], sample.confounded)
     model = {name: np.ascontiguousarray(array) for name, array in model.items()}
-    return Reduction(model, read.scores @ readout, readout.T @ read.noise @ readout, loadings, precision, note)
+    whole = (read.scores, read.noise) if readout.shape[1] < found else None
+    return Reduction(model, read.scores @ readout, readout.T @ read.noise @ readout, loadings, precision, note, whole)
 
 
 def project(model: Model, study: Study) -> np.ndarray:
