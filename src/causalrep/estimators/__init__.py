@@ -2,6 +2,7 @@
 
 from causalrep.estimators.base import NoLatentsWarning as NoLatentsWarning
 from causalrep.estimators.cdnod import CDNOD as CDNOD
+from causalrep.estimators.gscale import GSCALE as GSCALE
 from causalrep.estimators.icp import ICP as ICP
 from causalrep.estimators.interventions import LCD as LCD
 from causalrep.estimators.lscale import LSCALE as LSCALE

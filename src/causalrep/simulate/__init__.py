@@ -3,6 +3,7 @@
 from causalrep.simulate.experiments import Experiment, as_counts
 from causalrep.simulate.linear import LinearModel, as_items
 from causalrep.simulate.metrics import matched_correlation, skeleton_f1, wrong_pairs
+from causalrep.simulate.nonlinear_experiments import NonlinearExperiment
 from causalrep.simulate.shifting import ShiftingSystem
 from causalrep.simulate.sources import as_table, changing_sources, random_mixing
 from causalrep.simulate.sparse_mixing import SparseMixing
@@ -12,6 +13,7 @@ from causalrep.simulate.unpaired import UnpairedDomains
 __all__ = [
     "Experiment",
     "LinearModel",
+    "NonlinearExperiment",
     "ShiftingSystem",
     "SparseMixing",
     "UnpairedDomains",

@@ -34,4 +34,20 @@ LSCALE = Declaration(
     resamples=6,
 )
 
-METHODS = [LCD, LSCALE]
+GSCALE = Declaration(
+    name="gscale",
+    module="interventions.gscale.method",
+    title="Score-based learning under any mixing",
+    papers="Varıcı et al. 2024; Buchholz et al. 2023",
+    needs="Rows from a control and from hard interventions, labelled in one column. Continuous columns.",
+    assumes="The columns are an invertible mixture of the latents. Each intervention cuts one latent loose from its "
+    "causes. With only one a latent, the mechanisms are linear and Gaussian.",
+    identifies="With two hard interventions on each latent: every latent up to an invertible map, every arrow, and "
+    "which environment hits which latent.",
+    requires=frozenset({"env", "control"}),
+    accepts=frozenset({"interventions", "latents", "device"}),
+    most_columns=5000,
+    is_neural=True,
+)
+
+METHODS = [LCD, LSCALE, GSCALE]

@@ -1,0 +1,43 @@
+"""Whether, and by how much, two groups of rows differ."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import chi2, rankdata
+
+from causalrep.stats.independence import features
+
+# The chance that any of a study's idle environments is taken for an intervention.
+FALSE_ALARM = 0.001
+# Outliers beyond this many standard deviations would carry a product of two coordinates, and spoil its χ².
+CLIPPED = 2.0
+
+
+def joint_features(x: np.ndarray) -> np.ndarray:
+    """White, bounded features of the rows' means, spreads, shapes and correlations."""
+    normal = ndtri((rankdata(x, axis=0) - 0.5) / len(x))
+    clipped, (a, b) = np.clip(normal, -CLIPPED, CLIPPED), np.triu_indices(x.shape[1], 1)
+    raw = np.hstack([features(normal), clipped[:, a] * clipped[:, b]])
+    raw -= raw.mean(0)
+    variances, directions = np.linalg.eigh(raw.T @ raw / len(raw))
+    kept = variances > 1e-3 * variances[-1]
+    return raw @ (directions[:, kept] / np.sqrt(variances[kept]))
+
+
+def distances(white: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Between each two groups, the squared distance of the features' means, less chance; and whether it is real."""
+    sizes = np.bincount(groups)
+    parts = [white[groups == group] for group in range(len(sizes))]
+    means = np.array([part.mean(0) for part in parts])
+    # A group's own spread counts where it is wider than the whole's, as that of two replicates can be.
+    chance = np.array([np.maximum(part.var(0), 1) for part in parts]) / sizes[:, None]
+    squares, chance = (means[:, None] - means) ** 2, chance[:, None] + chance
+    differ = chi2.sf((squares / chance).sum(2), white.shape[1]) < FALSE_ALARM / (len(sizes) - 1)
+    return np.maximum((squares - chance).sum(2), 0), differ
+
+
+def marginal_changes(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same for each column between each group and the control: (groups, columns) both."""
+    each = [distances(joint_features(column[:, None]), groups) for column in values.T]
+    return np.column_stack([size[0] for size, _ in each]), np.column_stack([real[0] for _, real in each])

@@ -1,0 +1,111 @@
+"""From score differences to a first answer: which environments share a target, and that latent's direction."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import networkx as nx
+import numpy as np
+from scipy.linalg import null_space, sqrtm
+
+from causalrep.methods.interventions.gscale.changes import marginal_changes
+from causalrep.methods.interventions.gscale.scores import Scores
+
+# With latents to spare, two environments are coupled only if all but this share of their difference has one direction.
+CLEARLY_COUPLED = 0.12
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The latents are numbered in a causal order. Environment 0 is the control, and every other one has a target."""
+
+    hits: np.ndarray  # (environments, latents)
+    differ: np.ndarray  # (environments, environments); replicates of one intervention do not
+
+    @property
+    def pairs(self) -> dict[int, tuple[int, int]]:
+        """For each latent that has them, two interventions that differ."""
+        found = [[pair for pair in combinations(np.flatnonzero(hit), 2) if self.differ[pair]] for hit in self.hits.T]
+        return {latent: pairs[0] for latent, pairs in enumerate(found) if pairs}
+
+    @property
+    def is_linear(self) -> bool:
+        """Without two interventions on any latent, only linear Gaussian mechanisms can identify one."""
+        return not self.pairs
+
+    def ordered(self, latents: np.ndarray, groups: np.ndarray) -> tuple[Design, np.ndarray]:
+        """With the latents renumbered so that interventions move later ones, and that order. Ties keep their order."""
+        sizes, real = marginal_changes(latents, groups)
+        moves = (self.hits.T @ (sizes * real)) * (1 - np.eye(latents.shape[1]))
+        order: list[int] = []
+        while left := [k for k in range(len(moves)) if k not in order]:
+            among = moves[np.ix_(left, left)]
+            order.append(left[np.maximum(among - among.T, 0).sum(0).argmin()])
+        return Design(self.hits[:, order], self.differ), np.array(order)
+
+
+def couple(scores: Scores, differ: np.ndarray) -> tuple[Design, np.ndarray]:
+    """The design, and a linear encoder (coordinates, latents)."""
+    size = scores.x.shape[1]
+    teams = _teams(scores, differ)
+    found: dict[tuple[int, ...], np.ndarray] = {}
+    while left := [team for team in teams if team not in found]:
+        earlier = np.array(list(found.values())).reshape(-1, size).T
+        options = [_beyond(scores, team, earlier) for team in left]
+        best = int(np.argmin([misfit for misfit, _ in options]))
+        team = left[best]
+        is_paired = differ[np.ix_(team, team)].any()
+        found[team] = _direction(scores, team)[1] if is_paired else options[best][1]
+    encoder = np.array(list(found.values())).T
+    encoder = np.hstack([encoder, null_space(encoder.T @ np.atleast_2d(np.cov(scores.x.T)), 0)])
+    hits = np.zeros((len(differ), size), bool)
+    for latent, team in enumerate(found):
+        hits[list(team), latent] = True
+    return Design(hits, differ), encoder / (scores.x @ encoder).std(0)
+
+
+def _teams(scores: Scores, differ: np.ndarray) -> list[tuple[int, ...]]:
+    """With two environments a latent, the best pairing; else average linkage, until no team is left without a latent and
+    no two are clearly coupled.
+    """
+    misfit = np.zeros(differ.shape)
+    for pair in combinations(range(1, len(differ)), 2):
+        misfit[pair] = misfit[pair[::-1]] = _direction(scores, pair)[0] if differ[pair] else 0
+    if len(differ) - 1 == 2 * scores.x.shape[1] and differ[np.triu_indices(len(differ), 1)].all():
+        links = nx.Graph((a, b, {"weight": misfit[a, b]}) for a, b in combinations(range(1, len(differ)), 2))
+        return sorted(tuple(sorted(pair)) for pair in nx.min_weight_matching(links))
+    teams: list[tuple[int, ...]] = [(environment,) for environment in range(1, len(differ))]
+    while len(teams) > 1:
+        least, a, b = min((misfit[np.ix_(a, b)].mean(), a, b) for a, b in combinations(teams, 2))
+        if len(teams) <= scores.x.shape[1] and least > CLEARLY_COUPLED:
+            break
+        teams = [team for team in teams if team not in (a, b)] + [a + b]
+    return teams
+
+
+def _direction(scores: Scores, team: tuple[int, ...]) -> tuple[float, np.ndarray]:
+    """The share of a team's score differences that is not along their main direction, and that direction.
+
+    Shifts of two different sources also differ along one direction. Their drifts tell them apart.
+    """
+    moment = sum(scores.moment(*pair) for pair in combinations(team, 2))
+    drifts = np.array([scores.drift(environment) for environment in team])
+    spread = np.mean([np.atleast_2d(np.cov(scores.x[scores.groups == member].T)) for member in team], axis=0)
+    return _leading(moment + drifts.T @ drifts / 4, spread)
+
+
+def _beyond(scores: Scores, team: tuple[int, ...], earlier: np.ndarray) -> tuple[float, np.ndarray]:
+    """The same against the control, apart from the `earlier` latents, of which a hard intervention cuts it loose.
+
+    One direction is left only if they include all the target's parents.
+    """
+    spread = np.atleast_2d(np.cov(scores.x[np.isin(scores.groups, team)].T))
+    apart = np.eye(len(spread)) - earlier @ np.linalg.pinv(earlier.T @ spread @ earlier) @ earlier.T @ spread
+    return _leading(apart @ sum(scores.moment(0, member) for member in team) @ apart.T, spread)
+
+
+def _leading(moment: np.ndarray, spread: np.ndarray) -> tuple[float, np.ndarray]:
+    root = sqrtm(spread + 1e-9 * np.eye(len(spread))).real
+    values, vectors = np.linalg.eigh(root @ moment @ root)
+    return float(1 - values[-1] / max(values.sum(), 1e-300)), np.linalg.solve(root, vectors[:, -1])

@@ -1,0 +1,114 @@
+"""The latents by likelihood: each follows one mechanism everywhere, except where an intervention cuts it loose."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from causalrep.methods.interventions.gscale.coupling import Design, couple
+from causalrep.methods.interventions.gscale.scores import Scores, estimate_scores
+from causalrep.neural import Prior, Task, learn
+from causalrep.neural.edges import Regressions
+from causalrep.neural.learning import Learnt, Reduced
+from causalrep.neural.networks import tensor
+from causalrep.options import Options
+
+PILOT_STEPS, STEPS, MOST_PILOTS = 800, 4000, 3
+
+
+class Intervened(Prior):
+    """A latent may depend on all earlier ones. Unless the design is linear, each noise has its own skew and tails."""
+
+    hits: Tensor
+
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        environments, latents = design.hits.shape
+        self.register_buffer("hits", torch.tensor(design.hits))
+        self.is_linear, self.usual = design.is_linear, Regressions(np.tri(latents, k=-1))
+        self.usual.outward.requires_grad_(not self.is_linear)
+        self.own = nn.Parameter(torch.zeros(environments, 2, 1))
+        self.shapes = nn.Parameter(torch.zeros(environments + latents, 2))
+
+    def usual_mechanisms(self, z: Tensor) -> tuple[Tensor, Tensor]:
+        if self.is_linear:
+            mean, log_spread = self.usual.offset[..., 0].T
+            return mean + z @ (self.usual.linear * self.usual.sees).T, log_spread
+        return self.usual(z)
+
+    def forward(self, latents: Tensor, groups: Tensor) -> Tensor:
+        z, hit = latents[:, 0], self.hits[groups]
+        mean, log_spread = (
+            torch.where(hit, own, usual) for own, usual in zip(self.own[groups].unbind(1), self.usual_mechanisms(z))
+        )
+        noise = (z - mean) * (-log_spread).exp()
+        if self.is_linear:
+            return -(noise.square() / 2 + log_spread).sum(1)
+        # The sinh-arcsinh family (Jones and Pewsey 2009), which is the Gaussian at zero.
+        usual = len(self.hits) + torch.arange(z.shape[1], device=z.device)
+        skew, tails = torch.tanh(self.shapes / 2)[torch.where(hit, groups[:, None], usual)].unbind(2)
+        normal = torch.sinh(torch.asinh(noise) * tails.exp() - skew).square()
+        return ((normal.log1p() - noise.square().log1p() - normal) / 2 + tails - log_spread).sum(1)
+
+
+def find_latents(
+    reduced: Reduced, rows: np.ndarray, groups: np.ndarray, scores: Scores, differ: np.ndarray, options: Options
+) -> tuple[Learnt, Design]:
+    """Short pilot fits straighten the mixing, which shows targets and order better; the last design is fitted in full."""
+    x = reduced.coordinates[rows].astype(float)
+    design, encoder = couple(scores, differ)
+    if not design.is_linear:
+        design, order = design.ordered(x @ encoder, groups)
+        encoder = encoder[:, order]
+
+    def fitted(steps: int, options: Options) -> Learnt:
+        task = Task(
+            prior=lambda _: Intervened(design),
+            examples=rows[:, None],
+            side=(groups,),
+            start=lambda *_: encoder,
+            steps=steps,
+            starts=1,
+            batch=512,
+        )
+        return learn(reduced, options, task)
+
+    for _ in range(MOST_PILOTS):
+        pilot = fitted(PILOT_STEPS, replace(options, resamples=0))
+        if not pilot.finished:
+            return pilot, design
+        before, (design, latents) = design, _reconsidered(pilot, rows, groups, design, options)
+        encoder = np.linalg.lstsq(x - x.mean(0), latents / latents.std(0))[0]
+        if (design.hits == before.hits).all():
+            break
+    return fitted(STEPS, options), design
+
+
+def _reconsidered(
+    pilot: Learnt, rows: np.ndarray, groups: np.ndarray, design: Design, options: Options
+) -> tuple[Design, np.ndarray]:
+    z = pilot.latents[rows]
+    if design.is_linear:
+        # A wrong order costs a linear model little, and leaves a linear mixture of the latents: unmix that afresh.
+        z = (z - z.mean(0)) / z.std(0)
+        design, encoder = couple(estimate_scores(z, groups, options), design.differ)
+        z = z @ encoder
+    else:
+        assert isinstance(pilot.prior, Intervened)
+        design = Design(_likeliest_targets(pilot.prior, z, groups), design.differ)
+    design, order = design.ordered(z, groups)
+    return design, z[:, order]
+
+
+def _likeliest_targets(prior: Intervened, z: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """In each environment, the latent that gains most by leaving its usual mechanism for a Gaussian of its own."""
+    mean, log_spread = (part.numpy() for part in prior.usual_mechanisms(tensor(z)))
+    usual = ((z - mean) / np.exp(log_spread)) ** 2 / 2 + log_spread
+    hits = np.zeros(prior.hits.shape, bool)
+    for group in range(1, len(hits)):
+        own = groups == group
+        hits[group, (usual[own].mean(0) - np.log(z[own].std(0))).argmax()] = True
+    return hits

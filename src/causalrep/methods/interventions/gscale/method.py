@@ -1,0 +1,215 @@
+"""`gscale` from end to end: score differences, the coupling of the environments, the latents, and their graph."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from causalrep.errors import InputError, listing
+from causalrep.graph import Edge, Graph
+from causalrep.methods.environments import environments
+from causalrep.methods.interventions.gscale import verdict
+from causalrep.methods.interventions.gscale.changes import distances, joint_features, marginal_changes
+from causalrep.methods.interventions.gscale.coupling import Design
+from causalrep.methods.interventions.gscale.likelihood import find_latents
+from causalrep.methods.interventions.gscale.scores import Scores, estimate_scores, parent_shares, scored_rows
+from causalrep.methods.interventions.gscale.supplied import ScoredStudy
+from causalrep.methods.interventions.gscale.warps import Warps, fit_warps, values_of
+from causalrep.neural import representation
+from causalrep.neural.autoencoder import encoded, fit_decoder
+from causalrep.neural.edges import Mechanisms, ReadOut, edge_stability, read_edges
+from causalrep.neural.learning import Reduced, principal_rows, reduce_study
+from causalrep.neural.presenting import Presented, present
+from causalrep.neural.trainer import held_out_mask
+from causalrep.options import Options
+from causalrep.result import Estimate
+from causalrep.result.panels import Heatmap
+from causalrep.study import Study
+
+# Below this an environment's score difference is mostly noise; and all pairs of environments are compared.
+FEWEST_ROWS, MOST_ENVIRONMENTS = 50, 100
+# With supplied scores a parent has at least this share of its child's score difference, where others have only rounding.
+PARENT_SHARE = 0.02
+
+
+class Sample(NamedTuple):
+    """The rows that are trained on. Environments that change nothing count as the control, which comes first."""
+
+    rows: np.ndarray
+    groups: np.ndarray
+    labels: list[str]
+    differ: np.ndarray  # (environments, environments)
+    idle: list[str]
+    notes: list[str]
+
+
+def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
+    if options.interventions != "hard":
+        raise InputError(
+            "The method gscale needs hard interventions, which cut a latent loose from its causes. If yours are, say "
+            "--interventions hard. Soft ones identify latents only under a linear mixing: use lscale or lcd."
+        )
+    sample = _labelled(study, options)
+    _, _, complete, dimension = principal_rows(study, options)
+    sample = _large(sample, complete)
+    is_square = dimension == len(study.columns)
+    warps = fit_warps(values_of(study)[sample.rows], sample.groups) if is_square else Warps({})
+    warped = warps.applied(study)
+    reduced = reduce_study(warped, replace(options, latents=dimension) if is_square else options)
+    sample = _active(sample, reduced.coordinates[sample.rows])
+    if len(sample.labels) == 1:
+        return _nothing(study, sample)
+    supplied = _supplied(study, reduced, warps, sample, options) if isinstance(study, ScoredStudy) else None
+    scores = supplied or estimate_scores(reduced.coordinates[sample.rows], sample.groups, options)
+    learnt, design = find_latents(reduced, sample.rows, sample.groups, scores, sample.differ, options)
+    shown = present(learnt, warped, options, order=range(dimension), taken=[*sample.labels, *sample.idle])
+    return _estimate(shown, sample, design, warps, supplied, options)
+
+
+def _labelled(study: Study, options: Options) -> Sample:
+    given = environments(study, options)
+    if len(given.names) > MOST_ENVIRONMENTS:
+        raise InputError(
+            f"The method gscale takes up to {MOST_ENVIRONMENTS} environments, and the data have {len(given.names):,}. "
+            "Keep the rows of fewer, or use lcd."
+        )
+    rows = np.flatnonzero(given.groups >= 0)
+    return Sample(rows, given.groups[rows], given.names, np.empty((0, 0), bool), [], given.notes)
+
+
+def _large(sample: Sample, complete: np.ndarray) -> Sample:
+    rows, groups = sample.rows[complete[sample.rows]], sample.groups[complete[sample.rows]]
+    is_large = np.bincount(groups, minlength=len(sample.labels)) >= FEWEST_ROWS
+    small = [label for label, kept in zip(sample.labels, is_large) if not kept]
+    if not is_large[0] or is_large.sum() < 2:
+        raise InputError(
+            f"The method gscale needs {FEWEST_ROWS} rows without a gap in the control and in an intervention. "
+            f"Too small: {listing(small, 12)}. Collect more rows, or use lcd."
+        )
+    notes = [f"Set aside, with fewer than {FEWEST_ROWS} complete rows: {listing(small, 12)}."] * bool(small)
+    return sample._replace(
+        rows=rows[is_large[groups]],
+        groups=(is_large.cumsum() - 1)[groups[is_large[groups]]],
+        labels=[label for label in sample.labels if label not in small],
+        notes=[*sample.notes, *notes],
+    )
+
+
+def _active(sample: Sample, x: np.ndarray) -> Sample:
+    """Numbered by the size of their change, so that the labels' spelling does not matter."""
+    sizes, differ = distances(joint_features(x), sample.groups)
+    kept = [0, *(group for group in np.argsort(-sizes[0], kind="stable") if differ[0, group])]
+    number = np.zeros(len(differ), np.int64)
+    number[kept] = np.arange(len(kept))
+    return sample._replace(
+        groups=number[sample.groups],
+        labels=[sample.labels[group] for group in kept],
+        differ=differ[np.ix_(kept, kept)],
+        idle=[label for group, label in enumerate(sample.labels) if group not in kept],
+    )
+
+
+def _nothing(study: Study, sample: Sample) -> Estimate:
+    return Estimate(
+        graph=Graph((), tuple(study.names), ()),
+        identifiability=verdict.NOTHING,
+        checks=(verdict.check_interventions(0, len(sample.idle)),),
+        targets={label: [] for label in sample.idle},
+        notes=tuple(sample.notes),
+    )
+
+
+def _supplied(study: ScoredStudy, reduced: Reduced, warps: Warps, sample: Sample, options: Options) -> Scores:
+    """The given differences in the reduced coordinates, by the chain rule through a decoder."""
+    picked, x, axes = scored_rows(sample.groups, options.seed), reduced.coordinates[sample.rows], reduced.axes
+    given = study.differences_at(sample.rows[picked], sample.labels)
+    decoder, _ = fit_decoder(x, reduced.x[sample.rows], held_out_mask(len(x), options.seed), options)
+
+    def columns(step: np.ndarray) -> np.ndarray:
+        moved = reduced.x[sample.rows[picked]] + encoded(decoder, x[picked] + step) - encoded(decoder, x[picked])
+        return warps.undone(axes.centre + moved @ axes.axes.T * axes.scale)
+
+    width = 0.05
+    jacobian = np.stack([columns(step) - columns(-step) for step in width * np.eye(x.shape[1])], 2) / (2 * width)
+    return Scores(x[picked].astype(float), sample.groups[picked], given @ jacobian, np.zeros(given.shape[:2]))
+
+
+def _estimate(
+    shown: Presented, sample: Sample, design: Design, warps: Warps, supplied: Scores | None, options: Options
+) -> Estimate:
+    z, groups, names, labels = shown.learnt.latents[sample.rows], sample.groups, shown.names, sample.labels
+    claim = verdict.claim(design, names)
+    read, edges = _graph(shown, sample, design, supplied if len(design.pairs) == len(names) else None, options)
+    if claim.level != "full":
+        edges = _ancestry(z, groups, design, names)
+    checks = [
+        verdict.check_interventions(len(labels) - 1, len(labels) - 1 + len(sample.idle)),
+        *verdict.checks(z, groups, design, read.mechanisms, names, labels),
+    ]
+    if design.pairs and shown.finished:
+        checks.append(verdict.check_scores(estimate_scores(z, groups, options), design, names, labels))
+    targets = {label: [names[k] for k in np.flatnonzero(hit)] for label, hit in zip(labels[1:], design.hits[1:])}
+    source = "supplied" if supplied else "estimated by a classifier of the environments"
+    notes = [*sample.notes, f"Score differences were {source}.", *[verdict.LINEAR] * design.is_linear]
+    gains = Heatmap(
+        title="Evidence for each arrow",
+        caption="What a cause (column) adds to the held-out log-likelihood of an effect (row), in nats a row.",
+        rows=names,
+        columns=names,
+        array="gains",
+    )
+    return replace(shown, finished=shown.finished and read.finished).estimate(
+        claim,
+        checks,
+        edges,
+        model=read.mechanisms.arrays | warps.arrays | {"gains": read.gains, "gain_errors": read.errors},
+        panels=[gains] * (claim.level == "full"),
+        notes=notes + ["Each column was first straightened by a monotone map."] * bool(warps.arrays),
+        free=[name for name in names if claim.latents[name] == "none"],
+        targets=dict(sorted((targets | {label: [] for label in sample.idle}).items())),
+        details={"route": "linear" if design.is_linear else "general", "scores": source.split()[0]},
+    )
+
+
+def _graph(
+    shown: Presented, sample: Sample, design: Design, supplied: Scores | None, options: Options
+) -> tuple[ReadOut, list[Edge]]:
+    z, *rivals = (latents[sample.rows] for latents in (shown.learnt.latents, *shown.learnt.rivals))
+    allowed, counted = np.tri(z.shape[1], k=-1, dtype=bool), ~design.hits[sample.groups]
+    if supplied:
+        allowed &= parent_shares(supplied.differences, list(design.pairs.values())) > PARENT_SHARE
+        read = read_edges(z, z, allowed, counted, options, floor=0)
+        return read, read.edges(shown.names)
+    read = read_edges(z, z, allowed, counted, options)
+    if not rivals or not shown.finished:
+        return read, read.edges(shown.names)
+    stability = edge_stability([(own, own) for own in (z, *rivals)], allowed, counted, options)
+    return read, read.edges(shown.names, stability)
+
+
+def _ancestry(z: np.ndarray, groups: np.ndarray, design: Design, names: list[str]) -> list[Edge]:
+    """An unidentified latent could fake or mediate any arrow. What stands is that an intervention moves a latent."""
+    sizes, real = marginal_changes(z, groups)
+    moves = design.hits.T @ (real & (sizes > verdict.MOVED[0])) & design.hits.any(0)
+    return [Edge(names[a], names[b], kind="ancestral") for a, b in np.argwhere(np.triu(moves, 1))]
+
+
+def transform(estimate: Estimate, study: Study) -> np.ndarray:
+    return representation.transform(estimate, Warps.of(estimate.model).applied(study))
+
+
+def cannot_set(estimate: Estimate, latent: str) -> str | None:
+    claim = estimate.identifiability
+    return None if claim.level == "full" else f"it takes every latent and arrow. {claim.up_to}"
+
+
+def latents_after(estimate: Estimate, latents: np.ndarray, settings: dict[str, float]) -> np.ndarray:
+    places = {estimate.graph.latents.index(name): value for name, value in settings.items()}
+    return Mechanisms.of(estimate.model).after(latents, places)
+
+
+def measurements_after(estimate: Estimate, study: Study, change: dict[str, np.ndarray]) -> np.ndarray:
+    warps = Warps.of(estimate.model)
+    return warps.undone(representation.measurements_after(estimate, warps.applied(study), change))
