@@ -10,8 +10,9 @@ import numpy as np
 from causalrep.methods.interventions.lscale.sinks import Sink, Subspace
 from causalrep.stats import Test
 
-# The chance of taking an unrelated latent for an ancestor.
-LEVEL = 0.0005
+# The chance of taking an unrelated latent for an ancestor. Under hard interventions targeted ancestors are only
+# candidates for parents, so a false one costs little, while a missed one stays mixed into the latent.
+ANCESTOR_LEVEL, CANDIDATE_LEVEL = 0.001, 0.2
 # A false sink can fit as well as a true one, and show only in what it leaves. So a few orders are followed at once,
 # of those within so many penalties of the best.
 BEAM, MARGIN = 4, 5
@@ -30,6 +31,12 @@ class Ordered(NamedTuple):
     @property
     def misfit(self) -> Test:
         return Test.chi_square(*np.sum([sink.misfit[:2] for sink in self.sinks], axis=0))
+
+
+class Ancestry(NamedTuple):
+    above: np.ndarray  # [descendant, ancestor]
+    encoder: np.ndarray  # mixes each latent with its ancestors only and, under hard interventions, not at all
+    agreement: np.ndarray  # each latent's least correlation with its versions in other orders that fit
 
 
 def causal_order(parts: Sequence[np.ndarray], active: Sequence[int]) -> Ordered:
@@ -54,29 +61,34 @@ def causal_order(parts: Sequence[np.ndarray], active: Sequence[int]) -> Ordered:
     return paths[0]
 
 
-def ancestors(ordered: Ordered) -> tuple[np.ndarray, np.ndarray]:
-    """The relation [descendant, ancestor], and an encoder that mixes each latent with its ancestors only.
-
-    An earlier latent is no ancestor if it can be taken out as a sink while this one stays.
-    """
+def ancestors(ordered: Ordered, hard: bool) -> Ancestry:
+    """An earlier latent is no ancestor if it can be taken out as a sink while this one stays."""
     size, encoder = len(ordered.sinks), ordered.encoder
-    above = np.zeros((size, size), bool)
+    above, agreement = np.zeros((size, size), bool), np.ones(size)
     for latent, (space, own) in enumerate(zip(*ordered)):
         if not own.environments:
             continue
-        # What the features miss of the mechanisms inflates every test in this space alike.
-        inflation = max(own.misfit.statistic / max(own.misfit.df, 1), 1)
         for other in reversed(range(latent)):
             if above[latent, other]:
                 continue
             sink = space.sink_of(ordered.sinks[other].environments)
-            if Test.chi_square(sink.misfit.statistic / inflation, sink.misfit.df).p_value < LEVEL:
+            level = CANDIDATE_LEVEL if hard and sink.environments else ANCESTOR_LEVEL
+            if _objection(space, sink, own).p_value < level:
                 above[latent] |= above[other] | (np.arange(size) == other)
-            else:
-                space = space.without(sink)
-        direction = space.sink_of(own.environments).direction if space.size > 1 else np.ones(1)
-        encoder[latent] = _cut(space, own._replace(direction=direction))
-    return above, encoder
+                continue
+            if sink.environments:
+                agreement[other] = min(agreement[other], abs(_cut(space, sink) @ encoder[other]))
+            space = space.without(sink)
+        encoder[latent] = _cut(space, space.sink_of(own.environments))
+    return Ancestry(above, encoder, agreement)
+
+
+def _objection(space: Subspace, sink: Sink, own: Sink) -> Test:
+    """The part of a sink's misfit that is due to the environments of the latent that stays."""
+    rest = space.ignoring(own.environments).sink_of(sink.environments).misfit
+    # What the features miss of the mechanisms inflates every test in this space alike.
+    inflation = max(own.misfit.statistic / max(own.misfit.df, 1), 1)
+    return Test.chi_square((sink.misfit.statistic - rest.statistic) / inflation, sink.misfit.df - rest.df)
 
 
 def unmix(ordered: Ordered) -> np.ndarray:

@@ -117,8 +117,8 @@ def _changed(parts: list[np.ndarray], moments: Moments) -> list[int]:
     active = [k for k, test in changes.items() if test.p_value < LEVEL]
     if len(active) > MOST_CHANGED:
         raise InputError(
-            f"{len(active)} environments differ from the control, and lscale takes up to {MOST_CHANGED}. Leave the rows "
-            "of some out, or use --method lcd."
+            f"{len(active)} environments differ from the control, and lscale takes up to {MOST_CHANGED}. Leave the "
+            "rows of some out, or use --method lcd."
         )
     return sorted(active, key=lambda k: -changes[k].statistic)
 
@@ -126,10 +126,14 @@ def _changed(parts: list[np.ndarray], moments: Moments) -> list[int]:
 def _find(parts: list[np.ndarray], active: list[int], hard: bool) -> Found:
     ordered = causal_order(parts, active)
     hits = np.array([[k in sink.environments for sink in ordered.sinks] for k in range(len(parts))])
-    (above, encoder), checks = ancestors(ordered), [verdict.check_fit(ordered)]
+    checks = [verdict.check_fit(ordered)]
     if hard and checks[0].status != "fail":
         checks.append(verdict.check_hardness(ordered, unmix(ordered)))
-    return Found(encoder, hits, above, hard and all(check.status != "fail" for check in checks), checks)
+    hard = hard and all(check.status != "fail" for check in checks)
+    above, encoder, agreement = ancestors(ordered, hard)
+    if hard:
+        checks.append(verdict.check_order(float(agreement.min())))
+    return Found(encoder, hits, above, hard, checks)
 
 
 def _presented(found: Found, sample: Sample, reduced: reduction.Reduction) -> Found:

@@ -77,6 +77,6 @@ def score_difference(control: Stein, other: Stein) -> ScoreDifference:
     weights = np.linalg.solve(gram, slopes)
     left = other.slopes[:count] - cross @ weights
     spread = cross[:, :count] - cross @ np.linalg.solve(gram, cross.T) + RIDGE * other.gram[0, 0] * np.eye(count)
-    # For Gaussian rows, Stein's identity has twice the variance for a function linear in g·y, and thrice for its square.
+    # For Gaussian rows, Stein's identity has twice the variance for a function linear in g·y, thrice for its square.
     calibration = count / (count + slopes.shape[1] + 2)
     return ScoreDifference(calibration * left.T @ np.linalg.solve(spread, left), slopes.T @ weights / rows)

@@ -7,6 +7,7 @@ If it hits the sink, it leaves everything orthogonal to g as it was. Either is a
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -78,10 +79,16 @@ class Subspace:
         rest = [k for k in self.environments if k not in sink.environments]
         return Subspace(self.parts, self.basis @ null_space(sink.direction[None]), rest)
 
+    def ignoring(self, environments: Collection[int]) -> Subspace:
+        kept, fewer = [n for n, k in enumerate(self.environments) if k not in environments], copy(self)
+        fewer.environments = tuple(self.environments[n] for n in kept)
+        fewer.scores, fewer.changes = [self.scores[n] for n in kept], [self.changes[n] for n in kept]
+        return fewer
+
     def sinks(self) -> list[Sink]:
         """Candidates, no two with the same environments: each in turn is supposed to hit a sink, and then none is."""
         if self.size == 1 or not self.environments:
-            return [Sink(np.eye(self.size)[-1], self.environments, Test.chi_square(0, 0))]
+            return [self.sink_of(self.environments)]
         sinks = []
         for hit in np.eye(len(self.environments) + 1, len(self.environments), dtype=bool):
             start = min(self._starts(hit), key=lambda direction: self._excesses(direction).min(1).sum())
@@ -94,6 +101,8 @@ class Subspace:
 
     def sink_of(self, environments: Collection[int]) -> Sink:
         """The best sink that exactly these environments hit."""
+        if self.size == 1 or not self.environments:
+            return Sink(np.eye(self.size)[-1], self.environments, Test.chi_square(0, 0))
         hits = np.array([k in environments for k in self.environments])
         return self._refined(min(self._starts(hits), key=lambda direction: self._misfit(direction, hits)[0]), hits)
 

@@ -23,6 +23,8 @@ SLIGHT_SHARE, GROSS_SHARE = 0.01, 0.03
 ENOUGH_ROWS = 20
 # Of a latent that is clamped to a constant only leakage is left: a variance below this, beside 1 in the control.
 CLAMPED = 0.01
+# Two versions of a latent that share 95% of their variance are the same, and below 85% they are different latents.
+SAME, ALIKE = 0.975, 0.92
 MISFIT = Identifiability(
     "none",
     "The environments do not each change one latent of a linear mixture, so the latents are not shown to be causal.",
@@ -62,6 +64,17 @@ def check_coverage(untargeted: Sequence[str], latents: int) -> Check:
         return Check("coverage", "pass", float(latents), "Every latent has an intervention.")
     message = f"No environment hits {listing(untargeted)}: {latents - len(untargeted)} of {latents} latents have one."
     return Check("coverage", "warn", float(latents - len(untargeted)), message)
+
+
+def check_order(agreement: float) -> Check:
+    """Unrelated latents can change places and stay the same. So can the ends of a faint edge, but not unchanged."""
+    if agreement >= SAME:
+        return Check("causal_order", "pass", agreement, "The other causal orders that fit give the same latents.")
+    message = (
+        f"Another causal order fits too, and in it a latent correlates only {agreement:.2f} with the one shown. "
+        "Collect more rows, or add interventions that narrow their targets."
+    )
+    return Check("causal_order", "warn" if agreement >= ALIKE else "fail", agreement, message)
 
 
 def check_rows(rows: dict[str, int], size: int) -> Check:
