@@ -13,7 +13,8 @@ UNITS, HARMONICS = 24, 3
 ERROR_FLOOR = 0.005
 # The log penalty turns quadratic below this mean squared slope, so that it has a gradient at zero.
 FAINT = 0.01
-INDEPENDENCE = 1.0
+# A training step decodes about this many cells, so that wide tables cost little more than narrow ones.
+CELLS, FEWEST_ROWS = 5000, 64
 
 
 class ColumnDecoders(nn.Module):
@@ -60,10 +61,11 @@ class SparseAutoencoding(Objective):
 
     def forward(self, x: Tensor, columns: Tensor) -> Tensor:
         z = self.encode(x)
-        loss = ((self.decoders(z) - columns).square().mean() + ERROR_FLOOR).log() / 2 + INDEPENDENCE * dependence(z)
+        rows = max(CELLS // columns.shape[1], FEWEST_ROWS) if self.training else len(z)
+        loss = ((self.decoders(z[:rows]) - columns[:rows]).square().mean() + ERROR_FLOOR).log() / 2 + dependence(z)
         if self.penalty:
             # Slopes vary little from row to row beside what the logarithm resolves, so a part of the batch does.
-            energy = self.decoders.slopes(z[:64]).square().mean(1)
+            energy = self.decoders.slopes(z[: min(rows // 2, FEWEST_ROWS) or 1]).square().mean(1)
             loss = loss + self.penalty * (energy / FAINT).log1p().sum(1).mean()
         return loss.expand(len(x))
 

@@ -8,10 +8,12 @@ from causalrep.methods.nonlinear.sparse_ica.rotation import energies, random_rot
 
 # A column depends on a latent if its mean squared slope, both standardised, is above this: a slope of 0.1.
 PRESENT = 0.01
+# Training drives a true zero below this, and leaves most slopes that are merely small above it.
+CLEAN = 0.0015
 # A column's gradient spans its latents if its weakest direction has this share, each latent's slope scaled to one.
 # Errors of the fit leave about a tenth of that in a linear column.
 SPANS = 0.02
-CHANCES = 200
+CHANCES, SOUGHT = 200, 3
 
 
 def support_of(moments: np.ndarray) -> np.ndarray:
@@ -51,6 +53,7 @@ def zeros_beyond_chance(moments: np.ndarray, rng: np.random.Generator) -> int:
     """
     moments = moments[support_of(moments).any(1)]
     latents = moments.shape[1]
-    by_chance = [(energies(moments, turn) <= PRESENT).sum() for turn in random_rotations(latents, CHANCES, rng)]
-    # Upper quartile, since the best angles come near the sparse solution if there is one.
-    return int((~support_of(moments)).sum() - latents * (latents - 1) // 2 - np.quantile(by_chance, 0.75))
+    small = [(energies(moments, turn) <= CLEAN).sum() for turn in random_rotations(latents, CHANCES, rng)]
+    # Training picks its angle and shrinks what is small, so it gets more of those than a random angle does.
+    by_chance = latents * (latents - 1) // 2 + SOUGHT * np.mean(small)
+    return int((energies(moments, np.eye(latents)) <= CLEAN).sum() - np.ceil(by_chance))

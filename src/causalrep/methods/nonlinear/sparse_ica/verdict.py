@@ -36,16 +36,15 @@ def judge(moments: np.ndarray, names: list[str], seed: int) -> tuple[Identifiabi
         return claim, [sparsity, Check("variability", "pass", 1.0, message)]
     loose = listing(list(compress(names, ~firm)))
     message = f"The columns that single out {loose} are nearly functions of one weighted sum, which the theorem omits."
-    levels: dict[str, Level] = {name: "full" if is_firm else "partial" for name, is_firm in zip(names, firm)}
     up_to = "These are the sparsest latents found, but the mixing is too near to linear to rule out others."
-    claim = Identifiability("partial", up_to, [_add_columns(compress(names, ~firm))], levels)
+    claim = Identifiability("partial", up_to, [_add_columns(compress(names, ~firm))], dict.fromkeys(names, "partial"))
     return claim, [sparsity, Check("variability", "warn", float(firm.mean()), message)]
 
 
 def _dense(support: np.ndarray, names: list[str]) -> tuple[Identifiability, list[Check]]:
     message = (
-        f"The mixing is dense: {support.sum()} of {support.size} possible edges are there, and a change of latents "
-        "could remove as many from any mixing."
+        f"The mixing is too dense: {support.sum()} of {support.size} possible edges are there, and a change of "
+        "latents could give any mixing as many clear zeros."
     )
     up_to = "The mixing is not sparse, so other independent mixtures of these latents would do as well."
     claim = Identifiability("none", up_to, [_add_columns(names), SIDE_INFORMATION], dict.fromkeys(names, "none"))
