@@ -173,3 +173,10 @@ def test_a_saved_frame_reads_back_exactly(read, seed, rows, columns, marks, head
 def test_importing_loads_no_heavy_library():
     code = "import sys, causalrep.study; assert not {'torch', 'matplotlib', 'sklearn'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("label", ["Zoë Désî-Façübö", "Müller à Genève", "52 ℃"])
+def test_utf8_is_never_taken_for_another_encoding(tmp_path, label):
+    lines = [f"{k / 7:.4f},{k % 13 / 3:.4f},{label if k < 150 else 'other'}" for k in range(600)]
+    (path := tmp_path / "data.csv").write_text("\n".join(["x,y,site", *lines]), encoding="utf-8")
+    assert set(read_study(path, Options(env="site")).design["site"]) == {label, "other"}

@@ -33,6 +33,8 @@ def environments(study: Study, options: Options, with_control: bool = True) -> E
     if with_control and (given := (options.control or "").strip()) and env_label(given) is None:
         notes.append(f"The control is the rows without a label in {column} ({labels.isna().sum():,}).")
         labels = labels.fillna(given)
+    if labels.isna().all():
+        raise InputError(f"The column {column!r} is empty. Give --env a column whose labels group the rows.")
     sizes = labels.value_counts().sort_index()
     set_aside = sizes.index[sizes < FEWEST_ROWS].tolist()
     names = sizes.index[sizes >= FEWEST_ROWS].tolist()

@@ -8,6 +8,7 @@ import io
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -97,9 +98,18 @@ def _unpacked(path: Path) -> bytes:
     return content.getvalue()
 
 
-def _as_utf8(path: Path) -> bytes:
+def _decoded(raw: bytes) -> str | None:
+    # Other encodings are next to never valid UTF-8, which the detector can miss if accents are many.
+    if b"\0" not in raw:
+        with suppress(UnicodeDecodeError):
+            return raw.decode()
     # threshold=1: columns of digits and punctuation look like noise to a detector tuned on prose.
-    text = charset_normalizer.from_bytes(_unpacked(path), cp_isolation=ENCODINGS, threshold=1).best()
+    best = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1).best()
+    return None if best is None else str(best)
+
+
+def _as_utf8(path: Path) -> bytes:
+    text = _decoded(_unpacked(path))
     content = str(text).removeprefix("\ufeff").encode()
     if text is None or b"\0" in content:
         raise InputError(f"{path} is not a text file. Save the table as CSV in UTF-8, or correct the name's ending.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -18,8 +19,10 @@ def env_label(value: object) -> str | None:
 
     >>> env_label(1), env_label(1.0), env_label(" 1 "), env_label("007"), env_label("NA")
     ('1', '1', '1', '007', None)
+    >>> env_label("te\\u0301moin") == env_label("t\\xe9moin")
+    True
     """
-    text = "" if value is None else str(value).strip()
+    text = "" if value is None else unicodedata.normalize("NFC", str(value).strip())
     return None if text.lower() in NO_LABEL else re.sub(r"^(-?\d+)[.,]0{1,2}$|^(-?\d+)\.0{4,}$", r"\1\2", text)
 
 
