@@ -14,6 +14,8 @@ from causalrep.study import Study
 COLLINEAR = 1e-4
 # With fewer rows in common, a correlation's standard error is above a third.
 FEWEST_TOGETHER = 10
+# Gaps at random can hide all of a rare answer. Below this chance, over as many as 250,000 pairs, they were by design.
+BY_CHANCE = 1e-8
 
 
 class Screened(NamedTuple):
@@ -35,6 +37,7 @@ def screen(study: Study) -> Screened:
         )
     pairs = measure_pairs(study)
     _refuse_unseen_pairs(pairs.together[:p, :p], study.names)
+    _refuse_follow_ups(pairs, study.names)
     if copies := _copies(pairs, study):
         return screen(study.select([name for name in study.names if name not in copies]))._replace(copies=copies)
     correlations, notes = _positive_definite(adjusted(pairs, study))
@@ -56,6 +59,23 @@ def _refuse_unseen_pairs(together: np.ndarray, names: list[str]) -> None:
             f"The columns {names[i]!r} and {names[j]!r} are {seen}, so their correlation is unknown. "
             "Leave one out with --exclude, or analyse the groups of rows apart."
         )
+
+
+def _refuse_follow_ups(pairs: Pairs, names: list[str]) -> None:
+    """A question put only to those who gave one answer to another has no correlation with it, not one of zero."""
+    if (sums := pairs.sums) is None:
+        return
+    answers = np.zeros((*sums.levels.shape, len(pairs.matrix)))  # [item, level, column]: rows in which both were seen
+    answers[..., sums.ordinal], answers[..., sums.continuous] = sums.tables.sum(3), sums.by_level[0]
+    overall = np.einsum("ikik->ik", sums.tables)
+    for i, j in np.argwhere((answers[..., : len(names)] > 0).sum(1) == 1):
+        level = answers[i, :, j].argmax()
+        if (overall[i, level] / overall[i].sum()) ** answers[i, level, j] < BY_CHANCE:
+            raise InputError(
+                f"The column {names[j]!r} has values only for one answer to {names[sums.ordinal[i]]!r}, as a follow-up "
+                "question has, so their correlation is unknown. Leave one out with --exclude, or fill in the answer "
+                "that the skipped rows imply."
+            )
 
 
 def _copies(pairs: Pairs, study: Study) -> dict[str, str]:
