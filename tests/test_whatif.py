@@ -74,3 +74,14 @@ def test_the_command(tmp_path):
 
     assert [run(setting).exit_code for setting in ("L9=1", "L1=high", "L1", "L1=-1.5")] == [2, 2, 2, 0]
     assert pd.read_csv(tmp_path / "out/measurements.csv").shape == table.shape
+
+
+def test_a_latent_that_a_rows_own_intervention_cut_off_stays_where_it_is(experiment):
+    table = experiment[1]
+    result = fit(table, env="env", control="control", interventions="hard")
+    edge = next(iter(result.graph))
+    (cutting,) = [name for name, hit in result.targets.items() if hit == [edge.target]]
+    for label, moves in [(cutting, False), ("control", True)]:
+        rows = table[table["env"] == label].head(20)
+        change = result.whatif(rows, {edge.source: 2}).latents - result.apply(rows).latents
+        assert (change[edge.target].abs().max() > 1e-9) == moves

@@ -13,6 +13,7 @@ from causalrep.errors import InputError, listing, suggestion
 from causalrep.methods.declaration import Decoding, Propagating
 from causalrep.result import Result
 from causalrep.reuse import Fitted, opened, read_new_rows, score_rows
+from causalrep.study import Study
 
 
 class Counterfactual(NamedTuple):
@@ -46,7 +47,8 @@ def whatif(result: Fitted, data: Any, set: Mapping[str, float | str], **options:
             zip(before, (implementation.latents_after(fitted, before.to_numpy(), settings) - before.to_numpy()).T)
         )
     else:
-        change = _carried(fitted, {latent: value - before[latent].to_numpy() for latent, value in settings.items()})
+        moved = {latent: value - before[latent].to_numpy() for latent, value in settings.items()}
+        change = _carried(fitted, moved, _cut_off(fitted, study))
     measurements = pd.DataFrame(
         implementation.measurements_after(fitted, study, change), columns=study.names, copy=False
     )
@@ -90,7 +92,18 @@ def _open_arrows(fitted: Result, latent: str, settings: Mapping[str, float], imp
     return None
 
 
-def _carried(fitted: Result, moved: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _cut_off(fitted: Result, study: Study) -> dict[str, np.ndarray]:
+    """For each latent, the rows (rows,) whose own hard intervention has already cut it off from its causes."""
+    if fitted.options.interventions != "hard" or fitted.options.env not in study.design:
+        return {}
+    labels = study.design[fitted.options.env]
+    return {
+        latent: labels.isin([name for name, hit in fitted.targets.items() if latent in hit]).to_numpy()
+        for latent in fitted.graph.latents
+    }
+
+
+def _carried(fitted: Result, moved: dict[str, np.ndarray], cut_off: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Each node's change (rows,), for all latents and the columns that have an edge."""
     dag, change = _cut_graph(fitted, moved), dict(moved)
     still = 0 * next(iter(moved.values()))
@@ -99,5 +112,5 @@ def _carried(fitted: Result, moved: dict[str, np.ndarray]) -> dict[str, np.ndarr
             pushes = (
                 edge.weight * change[parent] for parent, _, edge in dag.in_edges(node, data="edge") if edge.weight
             )
-            change[node] = sum(pushes, still)
+            change[node] = np.where(cut_off.get(node, False), still, sum(pushes, still))
     return change
