@@ -189,12 +189,12 @@ def test_latents_and_loadings_go_into_a_copy_of_the_anndata(screen, tmp_path):
     assert (list(copy.uns["causalrep"]["latents"]), dict(cells.obsm)) == (["Stress", "L2", "L3"], {})
 
 
-def chain(seed, rows, only_shifts=False):
+def chain(seed, rows, only_shifts=False, heavy_tails=False):
     """Three latents in a chain with weights 0.8, mixed into eight columns; `k0` to `k2` each act on one."""
     rng = np.random.default_rng(seed)
     mixing, parts = rng.normal(size=(3, 8)), []
     for target in (None, 0, 1, 2):
-        z = rng.normal(size=(rows, 3))
+        z = rng.standard_t(3, (rows, 3)) if heavy_tails else rng.normal(size=(rows, 3))
         for j in range(3):
             usual = z[:, j] + (0.8 * z[:, j - 1] if j else 0)
             z[:, j] = usual if j != target else usual + 2 if only_shifts else 2.5 * z[:, j]
@@ -208,7 +208,7 @@ def test_arrows_too_weak_to_keep_are_no_misfit_and_are_not_ruled_out(seed):
     assert lcd(table).check("model_fit").status != "fail"
     hard = lcd(table, interventions="hard")
     assert hard.details["route"] == "hard"
-    assert len(hard.graph.edges) >= 2 or hard.check("absent_edges").status == "warn"
+    assert len(hard.graph.edges) >= 2 or hard.check("absent_edges").status in ("warn", "fail")
 
 
 def test_enough_rows_rule_out_a_strong_absent_arrow():
@@ -254,3 +254,25 @@ def test_labels_that_differ_only_in_case_are_pointed_out():
     table = chain(0, 300)
     result = lcd(table.assign(env=table.env.mask(table.index < 100, "Control")))
     assert any("only in case" in note and "Control" in note for note in result.notes)
+
+
+def test_arrows_lost_to_heavy_tails_are_flagged_and_clear_ones_rule_out_full():
+    results = [lcd(chain(seed, 3000, heavy_tails=True), interventions="hard") for seed in SEEDS]
+    verdicts = {(r.check("absent_edges").status, r.identifiability.level) for r in results if len(r.graph.edges) < 2}
+    assert ("fail", "partial") in verdicts
+    assert {status for status, _ in verdicts} <= {"warn", "fail"}
+
+
+def test_a_column_that_varies_in_one_row_survives_the_halves():
+    table = chain(0, 500)
+    assert lcd(table.assign(rare=1.0 * (table.index == 5)), resamples=2).stability["resamples"] == 2
+
+
+def test_a_dose_among_counts_is_named_and_not_used():
+    table = chain(0, 200)
+    rng = np.random.default_rng(0)
+    rates = np.exp(1 + 0.05 * table.drop(columns="env").to_numpy() @ rng.normal(size=(8, 30)))
+    counts = pd.DataFrame(rng.poisson(rates)).add_prefix("g").assign(env=table.env)
+    result = lcd(counts.assign(dose=table.env.map({"control": 0, "k0": 10, "k1": 20, "k2": 30})), counts=True)
+    assert any("dose" in note for note in result.notes)
+    np.testing.assert_allclose(result.latents, lcd(counts, counts=True).latents, atol=1e-3)

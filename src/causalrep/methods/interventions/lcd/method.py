@@ -95,8 +95,9 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
 
 
 def _unused(study: Study, reduced: reduction.Reduction, options: Options) -> list[str]:
-    unused = [] if options.counts else [name for name, used in zip(study.names, reduced.model["used"]) if not used]
-    return [f"Not used, for want of variation within the environments: {listing(unused)}."] if unused else []
+    unused = [name for name, used in zip(study.names, reduced.model["used"]) if not used]
+    why = "too rare, or constant" if options.counts else "constant"
+    return [f"Not used, as {why} within every environment: {listing(unused)}."] if unused else []
 
 
 def _nothing(study: Study, groups: Environments) -> Estimate:
@@ -160,7 +161,10 @@ def validate(estimate: Estimate, study: Study, options: Options) -> Check | None
         return None
     groups, model = environments(study, options), _reduction_model(estimate)
     scores = reduction.project(model, study.select(estimate.graph.columns))
-    moments, whitener, _ = _measure(scores, groups, np.tile(estimate.model["noise"], (len(groups.names), 1, 1)))
+    try:
+        moments, whitener, _ = _measure(scores, groups, np.tile(estimate.model["noise"], (len(groups.names), 1, 1)))
+    except InputError:  # a column's few values all lie in the other rows
+        return None
     hits = np.array([np.isin(estimate.graph.latents, estimate.targets.get(name, [])) for name in groups.names])
     design = Design(estimate.details["route"] == "hard", hits, estimate.model["parents"])
     test = goodness(maximise(moments, design, estimate.model["fitted_encoder"] @ np.linalg.inv(whitener)))

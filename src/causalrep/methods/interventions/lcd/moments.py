@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import eigvalsh
 from scipy.special import chdtri, digamma
 
 from causalrep.errors import InputError
@@ -104,7 +103,7 @@ def measure(scores: np.ndarray, groups: np.ndarray, noise: np.ndarray) -> tuple[
 
 
 def _refuse_constants(within: np.ndarray, between: np.ndarray) -> None:
-    if eigvalsh(within, within + between)[0] < NO_SPREAD:
+    if np.linalg.eigvalsh(within)[0] <= NO_SPREAD * np.trace(within + between):
         raise InputError(
             "A combination of the columns differs between the environments and is constant within each, as an offset "
             "that belongs to an environment's batch is. It cannot be told from the interventions: take the offset "

@@ -95,16 +95,17 @@ def edges(fit: Fit, identified: Identified, names: Sequence[str]) -> list[Edge]:
     return found
 
 
-def largest_unseen(fit: Fit) -> tuple[float, int, int]:
-    """Of the arrows left out between targeted latents, the largest weight within two standard errors, and its ends."""
+def absent_arrows(fit: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The arrows (child, parent) left out between targeted latents; their sizes and errors once all are allowed."""
     complete = reread(fit, hard=True)
     child, parent = np.nonzero(complete.design.regimes[2])
     absent = fit.design.targeted[parent] & ~fit.design.parents[child, parent]
-    if not absent.any():
-        return 0.0, 0, 0
-    bounds = np.abs(complete.coefficients[child, parent]) + 2 * np.sqrt(complete.coefficient_covariance().diagonal())
-    widest = np.argmax(bounds * absent)
-    return float(bounds[widest]), int(parent[widest]), int(child[widest])
+    errors = np.sqrt(complete.coefficient_covariance().diagonal()) if absent.any() else np.zeros(len(absent))
+    return (
+        np.column_stack([child, parent])[absent],
+        np.abs(complete.coefficients[child, parent])[absent],
+        errors[absent],
+    )
 
 
 def mean_only(fit: Fit) -> np.ndarray:

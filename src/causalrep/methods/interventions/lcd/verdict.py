@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtri
 
 from causalrep.errors import listing
 from causalrep.methods.interventions.lcd.judging import fits, is_gross
 from causalrep.methods.interventions.lcd.likelihood import Fit
-from causalrep.methods.interventions.lcd.moments import Moments
-from causalrep.methods.interventions.lcd.naming import largest_unseen, mean_only
+from causalrep.methods.interventions.lcd.moments import LEVEL, Moments
+from causalrep.methods.interventions.lcd.naming import absent_arrows, mean_only
 from causalrep.methods.interventions.lcd.routes import Found, is_soft
 from causalrep.planning.identification import Identified
 from causalrep.result import Check, Identifiability, Level
@@ -106,15 +107,22 @@ def _check_rows(moments: Moments, hits: np.ndarray, names: Sequence[str]) -> Che
 
 def check_absent_edges(fit: Fit, names: Sequence[str]) -> Iterator[Check]:
     """A missed arrow bends the latents too: the child is then reported less its parent."""
-    weight, parent, child = largest_unseen(fit)
-    if weight > LARGE_WEIGHT:
-        message = (
-            f"The rows cannot rule out a strong arrow between {names[parent]} and {names[child]} (a weight of up to "
-            f"{weight:.1f}), which would change these latents too. Collect more rows, or intervene more strongly."
-        )
-        yield Check("absent_edges", "warn", weight, message)
-    elif weight:
-        yield Check("absent_edges", "pass", weight, f"No arrow that was left out has a weight above {weight:.2f}.")
+    ends, weights, errors = absent_arrows(fit)
+    if not len(ends):
+        return
+    bounds = weights + 2 * errors
+    shown = (weights > LARGE_WEIGHT) & (weights**2 > chdtri(1, LEVEL / len(ends)) * errors**2)
+    worst = np.argmax(bounds * shown if shown.any() else bounds)
+    bound, between = float(bounds[worst]), " and ".join(names[i] for i in sorted(ends[worst]))
+    if bound <= LARGE_WEIGHT:
+        yield Check("absent_edges", "pass", bound, f"No arrow that was left out has a weight above {bound:.2f}.")
+        return
+    message = (
+        f"The rows {'point to' if shown.any() else 'cannot rule out'} a strong arrow between {between} that the graph "
+        f"lacks (a weight of up to {bound:.1f}), which would change these latents too. Collect more rows, intervene "
+        "more strongly, or transform columns with extreme values."
+    )
+    yield Check("absent_edges", "fail" if shown.any() else "warn", bound, message)
 
 
 def check_count(kept: Moments, whole: Moments) -> Check:

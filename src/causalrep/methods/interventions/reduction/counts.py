@@ -37,6 +37,9 @@ class Sums(NamedTuple):
 def fit(sample: Sample, least: int) -> tuple[Model, str]:
     seen_in = (sample.values > 0).sum(0)
     used = seen_in >= min(LEAST_CELLS, len(sample.values) / 2)
+    # A column with one value for each group, such as a dose, describes the design.
+    _, firsts, places = np.unique(sample.groups, return_index=True, return_inverse=True)
+    used &= (sample.values != sample.values[firsts[places]]).any(0)
     if used.sum() < 2:
         raise InputError(
             f"Fewer than two columns have counts in {LEAST_CELLS} rows or more, which shows no latent. "
