@@ -30,8 +30,9 @@ from causalrep.study import Study
 MOST_LATENTS, MOST_CHANGED = 12, 60
 # With fewer rows for each test function, an environment's moments cannot be told from their own error.
 FEWEST_ROWS = 4
-# The encoder's squared error falls as 1/rows, and so does the gain that it fakes for an edge: at most this over rows.
-LEAKAGE = 30.0
+# An error in the encoder fakes a gain for an edge. In simulations it rarely passed this many nats a row, times the
+# encoder's sampling variance. Past the cap, more edges would be lost than false ones kept out.
+LEAKAGE, HIGHEST_FLOOR = 20.0, 0.05
 
 # The model is `lcd`'s: a reduction, then a linear encoder.
 transform, measurements_after = lcd.transform, lcd.measurements_after
@@ -186,13 +187,21 @@ def _parents(
     """Those of each latent's ancestors that its mechanism needs, and the mechanisms."""
     from causalrep.neural.edges import read_edges
 
-    members, rows = sample.groups.groups, sample.moments.rows
+    members = sample.groups.groups
     counted = ~found.hits[members] & (members >= 0)[:, None]
-    fewest = min(rows[0], *(rows @ found.hits)[found.hits.any(0)])
-    read = read_edges(latents, latents, allowed, counted, replace(options, jobs=1), LEAKAGE / fewest)
+    read = read_edges(latents, latents, allowed, counted, replace(options, jobs=1), _floor(sample.moments, found))
     if not read.finished:
         raise KeyboardInterrupt
     return read.parents, read.mechanisms.arrays
+
+
+def _floor(moments: Moments, found: Found) -> float:
+    """Unmixing is a regression in a latent's own environments, and errs more where they widen its noise."""
+    covariances, targeted = moments.mapped(found.encoder).covariances, found.hits.any(0)
+    noises = np.linalg.cholesky(covariances[0]).diagonal() ** 2
+    widened = covariances.diagonal(0, 1, 2) / noises
+    precision = (found.hits * moments.rows[:, None] / (moments.rows[:, None] / moments.rows[0] + widened)).sum(0)
+    return float(min(LEAKAGE / precision[targeted].min(), HIGHEST_FLOOR))
 
 
 def _nothing(study: Study, groups: Environments) -> Estimate:
