@@ -66,7 +66,7 @@ def couple(scores: Scores, differ: np.ndarray) -> tuple[Design, np.ndarray]:
 
 
 def _teams(scores: Scores, differ: np.ndarray) -> list[tuple[int, ...]]:
-    """With two environments a latent, the best pairing; else average linkage, until no team is left without a latent and
+    """The best pairing if there are two environments a latent. Else average linkage, until each team has a latent and
     no two are clearly coupled.
     """
     misfit = np.zeros(differ.shape)

@@ -9,14 +9,15 @@ import torch
 from torch import Tensor, nn
 
 from causalrep.methods.interventions.gscale.coupling import Design, couple
-from causalrep.methods.interventions.gscale.scores import Scores, estimate_scores
+from causalrep.methods.interventions.gscale.linear import unmix, unmixed
+from causalrep.methods.interventions.gscale.scores import Scores
 from causalrep.neural import Prior, Task, learn
 from causalrep.neural.edges import Regressions
 from causalrep.neural.learning import Learnt, Reduced
 from causalrep.neural.networks import tensor
 from causalrep.options import Options
 
-PILOT_STEPS, STEPS, MOST_PILOTS = 800, 4000, 3
+PILOT_STEPS, STEPS, MOST_PILOTS = 800, 2400, 3
 
 
 class Intervened(Prior):
@@ -57,7 +58,7 @@ class Intervened(Prior):
 def find_latents(
     reduced: Reduced, rows: np.ndarray, groups: np.ndarray, scores: Scores, differ: np.ndarray, options: Options
 ) -> tuple[Learnt, Design]:
-    """Short pilot fits straighten the mixing, which shows targets and order better; the last design is fitted in full."""
+    """Short pilot fits straighten the mixing, which shows targets and order better. Then comes the full fit."""
     x = reduced.coordinates[rows].astype(float)
     design, encoder = couple(scores, differ)
     if not design.is_linear:
@@ -82,9 +83,10 @@ def find_latents(
             return pilot, design
         before, (design, latents) = design, _reconsidered(pilot, rows, groups, design, options)
         encoder = np.linalg.lstsq(x - x.mean(0), latents / latents.std(0))[0]
-        if (design.hits == before.hits).all():
+        if design.is_linear or (design.hits == before.hits).all():
             break
-    return fitted(STEPS, options), design
+    learnt = fitted(STEPS, options)
+    return unmixed(learnt, rows, groups, design, options.seed) if design.is_linear else (learnt, design)
 
 
 def _reconsidered(
@@ -92,13 +94,10 @@ def _reconsidered(
 ) -> tuple[Design, np.ndarray]:
     z = pilot.latents[rows]
     if design.is_linear:
-        # A wrong order costs a linear model little, and leaves a linear mixture of the latents: unmix that afresh.
-        z = (z - z.mean(0)) / z.std(0)
-        design, encoder = couple(estimate_scores(z, groups, options), design.differ)
-        z = z @ encoder
-    else:
-        assert isinstance(pilot.prior, Intervened)
-        design = Design(_likeliest_targets(pilot.prior, z, groups), design.differ)
+        design, encoder = unmix(z, groups, design, options.seed)
+        return design, z @ encoder
+    assert isinstance(pilot.prior, Intervened)
+    design = Design(_likeliest_targets(pilot.prior, z, groups), design.differ)
     design, order = design.ordered(z, groups)
     return design, z[:, order]
 

@@ -30,7 +30,7 @@ from causalrep.study import Study
 
 # Below this an environment's score difference is mostly noise; and all pairs of environments are compared.
 FEWEST_ROWS, MOST_ENVIRONMENTS = 50, 100
-# With supplied scores a parent has at least this share of its child's score difference, where others have only rounding.
+# With supplied scores a parent has at least this share of its child's score difference, and others only rounding.
 PARENT_SHARE = 0.02
 
 
@@ -57,14 +57,14 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     is_square = dimension == len(study.columns)
     warps = fit_warps(values_of(study)[sample.rows], sample.groups) if is_square else Warps({})
     warped = warps.applied(study)
-    reduced = reduce_study(warped, replace(options, latents=dimension) if is_square else options)
+    reduced = reduce_study(warped, options)
     sample = _active(sample, reduced.coordinates[sample.rows])
     if len(sample.labels) == 1:
         return _nothing(study, sample)
     supplied = _supplied(study, reduced, warps, sample, options) if isinstance(study, ScoredStudy) else None
     scores = supplied or estimate_scores(reduced.coordinates[sample.rows], sample.groups, options)
     learnt, design = find_latents(reduced, sample.rows, sample.groups, scores, sample.differ, options)
-    shown = present(learnt, warped, options, order=range(dimension), taken=[*sample.labels, *sample.idle])
+    shown = present(learnt, warped, options, order=range(design.hits.shape[1]), taken=[*sample.labels, *sample.idle])
     return _estimate(shown, sample, design, warps, supplied, options)
 
 

@@ -74,7 +74,7 @@ def _check_single_targets(
     message = (
         "Each intervention changes the mechanism of one latent."
         if status == "pass"
-        else f"{labels[group]} also changes the mechanism of {names[latent]}. It may have several targets: leave it out."
+        else f"{labels[group]} also changes the mechanism of {names[latent]}. If it has two targets, leave it out."
     )
     return Check("single_targets", status, worst, message)
 

@@ -1,0 +1,153 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import causalrep
+from causalrep.errors import InputError
+from causalrep.estimators import GSCALE
+from causalrep.methods.interventions.gscale import verdict
+from causalrep.methods.interventions.gscale.changes import distances, joint_features
+from causalrep.methods.interventions.gscale.coupling import Design, couple
+from causalrep.methods.interventions.gscale.linear import unmix
+from causalrep.methods.interventions.gscale.scores import Scores, parent_shares
+from causalrep.methods.interventions.gscale.supplied import discover_with_scores
+from causalrep.methods.interventions.gscale.warps import fit_warps
+from causalrep.neural.edges import read_edges
+from causalrep.options import Options
+from causalrep.simulate import NonlinearExperiment, matched_correlation, wrong_pairs
+from causalrep.simulate.nonlinear_experiments import Hard
+
+OPTIONS = {"method": "gscale", "env": "env", "control": "control", "interventions": "hard", "resamples": 0, "jobs": 1}
+MEANS = ((1.5, 1), (-1, 1))
+
+
+def drawn(seed, latents, rows, columns=None, **settings):
+    """The experiment, its latents, each row's environment as a number, and the true design."""
+    rng = np.random.default_rng(seed)
+    experiment = NonlinearExperiment.random(rng, latents, columns or latents, **settings)
+    targets = [-1, *(hard.target for hard in experiment.interventions.values())]
+    design = Design(np.equal.outer(targets, range(latents)), ~np.eye(len(targets), dtype=bool))
+    return experiment, experiment.sample(rng, rows)[1], np.repeat(np.arange(len(targets)), rows), design
+
+
+def exact_scores(experiment, z, groups):
+    given = np.stack([np.zeros((len(z), experiment.mixing.shape[1])), *experiment.score_differences(z).values()], 1)
+    jacobian = experiment.mixing.T / np.cosh(z @ experiment.mixing)[:, :, None] ** 2
+    return Scores(z, groups, given @ jacobian, np.zeros(given.shape[:2]))
+
+
+@pytest.fixture(scope="module")
+def fitted(quick_training):
+    """Interventions that change only means, and an environment that changes nothing."""
+    rng = np.random.default_rng(0)
+    experiment = NonlinearExperiment.random(rng, 2, 6, density=1, changes=MEANS)
+    table, z = replace(experiment, interventions=experiment.interventions | {"dud": Hard(0, 0, 1)}).sample(rng, 1000)
+    with quick_training(0.1):
+        result = causalrep.discover(table, **OPTIONS)
+    return experiment, table, z, result
+
+
+def test_finds_the_count_latents_targets_and_graph_from_mean_changes(fitted):
+    experiment, _, z, result = fitted
+    mcc, numbers = matched_correlation(result.latents, z, ranks=True)
+    assert len(result.graph.latents) == 2 and mcc > 0.98
+    assert wrong_pairs(result.graph, numbers, experiment.parents) == 0
+    found = {label: [numbers[name] for name in names] for label, names in result.targets.items()}
+    assert found == {label: [hard.target] for label, hard in experiment.interventions.items()} | {"dud": []}
+    assert result.identifiability.level == "full"
+
+
+def test_whatif_moves_descendants_only_after_saving(fitted, tmp_path):
+    _, table, _, result = fitted
+    result.save(tmp_path / "result")
+    rows, before = table.head(200), result.latents.head(200)
+    down, up = (causalrep.whatif(tmp_path / "result", rows, {name: 1.5}).latents for name in ("L1", "L2"))
+    assert np.allclose(up["L1"], before["L1"], atol=1e-4) and (down["L2"] - before["L2"]).abs().mean() > 0.3
+
+
+def test_shuffled_labels_identify_nothing(fitted):
+    table = fitted[1][["env", "x1", "x2"]].assign(env=np.random.default_rng(1).permutation(fitted[1]["env"]))
+    result = causalrep.discover(table, latents=2, **OPTIONS)
+    assert result.identifiability.level == "none" and result.check("interventions").status == "fail"
+    assert not any(result.targets.values())
+
+
+def test_supplied_scores_and_a_latent_that_nothing_hits(quick_training):
+    rng = np.random.default_rng(2)
+    experiment = NonlinearExperiment.random(rng, 2, 2, density=1).without(0)
+    table, z = experiment.sample(rng, 1000)
+    with quick_training(0.1):
+        result = discover_with_scores(table, experiment.score_differences(z), latents=2, **OPTIONS)
+    (hit,) = {name for names in result.targets.values() for name in names}
+    (other,) = set(result.graph.latents) - {hit}
+    assert matched_correlation(result.latents[[hit]], z[:, [1]], ranks=True)[0] > 0.98
+    assert result.identifiability.latents == {hit: "full", other: "none"} and not result.graph.edges
+    assert f"no intervention hits them: {other}" in result.identifiability.up_to
+    assert np.allclose(result.apply(table).latents, result.latents, atol=1e-3)
+
+
+def test_bad_input_is_refused(fitted):
+    table = fitted[1]
+    with pytest.raises(InputError, match="--interventions hard"):
+        GSCALE(control="control").fit(table.drop(columns="env"), table["env"])
+    with pytest.raises(InputError, match="6 measured columns"):
+        discover_with_scores(table, {"env1": np.zeros((3, 3))}, **OPTIONS)
+    with pytest.raises(InputError, match="Too small: control"):
+        causalrep.discover(table.iloc[980:], **OPTIONS)
+
+
+@given(st.integers(0, 1000), st.sampled_from([MEANS, ((0, 2), (0, 0.5))]))
+def test_exact_scores_give_the_coupling_the_latents_and_the_graph(seed, changes):
+    experiment, z, groups, design = drawn(seed, 3, 100, columns=4, changes=changes)
+    scores = exact_scores(experiment, z, groups)
+    assert ((parent_shares(scores.differences, list(design.pairs.values())) > 0.02) == experiment.parents)[
+        ~np.eye(3, dtype=bool)
+    ].all()
+    found, encoder = couple(scores, design.differ)
+    latents = np.abs(encoder).argmax(0)
+    assert (found.hits == design.hits[:, latents]).all()
+
+
+def test_one_intervention_a_latent_unmixes_linear_gaussians_and_says_so():
+    experiment, z, groups, design = drawn(3, 3, 5000, density=1, changes=((0, 2),), linear=True)
+    x = z @ experiment.mixing
+    found, encoder = unmix(x, groups, Design(design.hits[:, ::-1], design.differ), 0)
+    assert (found.hits == design.hits).all() and np.abs(np.corrcoef((x @ encoder).T, z.T).diagonal(3)).min() > 0.98
+    assert "linear and Gaussian" in verdict.claim(found, "abc").up_to
+
+
+def test_idle_environments_are_rarely_taken_for_interventions():
+    rng, groups = np.random.default_rng(4), np.repeat(np.arange(6), 200)
+    alarms = [distances(joint_features(rng.standard_t(3, (1200, 3))), groups)[1][0].any() for _ in range(50)]
+    assert not any(alarms)
+
+
+def test_warps_undo_saturation_and_can_be_undone():
+    experiment, z, groups, _ = drawn(5, 2, 2000, linear=True)
+    straight = z @ experiment.mixing
+    warps = fit_warps(np.tanh(straight), groups)
+    knots, images = warps.arrays["warps.0"]
+    assert np.corrcoef(np.arctanh(knots), images)[0, 1] > 0.999
+    assert warps.undone(np.array([[images[3], 0]]))[0, 0] == pytest.approx(knots[3])
+
+
+def test_each_check_fails_on_its_own_violation():
+    experiment, z, groups, design = drawn(6, 2, 1500, density=1)
+    labels, names = ["control", *experiment.interventions], ["a", "b"]
+    mechanisms = read_edges(z, z, np.tri(2, k=-1, dtype=bool), ~design.hits[groups], Options(jobs=1)).mechanisms
+
+    def failed(z, design=design):
+        return {c.name for c in verdict.checks(z, groups, design, mechanisms, names, labels) if c.status == "fail"}
+
+    on_a, on_b = design.hits[groups].T
+    assert not failed(z)
+    assert "single_targets" in failed(z + np.outer(on_a, [0, 1.5]))
+    assert "hard_interventions" in failed(z + np.outer(on_b * z[:, 0], [0, 1]))
+    assert "conditional_independence" in failed(z + np.outer(z[:, 0], [0, 1]))
+    assert "linear_mechanisms" in failed(z, Design(design.hits, np.zeros_like(design.differ)))
+    scores = exact_scores(experiment, z, groups)
+    assert verdict.check_scores(scores, design, names, labels).status == "pass"
+    assert verdict.check_scores(scores, Design(design.hits[:, ::-1], design.differ), names, labels).status == "fail"
