@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from causalrep.errors import listing
 from causalrep.graph import Edge
 from causalrep.methods.nonlinear.sparse_ica.support import support_of
 from causalrep.methods.nonlinear.sparse_ica.training import (
@@ -49,13 +50,14 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         array="jacobian",
     )
     latents = shown.learnt.latents[reduced.complete]
+    idle = [name for name, own in zip(shown.names, support.T) if not own.any()]
     estimate = shown.estimate(
         claim,
-        [*checks, check_independence(latents, shown.names, "of each other", "independence")],
+        [*checks, check_independence(latents, shown.names, "across the rows", "independence")],
         _edges(weights, slopes, shown.names, list(study.names)),
         {"jacobian": weights},
         [panel],
-        ["The encoder was trained on from the reduction, with a decoder for each column."],
+        [f"No column depends clearly on {listing(idle)}: try fewer --latents."] if idle else [],
         unplaced={name: "it depends on no latent" for name, own in zip(study.names, support) if not own.any()},
     )
     return replace(estimate, strongest={})  # the edges say which columns belong to a latent
@@ -65,7 +67,8 @@ def _learnt(reduced: Reduced, runs: list[Run]) -> Learnt:
     """The best run's encoder takes the place of the reduction that it started from."""
     best, finished = network_of(runs[0]), reduced.finished and all(run.finished for run in runs)
     latents, *rivals = (_latents(run, reduced.x) for run in runs)
-    own = replace(reduced, reducer=best.reducer, coordinates=encoded(best.reducer, reduced.x))
+    notes = (*reduced.notes, "From there an encoder was trained with a decoder for each column.")
+    own = replace(reduced, reducer=best.reducer, coordinates=encoded(best.reducer, reduced.x), notes=notes)
     matched = [matched_to(latents, rival, reduced.complete) for rival in rivals]
     return Learnt(own, best.flow, None, latents, matched, runs[0].loss, None, finished)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from itertools import combinations
 
 import numpy as np
-from scipy.stats import special_ortho_group
 
 STARTS, MOST_SWEEPS = 12, 12
 ANGLES = np.linspace(-np.pi / 4, np.pi / 4, 91)
@@ -22,7 +21,8 @@ def energies(moments: np.ndarray, rotation: np.ndarray) -> np.ndarray:
 
 
 def random_rotations(latents: int, count: int, rng: np.random.Generator) -> np.ndarray:
-    return special_ortho_group.rvs(latents, count, rng) if latents > 1 else np.ones((count, 1, 1))
+    """Uniform but for the signs of the latents, which no squared slope sees."""
+    return np.linalg.qr(rng.normal(size=(count, latents, latents)))[0]
 
 
 def sparsest_rotation(moments: np.ndarray, rng: np.random.Generator) -> np.ndarray:

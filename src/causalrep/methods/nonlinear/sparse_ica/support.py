@@ -21,6 +21,11 @@ def support_of(moments: np.ndarray) -> np.ndarray:
     return moments.diagonal(axis1=1, axis2=2) > PRESENT
 
 
+def not_ruled_out(moments: np.ndarray) -> np.ndarray:
+    """The support with its faint entries. A claim rests on clear zeros alone."""
+    return moments.diagonal(axis1=1, axis2=2) > CLEAN
+
+
 def companions(support: np.ndarray) -> np.ndarray:
     """[k, m]: whether another latent m acts on every column of k. Structural sparsity says that none does.
 
@@ -56,4 +61,4 @@ def zeros_beyond_chance(moments: np.ndarray, rng: np.random.Generator) -> int:
     small = [(energies(moments, turn) <= CLEAN).sum() for turn in random_rotations(latents, CHANCES, rng)]
     # Training picks its angle and shrinks what is small, so it gets more of those than a random angle does.
     by_chance = latents * (latents - 1) // 2 + SOUGHT * np.mean(small)
-    return int((energies(moments, np.eye(latents)) <= CLEAN).sum() - np.ceil(by_chance))
+    return int((~not_ruled_out(moments)).sum() - np.ceil(by_chance))

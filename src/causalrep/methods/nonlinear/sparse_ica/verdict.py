@@ -10,6 +10,7 @@ import numpy as np
 from causalrep.errors import listing
 from causalrep.methods.nonlinear.sparse_ica.support import (
     companions,
+    not_ruled_out,
     singled_out,
     spanning,
     support_of,
@@ -22,9 +23,9 @@ SIDE_INFORMATION = "With domains or a side variable, ivae needs no sparsity."
 
 def judge(moments: np.ndarray, names: list[str], seed: int) -> tuple[Identifiability, list[Check]]:
     """From the second moments (columns, latents, latents) of each column's gradient."""
-    support = support_of(moments)
+    support = not_ruled_out(moments) & support_of(moments).any(0)
     if len(names) > 1 and zeros_beyond_chance(moments, np.random.default_rng(seed)) <= 0:
-        return _dense(support, names)
+        return _dense(support_of(moments), names)
     if not singled_out(support).all():
         return _entangled(support, names)
     sparsity = Check("structural_sparsity", "pass", 1.0, "Each latent is the only one that all of its columns share.")
@@ -43,10 +44,10 @@ def judge(moments: np.ndarray, names: list[str], seed: int) -> tuple[Identifiabi
 
 def _dense(support: np.ndarray, names: list[str]) -> tuple[Identifiability, list[Check]]:
     message = (
-        f"The mixing is too dense: {support.sum()} of {support.size} possible edges are there, and a change of "
-        "latents could give any mixing as many clear zeros."
+        f"The Jacobian has {support.sum()} of {support.size} possible edges, and no more clear zeros than a change of "
+        "latents could give to a dense mixing."
     )
-    up_to = "The mixing is not sparse, so other independent mixtures of these latents would do as well."
+    up_to = "The mixing is not clearly sparse, so other independent mixtures of these latents would do as well."
     claim = Identifiability("none", up_to, [_add_columns(names), SIDE_INFORMATION], dict.fromkeys(names, "none"))
     return claim, [Check("structural_sparsity", "fail", 0.0, message)]
 
@@ -55,7 +56,7 @@ def _entangled(support: np.ndarray, names: list[str]) -> tuple[Identifiability, 
     single, shared = singled_out(support), companions(support)
     mixed, first = list(compress(names, ~single)), int(single.argmin())
     why = (
-        f"every column of {names[first]} also depends on {listing(list(compress(names, shared[first])))}"
+        f"every column of {names[first]} also depends on {listing(list(compress(names, shared[first])))} to some degree"
         if support[:, first].any()
         else f"no column depends on {names[first]}, so try fewer --latents"
     )
