@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from causalrep.errors import listing
-from causalrep.methods.interventions.lcd.routes import is_soft
+from causalrep.methods.interventions.lcd.moments import LEVEL
 from causalrep.methods.interventions.lscale.encoder import Ordered
 from causalrep.methods.interventions.lscale.scores import quadratics, tests
 from causalrep.result import Check, Identifiability, Level
@@ -49,7 +49,7 @@ def check_fit(ordered: Ordered) -> Check:
     ratio = float(test.statistic / test.df)
     share = (test.statistic - test.df) / sum(change.whole().statistic for change in ordered.spaces[-1].changes)
     status: Status = "pass"
-    if ratio > SLACK and share > SLIGHT_SHARE and test.p_value < 0.002:
+    if ratio > SLACK and share > SLIGHT_SHARE and test.p_value < LEVEL:
         status = "fail" if ratio > GROSS and share > GROSS_SHARE else "warn"
     message = {
         "pass": "Each environment changes the mechanism of one latent, and leaves the others alone",
@@ -105,7 +105,7 @@ def check_hardness(ordered: Ordered, encoder: np.ndarray) -> Check:
             df += 2 * earlier.shape[1]
     if df <= 0:
         return Check("hard_interventions", "untestable", None, "That the interventions cut all parents is assumed.")
-    if is_soft(Test.chi_square(statistic, df)):
+    if statistic > GROSS * df and Test.chi_square(statistic, df).p_value < LEVEL:
         message = "Targets still depend on their parents, so the interventions were taken as soft"
         return Check("hard_interventions", "fail", statistic / df, f"{message} (χ²/df {statistic / df:.1f}).")
     message = "No target depends on earlier latents where it is hit. With one intervention on it, a linear dependence "
