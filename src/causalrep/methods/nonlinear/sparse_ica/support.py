@@ -37,7 +37,7 @@ def companions(support: np.ndarray) -> np.ndarray:
 
 def singled_out(support: np.ndarray) -> np.ndarray:
     """Whether the parents of each latent's columns intersect in that latent alone."""
-    return support.any(0) & ~companions(support).any(1)
+    return np.asarray(support.any(0) & ~companions(support).any(1))
 
 
 def spanning(moments: np.ndarray) -> np.ndarray:
