@@ -46,7 +46,7 @@ def fitted(quick_training):
     experiment = NonlinearExperiment.random(rng, 2, 6, density=1, changes=MEANS)
     table, z = replace(experiment, interventions=experiment.interventions | {"dud": Hard(0, 0, 1)}).sample(rng, 1000)
     with quick_training(0.1):
-        result = causalrep.discover(table, **OPTIONS)
+        result = causalrep.discover(table, **OPTIONS | {"resamples": 1})
     return experiment, table, z, result
 
 
@@ -57,7 +57,7 @@ def test_finds_the_count_latents_targets_and_graph_from_mean_changes(fitted):
     assert wrong_pairs(result.graph, numbers, experiment.parents) == 0
     found = {label: [numbers[name] for name in names] for label, names in result.targets.items()}
     assert found == {label: [hard.target] for label, hard in experiment.interventions.items()} | {"dud": []}
-    assert result.identifiability.level == "full"
+    assert result.identifiability.level == "full" and [edge.stability for edge in result.graph] == [1]
 
 
 def test_whatif_moves_descendants_only_after_saving(fitted, tmp_path):

@@ -26,7 +26,9 @@ class Design:
     @property
     def pairs(self) -> dict[int, tuple[int, int]]:
         """For each latent that has them, two interventions that differ."""
-        found = [[pair for pair in combinations(np.flatnonzero(hit), 2) if self.differ[pair]] for hit in self.hits.T]
+        found = [
+            [pair for pair in combinations(np.flatnonzero(hit).tolist(), 2) if self.differ[pair]] for hit in self.hits.T
+        ]
         return {latent: pairs[0] for latent, pairs in enumerate(found) if pairs}
 
     @property

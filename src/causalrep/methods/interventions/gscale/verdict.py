@@ -80,10 +80,10 @@ def _check_single_targets(
 
 
 def _check_hardness(z: np.ndarray, groups: np.ndarray, design: Design, names: list[str], labels: list[str]) -> Check:
-    found, is_known = [(0.0, 0, 0, 0)], design.hits.any(0)
-    for group, latent in np.argwhere(design.hits):
+    found, is_known = [(0.0, 0, 0, 0)], np.any(design.hits, axis=0)
+    for group, latent in np.argwhere(design.hits).tolist():
         own = [features(column[:, None]) for column in z[groups == group, : latent + 1].T]
-        for cause in np.flatnonzero(is_known[:latent]):
+        for cause in np.flatnonzero(is_known[:latent]).tolist():
             # Each squared correlation is 1/rows by chance; allow for three times that.
             excess = (own[cause].T @ own[latent] / len(own[0])) ** 2 - 3 / len(own[0])
             found.append((float(excess.sum()), group, latent, cause))
@@ -117,7 +117,7 @@ def _check_linearity(
 
 
 def claim(design: Design, names: Sequence[str]) -> Identifiability:
-    is_hit, pairs = design.hits.any(0), design.pairs
+    is_hit, pairs = np.any(design.hits, axis=0), design.pairs
     by_linearity = design.is_linear and is_hit.all()
     levels: dict[str, Level] = {
         name: "full" if k in pairs or by_linearity else "partial" if is_hit[k] else "none"
