@@ -50,7 +50,7 @@ def discover(data: Any, **options: Any) -> Result:
         estimate = with_stability(implementation.fit(study, settings), method, study, settings)
         estimate = replace(estimate, identifiability=estimate.identifiability.given(estimate.checks))
         report("Scoring the rows")
-        scores = score_rows(implementation, estimate, study, predict=settings.target is not None)
+        scores = score_rows(implementation, estimate, study, predict=bool(settings.target or settings.pair))
     settings = replace(settings, jobs=None)  # it changes nothing, so the result does not record it
     return Result(
         **{field.name: getattr(estimate, field.name) for field in fields(Estimate) if field.name != "scores"},

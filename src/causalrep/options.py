@@ -31,6 +31,7 @@ class Options:
     target: str | None = None
     time: str | None = None
     aux: str | None = None
+    pair: str | None = None
     control: str | None = None
     interventions: str | None = None
     counts: bool = False

@@ -11,11 +11,14 @@ import causalrep
 from causalrep import METHODS, InputError
 from causalrep.simulate import (
     Experiment,
+    PairedSystem,
     ShiftingSystem,
+    as_pairs,
     as_table,
     changing_sources,
     matched_correlation,
     random_mixing,
+    two_views,
 )
 from causalrep.simulate.linear import skewed
 
@@ -47,7 +50,19 @@ def changing(columns=2):
     return as_table(rng, random_mixing(rng, 2, columns)(z), env=domain), {"env": "env", "latents": 2}
 
 
+def before_and_after():
+    rng = np.random.default_rng(0)
+    return PairedSystem.random(rng, 2, density=1, layers=1).sample(rng, 1500)[0], {"pair": "pair", "latents": 2}
+
+
+def viewed_twice():
+    rng = np.random.default_rng(0)
+    return as_pairs(rng, two_views(rng, 1500, 1, 1), random_mixing(rng, 2, layers=1)), {"pair": "pair", "latents": 2}
+
+
 CASES = {
+    "ilcm": before_and_after,
+    "content-style": viewed_twice,
     "lscale": experiment,
     "rlcd": lambda: (sample(COLLIDER), {}),
     "gin": lambda: (sample(COLLIDER, noise=skewed), {}),

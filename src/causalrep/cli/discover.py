@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @click.option("--target", metavar="COL", help="The column whose causes are wanted, or that is to be predicted.")
 @click.option("--time", metavar="COL", help="The column with each row's time: numbers or dates.")
 @click.option("--aux", metavar="COL", help="A continuous side variable with which the latents change.")
+@click.option("--pair", metavar="COL", help="The id that the two rows of a pair share. The earlier row is before.")
 @click.option("--beta", type=float, help="For vae: the weight of the prior; 0 is a plain autoencoder. Default: 1.")
 @click.option("--device", metavar="cpu|cuda", help="Where a neural method trains. Default: cpu.")
 @click.option("--nonlinear", is_flag=True, help="Use tests that allow nonlinear relations.")

@@ -9,6 +9,8 @@ from causalrep.estimators.lscale import LSCALE as LSCALE
 from causalrep.estimators.nonlinear import GCL as GCL
 from causalrep.estimators.nonlinear import IVAE as IVAE
 from causalrep.estimators.nonlinear import VAE as VAE
+from causalrep.estimators.pairs import ILCM as ILCM
+from causalrep.estimators.pairs import ContentStyle as ContentStyle
 from causalrep.estimators.sparse_ica import SparseICA as SparseICA
 from causalrep.estimators.table import GIN as GIN
 from causalrep.estimators.table import RLCD as RLCD

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from causalrep.errors import InputError, suggestion
-from causalrep.methods import domains, interventions, nonlinear, table, unpaired
+from causalrep.methods import domains, interventions, nonlinear, pairs, table, unpaired
 from causalrep.methods.declaration import Declaration
 from causalrep.options import Options
 
 METHODS = {
-    method.name: method for design in (table, interventions, domains, unpaired, nonlinear) for method in design.METHODS
+    method.name: method
+    for design in (table, interventions, domains, unpaired, nonlinear, pairs)
+    for method in design.METHODS
 }
 
 DEFAULTS: list[tuple[set[str], str]] = [
+    ({"pair"}, "ilcm"),
     ({"control"}, "lcd"),
     ({"target"}, "icp"),
     ({"time"}, "cdnod"),

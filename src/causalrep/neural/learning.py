@@ -113,7 +113,7 @@ def learn(data: Study | Reduced, options: Options, task: Task) -> Learnt:
         straight = runs
         runs = train(lambda number: _bendable(straight[number]), examples, held_out, schedule, options)
         finished = all(run.finished for run in runs)
-    return _learnt(reduced, runs[:to_the_end], finished)
+    return learnt_from(reduced, runs[:to_the_end], finished)
 
 
 def _bendable(run: Run) -> Likelihood:
@@ -124,7 +124,7 @@ def _bendable(run: Run) -> Likelihood:
     return Likelihood(flow, copy.deepcopy(straight.prior).requires_grad_(True), straight.explained)
 
 
-def _learnt(reduced: Reduced, runs: Sequence[Run], finished: bool) -> Learnt:
+def learnt_from(reduced: Reduced, runs: Sequence[Run], finished: bool) -> Learnt:
     best, *others = (run.objective for run in runs if isinstance(run.objective, Likelihood))
     coordinates = tensor(reduced.coordinates)
     with torch.no_grad():

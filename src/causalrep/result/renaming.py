@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
+import pandas as pd
+
 from causalrep.errors import InputError, suggestion
 from causalrep.result.result import Result
 
@@ -45,5 +47,13 @@ def renamed(result: Result, given: Mapping[str, str]) -> Result:
         result,
         graph=result.graph.renamed(names),
         latents=None if result.latents is None else result.latents.rename(columns=names),
+        predictions=_with_targets_renamed(result, names),
         **{name: substitute(getattr(result, name)) for name in MENTIONING},
     )
+
+
+def _with_targets_renamed(result: Result, names: Mapping[str, str]) -> pd.DataFrame | None:
+    """The predictions for pairs name latents. Those for --target hold the user's own labels."""
+    if result.predictions is None or not result.options.pair:
+        return result.predictions
+    return result.predictions.replace({"target": names})

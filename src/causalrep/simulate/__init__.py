@@ -4,6 +4,7 @@ from causalrep.simulate.experiments import Experiment, as_counts
 from causalrep.simulate.linear import LinearModel, as_items
 from causalrep.simulate.metrics import matched_correlation, skeleton_f1, wrong_pairs
 from causalrep.simulate.nonlinear_experiments import NonlinearExperiment
+from causalrep.simulate.pairs import PairedSystem, as_pairs, two_views
 from causalrep.simulate.shifting import ShiftingSystem
 from causalrep.simulate.sources import as_table, changing_sources, random_mixing
 from causalrep.simulate.sparse_mixing import SparseMixing
@@ -14,11 +15,13 @@ __all__ = [
     "Experiment",
     "LinearModel",
     "NonlinearExperiment",
+    "PairedSystem",
     "ShiftingSystem",
     "SparseMixing",
     "UnpairedDomains",
     "as_counts",
     "as_items",
+    "as_pairs",
     "as_table",
     "changing_sources",
     "graph_of",
@@ -28,5 +31,6 @@ __all__ = [
     "random_hierarchy",
     "random_mixing",
     "skeleton_f1",
+    "two_views",
     "wrong_pairs",
 ]

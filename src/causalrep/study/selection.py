@@ -51,6 +51,7 @@ def design_entries(options: Options) -> dict[str, Sequence[str]]:
         "--target": options.target,
         "--time": options.time,
         "--aux": options.aux,
+        "--pair": options.pair,
     }
     return {option: [name] if name else [] for option, name in single.items()} | {"--covariates": options.covariates}
 

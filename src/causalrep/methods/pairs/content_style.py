@@ -1,0 +1,156 @@
+"""`content-style` (von Kügelgen et al. 2021): the block of latents that two views share.
+
+The paper aligns the views and maximises the entropy of a content of known size. Here an invertible encoder's likelihood
+does both, and each latent learns how far it moves between views, which gives the size.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.linalg import eigh
+from torch import Tensor, nn
+
+from causalrep.methods.pairs.pairing import check_pairing, differing, read_pairs, unpaired
+from causalrep.neural import Learnt, Prior, Task, learn
+from causalrep.neural.checks import AGREEMENT, graded
+from causalrep.neural.learning import reduce_study
+from causalrep.neural.presenting import present
+from causalrep.neural.representation import transform
+from causalrep.options import Options
+from causalrep.result import Check, Estimate, Identifiability, Level
+from causalrep.result.panels import Listing
+from causalrep.study import Study
+
+__all__ = ["fit", "transform"]
+
+# A smooth encoder undoes a mixing only so well: movements below this are all alike, and gain no likelihood.
+STILL = 0.02
+# (warn, fail) for content's movement. At these its two views correlate 0.96 and 0.84.
+MOVING = (0.2, 0.4)
+# (warn, fail) for the stillest style's movement over the loosest content's. Content's own members differ about twofold.
+GAP = (2.5, 1.5)
+
+
+class Views(Prior):
+    """Gaussians on a pair's mean and on its difference, whose spread each latent learns."""
+
+    def __init__(self, latents: int) -> None:
+        super().__init__()
+        self.log_spread = nn.Parameter(torch.zeros(latents))
+
+    def forward(self, z: Tensor) -> Tensor:
+        spread = STILL + self.log_spread.exp()
+        return -(z.mean(1).square() / 2 + ((z[:, 1] - z[:, 0]) / spread).square() / 2 + spread.log()).sum(1)
+
+
+def movements(z: np.ndarray) -> np.ndarray:
+    """Of latents (pairs, 2, latents), each one's change within pairs: 0 for none, 1 for that between unrelated rows."""
+    return np.sqrt(((z[:, 1] - z[:, 0]) ** 2).mean(0) / (2 * z.var((0, 1))))
+
+
+def content_size(moved: np.ndarray) -> int:
+    """How many latents lie below the largest gap in log movement.
+
+    >>> content_size(np.array([0.03, 0.7, 0.05, 0.4])), content_size(np.array([0.6, 0.9]))
+    (2, 0)
+    """
+    ladder = _ladder(moved)
+    gaps = np.where(ladder[:-1] < MOVING[1], np.diff(np.log(ladder)), 0)
+    return int(gaps.argmax()) + 1 if gaps.any() else 0
+
+
+def _ladder(moved: np.ndarray) -> np.ndarray:
+    """Ascending, up to the movement of a latent that the views do not share at all."""
+    return np.append(np.hypot(np.sort(moved), STILL), max(1, moved.max()))
+
+
+def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
+    pairs, reduced = read_pairs(study, options), reduce_study(study, options)
+    rows = differing(pairs, reduced)
+    pairing = check_pairing(reduced.coordinates[rows])
+    if pairing.status == "fail":
+        return unpaired(study, pairs, pairing)
+    task = Task(prior=Views, examples=rows, start=lambda x, _: _stillest_directions(x[rows]), starts=2)
+    learnt = learn(reduced, options, task)
+    moved = movements(learnt.latents[rows])
+    size, order = content_size(moved), np.argsort(moved, kind="stable")
+    shown = present(_with_blocks_aligned(learnt, rows, order, size), study, options, order=order.tolist())
+    names = shown.names
+    checks = [pairing, *_check_split(moved, size), *_check_restarts(shown.learnt, size)]
+    panel = Listing(
+        title="Movement between views",
+        caption="Each latent's change within pairs: 0 is none, and 1 is as much as between unrelated rows.",
+        header=["Latent", "Block", "Movement"],
+        rows=[[name, "content" if k < size else "style", float(moved[order[k]])] for k, name in enumerate(names)],
+    )
+    return shown.estimate(
+        _claim(names, size),
+        checks,
+        panels=[panel],
+        notes=pairs.notes,
+        free=names,
+        blocks={"content": names[:size], "style": names[size:]},
+        details={"pairs": len(pairs.rows)},
+    )
+
+
+def _stillest_directions(x: np.ndarray) -> np.ndarray:
+    """The best linear encoder under the prior."""
+    return eigh(*(np.atleast_2d(np.cov(part.T)) for part in (x[:, 1] - x[:, 0], x.reshape(-1, x.shape[2]))))[1]
+
+
+def _with_blocks_aligned(learnt: Learnt, rows: np.ndarray, order: np.ndarray, size: int) -> Learnt:
+    """Restarts may rotate a block freely, so each rival's blocks are mapped onto ours before they are compared."""
+    aligned, fitted = [], rows.ravel()
+    for rival in learnt.rivals:
+        theirs, mapped = np.argsort(movements(rival[rows]), kind="stable"), np.empty_like(rival)
+        for block in (slice(size), slice(size, None)):
+            source = np.column_stack([rival[:, theirs[block]], np.ones(len(rival))])
+            mapped[:, order[block]] = (
+                source @ np.linalg.lstsq(source[fitted], learnt.latents[fitted][:, order[block]])[0]
+            )
+        aligned.append(mapped)
+    return replace(learnt, rivals=aligned)
+
+
+def _check_split(moved: np.ndarray, size: int) -> list[Check]:
+    if not size:
+        message = f"Every latent moves between the views (by {moved.min():.2f} or more), so they share no content."
+        return [Check("invariance", "fail", float(moved.min()), message)]
+    loosest, (below, above) = float(np.sort(moved)[size - 1]), _ladder(moved)[size - 1 : size + 1]
+    status, gap = graded(loosest, MOVING), float(above / below)
+    seen = f"The content moves between views by at most {loosest:.2f} of what it does between unrelated rows"
+    doubt = "" if status == "pass" else ": the columns are noisy, some pairs are mismatched, or some of it is style"
+    checks = [Check("invariance", status, loosest, f"{seen}{doubt}.")]
+    if size == len(moved):
+        message = "No latent moves clearly between the views, so all count as content. If some should, raise --latents."
+        return [*checks, Check("separation", "warn", None, message)]
+    doubt = "" if graded(gap, GAP) == "pass" else ", so the content's size is in doubt"
+    message = f"Style moves at least {gap:.1f} times as much as content{doubt}."
+    return [*checks, Check("separation", graded(gap, GAP), gap, message)]
+
+
+def _check_restarts(learnt: Learnt, size: int) -> list[Check]:
+    agreement = learnt.agreement()
+    if agreement is None or not size:
+        return []
+    lowest = float(agreement[:size].min())
+    status = graded(lowest, AGREEMENT)
+    found = "the same content" if status == "pass" else "different contents"
+    return [Check("restarts", status, lowest, f"Independent restarts find {found} (lowest correlation {lowest:.2f}).")]
+
+
+def _claim(names: list[str], size: int) -> Identifiability:
+    levels: dict[str, Level] = {name: "partial" if k < size else "none" for k, name in enumerate(names)}
+    if not size:
+        advice = ["Use views that leave part of each unit unchanged."]
+        return Identifiability("none", "No latent stays the same between the views.", advice, levels)
+    return Identifiability(
+        "partial",
+        "The content is determined as a block, up to an invertible map of the whole. Style may be mixed with it.",
+        ["To tell single latents apart, collect pairs that change one at a time, and use ilcm."],
+        levels,
+    )

@@ -1,0 +1,1 @@
+"""`ilcm`: causal latents from pairs before and after an unknown intervention."""

@@ -1,0 +1,93 @@
+"""Each pair's target: the one latent whose noise changed."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.special import softmax
+
+from causalrep.methods.pairs.ilcm.priors import Explicit
+from causalrep.methods.pairs.pairing import are_same
+from causalrep.neural.networks import arrays_of, restore, tensor
+from causalrep.neural.presenting import Presented
+
+# A noise has clearly changed if it moved this many standard deviations, and this many times as far as any other.
+CLEAR, DOMINANT = 0.5, 3.0
+# A latent is hit if it is the clear target of this many pairs, and of this share of an even split. Fewer are what the
+# encoder's worst errors fake.
+FEWEST_HITS, SMALLEST_SHARE = 30, 0.03
+WEIGHING_ROUNDS = 20
+
+
+def changes(noises: np.ndarray) -> np.ndarray:
+    """Of noises (pairs, 2, latents), how far each moved, in standard deviations before."""
+    return np.abs(noises[:, 1] - noises[:, 0]) / noises[:, 0].std(0)
+
+
+def two_largest(moved: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    ranked = np.sort(np.column_stack([moved, np.zeros(len(moved))]), axis=1)
+    return ranked[:, -1], ranked[:, -2]
+
+
+def clear_targets(noises: np.ndarray) -> np.ndarray:
+    """Each pair's target where it is beyond doubt, or else -1."""
+    moved = changes(noises)
+    first, second = two_largest(moved)
+    return np.where(first > np.maximum(CLEAR, DOMINANT * second), moved.argmax(1), -1)
+
+
+def are_hit(targets: np.ndarray, latents: int) -> np.ndarray:
+    counts = np.bincount(targets[targets >= 0], minlength=latents)
+    return counts >= max(FEWEST_HITS, SMALLEST_SHARE * counts.mean())
+
+
+class Targeting(NamedTuple):
+    """The trained prior, for latents as the user gets them."""
+
+    prior: Explicit
+    scale: np.ndarray  # the prior's latents = the shown ones * scale + centre
+    centre: np.ndarray
+    weights: np.ndarray  # (latents + 1,) each target's share of the pairs whose rows differ; the last is none
+
+    @classmethod
+    def fitted(cls, shown: Presented, raw: np.ndarray, rows: np.ndarray) -> Targeting:
+        """`raw` are the latents before they were shown. The weights are the likeliest for the pairs `rows`."""
+        prior, raw, z = shown.learnt.prior, raw[shown.learnt.reduced.complete], shown.learnt.latents[rows]
+        assert isinstance(prior, Explicit)
+        even = cls(prior, shown.sign * raw.std(0), raw.mean(0), np.ones(raw.shape[1] + 1))
+        weights = np.append(are_hit(clear_targets(even.noises(z)), raw.shape[1]), True).astype(float)
+        densities = even._log_densities(z)
+        for _ in range(WEIGHING_ROUNDS):
+            weights = _posterior(densities, weights).mean(0)
+        return even._replace(weights=weights)
+
+    @classmethod
+    def of(cls, model: dict[str, np.ndarray]) -> Targeting:
+        with torch.random.fork_rng():
+            prior = Explicit(len(model["targets.scale"]))
+        restore(prior, model, "prior")
+        return cls(prior, *(model[f"targets.{name}"] for name in cls._fields[1:]))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return arrays_of(self.prior, "prior") | {f"targets.{name}": getattr(self, name) for name in self._fields[1:]}
+
+    def noises(self, z: np.ndarray) -> np.ndarray:
+        return np.vstack([self.prior.noises(part)[0].numpy() for part in self._parts(z)]).astype(float)
+
+    def probabilities(self, z: np.ndarray) -> np.ndarray:
+        """Of latents (pairs, 2, latents), each target's probability (pairs, latents + 1)."""
+        untouched = np.eye(len(self.weights))[-1]
+        return np.where(are_same(z)[:, None], untouched, _posterior(self._log_densities(z), self.weights))
+
+    def _log_densities(self, z: np.ndarray) -> np.ndarray:
+        return np.vstack([self.prior.by_target(part).numpy() for part in self._parts(z)]).astype(float)
+
+    def _parts(self, z: np.ndarray) -> tuple[torch.Tensor, ...]:
+        return tensor(z * self.scale + self.centre).split(4096)
+
+
+def _posterior(log_densities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return softmax(log_densities + np.log(weights), axis=1)

@@ -1,0 +1,95 @@
+"""From pairs to causal latents: learn the noises, read a causal order off them, then learn the latents in that order."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import torch
+from sklearn.decomposition import FastICA
+from sklearn.exceptions import ConvergenceWarning
+
+from causalrep.methods.pairs.ilcm.priors import Explicit, Implicit
+from causalrep.methods.pairs.ilcm.targets import are_hit, clear_targets
+from causalrep.neural import Learnt, Task, learn
+from causalrep.neural.learning import Reduced, learnt_from
+from causalrep.neural.networks import tensor
+from causalrep.neural.objective import Likelihood
+from causalrep.neural.trainer import Schedule, finishers, held_out_mask, seeded, train
+from causalrep.options import Options
+from causalrep.stats.independence import features
+
+NOISE_STEPS, LATENT_STEPS = 1600, 3200  # for five latents; more are given more
+MOST_STARTING_PAIRS = 20_000
+
+
+def find_latents(reduced: Reduced, rows: np.ndarray, options: Options) -> Learnt:
+    """Each restart goes through both stages, so that restarts test the order too."""
+    starts: list[Likelihood] = []
+    for number in range(finishers(options)):
+        seed = options.seed + 1000 * number
+        noises = _learn_noises(reduced, rows, replace(options, seed=seed, resamples=0))
+        with seeded(seed):
+            starts.append(_solved(noises, rows))
+        if not noises.finished:
+            break
+    steps = int(LATENT_STEPS * max(1, (reduced.coordinates.shape[1] + 5) / 10)) if noises.finished else 1
+    schedule = Schedule(steps=steps, rate=6e-3, starts=len(starts), finishers=len(starts))
+    examples, held_out = [reduced.coordinates[rows]], held_out_mask(len(rows), options.seed)
+    runs = train(lambda number: starts[number], examples, held_out, schedule, options, "Learning the mechanisms")
+    return learnt_from(reduced, runs, noises.finished and all(run.finished for run in runs))
+
+
+def _learn_noises(reduced: Reduced, rows: np.ndarray, options: Options) -> Learnt:
+    def start(x: np.ndarray, number: int) -> np.ndarray:
+        return _sparse_directions(x[rows[:MOST_STARTING_PAIRS]], np.random.default_rng([options.seed, number]))
+
+    return learn(reduced, options, Task(prior=Implicit, examples=rows, start=start, steps=NOISE_STEPS, starts=2))
+
+
+def _sparse_directions(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A linear encoder under which the pairs' differences are sparse. The jitter keeps those of full rank."""
+    changes = x[:, 1] - x[:, 0] + rng.normal(0, 0.05, x[:, 0].shape)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is only a start
+        directions = FastICA(max_iter=50, random_state=int(rng.integers(2**31))).fit(changes).components_.T
+    return directions / (x[:, 0] @ directions).std(0)
+
+
+def causal_order(noises: np.ndarray, targets: np.ndarray) -> list[int]:
+    """A target's new noise must cancel its causes, so it depends on its ancestors' noises and on no others.
+
+    `noises` (pairs, latents) are those after. Latents that are never hit have only their noise, and come first.
+    """
+    count = noises.shape[1]
+    is_hit, leaning = are_hit(targets, count), np.zeros((count, count))
+    for k in np.flatnonzero(is_hit):
+        own = noises[targets == k]
+        seen = [features(column[:, None]) for column in own.T]
+        leaning[k] = [np.mean((seen[k].T @ other / len(own)) ** 2) * (other is not seen[k]) for other in seen]
+    order, left = np.flatnonzero(~is_hit).tolist(), np.flatnonzero(is_hit).tolist()
+    while left:
+        order.append(left.pop(int(leaning[np.ix_(left, left)].max(1).argmin())))
+    return order
+
+
+def _solved(learnt: Learnt, rows: np.ndarray) -> Likelihood:
+    """The same noises in terms of causal latents, by the linear part of the paper's solution functions."""
+    noises = learnt.latents[rows]
+    targets = clear_targets(noises)
+    order, count = causal_order(noises[:, 1], targets), noises.shape[2]
+    noises, solution = noises[..., order], np.eye(count)  # latents = noises @ solution
+    for k in np.flatnonzero(are_hit(targets, count)[order]):
+        own = noises[targets == order[k], 1]
+        own = own - own.mean(0)
+        solution[:k, k] = -np.linalg.lstsq(own[:, :k], own[:, k])[0]
+    scale = 1 / (noises[:, 0] @ solution).std(0)
+    solution *= scale
+    flow, prior = copy.deepcopy(learnt.flow).requires_grad_(True), Explicit(count)
+    with torch.no_grad():
+        flow.linear.copy_(flow.linear[:, order] @ tensor(solution))
+        flow.offset.copy_(flow.offset[order] @ tensor(solution))
+        prior.mechanisms.linear.copy_(tensor(np.eye(count) - np.linalg.inv(solution) * scale).T)
+        prior.log_scale.copy_(tensor(np.log(scale)))
+    return Likelihood(flow, prior, 0)

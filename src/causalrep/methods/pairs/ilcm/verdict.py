@@ -1,0 +1,64 @@
+"""Do the pairs look like single, perfect interventions, and what do they identify?"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from causalrep.errors import listing
+from causalrep.methods.pairs.ilcm.targets import CLEAR, FEWEST_HITS, changes, two_largest
+from causalrep.neural.checks import graded
+from causalrep.result import Check, Identifiability, Level
+from causalrep.stats.independence import features
+
+# (warn, fail): the share of changed pairs in which a second noise changes too. The encoder's errors give a few percent.
+SEVERAL = (0.08, 0.2)
+# (warn, fail): the share of a target's new value that the latents before explain.
+REMEMBERED = (0.05, 0.15)
+
+
+def check_single_targets(noises: np.ndarray) -> Check:
+    first, second = two_largest(changes(noises))
+    share = float((second > CLEAR).sum() / max((first > CLEAR).sum(), 1))
+    status = graded(share, SEVERAL)
+    seen = f"In {share:.1%} of the pairs that change, more than one latent's noise does"
+    doubt = ": interventions have several targets, the noise is not kept, or pairs are mismatched"
+    return Check("single_target", status, share, f"{seen}{'' if status == 'pass' else doubt}.")
+
+
+def check_perfect(z: np.ndarray, targets: np.ndarray, names: list[str]) -> Check:
+    """That a target's new value is independent of all the latents before (pairs, 2, latents), its own included."""
+    explained = {}
+    for k, name in enumerate(names):
+        own = z[targets == k]
+        if len(own) >= FEWEST_HITS:
+            new = own[:, 1, k] - own[:, 1, k].mean()
+            shares = [(features(old[:, None]).T @ new / len(new)) ** 2 / new.var() for old in own[:, 0].T]
+            # Each squared correlation is 1/pairs by chance; allow for four times that.
+            explained[name] = max(float((share - 4 / len(new)).sum()) for share in shares)
+    if not explained:
+        return Check("perfect_interventions", "untestable", None, "No latent is the target of enough pairs.")
+    worst = max(*explained.values(), 0.0)
+    if (status := graded(worst, REMEMBERED)) == "pass":
+        return Check("perfect_interventions", status, worst, "A target's new value is independent of the row before.")
+    soft = listing(name for name, share in explained.items() if share > REMEMBERED[0])
+    message = f"When set, {soft} still depends on the row before: the interventions are soft, or the rows are swapped."
+    return Check("perfect_interventions", status, worst, message)
+
+
+def claim(names: list[str], is_hit: np.ndarray, single: Check) -> Identifiability:
+    if not is_hit.any() or single.status == "fail":
+        advice = ["Collect pairs that differ by an intervention on one latent. For two views, use content-style."]
+        up_to = "The pairs do not show interventions on one latent at a time, so nothing singles out the latents."
+        return Identifiability("none", up_to, advice, dict.fromkeys(names, "none"))
+    levels: dict[str, Level] = {name: "full" if hit else "none" for name, hit in zip(names, is_hit)}
+    if is_hit.all():
+        return Identifiability(
+            "full", "Every latent is determined up to an invertible map, and every arrow.", [], levels
+        )
+    missed = listing((name for name, hit in zip(names, is_hit) if not hit), len(names))
+    return Identifiability(
+        "partial",
+        f"Unidentified, since no pairs or too few intervene there: {missed}. Among the others, arrows show ancestry.",
+        [f"Add pairs that intervene on the hidden variables that are left ({(~is_hit).sum()})."],
+        levels,
+    )
