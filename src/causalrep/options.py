@@ -12,7 +12,7 @@ from causalrep.graph.knowledge import Knowledge
 
 MOST_LATENTS, MOST_RESAMPLES = 100, 10_000
 # The options that are whole numbers, with the smallest of each.
-SMALLEST = {"n": 3, "latents": 1, "seed": 0, "resamples": 0, "jobs": 1}
+SMALLEST = {"n": 3, "latents": 1, "max_lag": 1, "seed": 0, "resamples": 0, "jobs": 1}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +30,8 @@ class Options:
     env: str | None = None
     target: str | None = None
     time: str | None = None
+    series: str | None = None
+    max_lag: int | None = None
     aux: str | None = None
     pair: str | None = None
     control: str | None = None
@@ -66,7 +68,9 @@ class Options:
 def _read(name: str, value: Any, default: object) -> Any:
     if name in SMALLEST:
         if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < SMALLEST[name]:
-            raise InputError(f"--{name} must be a whole number, {SMALLEST[name]} or more, not {value!r}.")
+            raise InputError(
+                f"--{name.replace('_', '-')} must be a whole number, {SMALLEST[name]} or more, not {value!r}."
+            )
         if int(value) > (most := {"latents": MOST_LATENTS, "resamples": MOST_RESAMPLES}.get(name, int(value))):
             raise InputError(f"--{name} {value} is past the limit of {most:,}.")
         return int(value)

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 @click.option("--control", metavar="VALUE", help="The environment without an intervention.")
 @click.option("--target", metavar="COL", help="The column whose causes are wanted, or that is to be predicted.")
 @click.option("--time", metavar="COL", help="The column with each row's time: numbers or dates.")
+@click.option("--series", metavar="COL", help="With --time: the column that names each row's series.")
+@click.option("--max-lag", type=int, metavar="STEPS", help="With --time: the longest lag to try. Default: 2.")
 @click.option("--aux", metavar="COL", help="A continuous side variable with which the latents change.")
 @click.option("--pair", metavar="COL", help="The id that the two rows of a pair share. The earlier row is before.")
 @click.option("--beta", type=float, help="For vae: the weight of the prior; 0 is a plain autoencoder. Default: 1.")

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from causalrep.errors import InputError, suggestion
-from causalrep.methods import domains, interventions, nonlinear, pairs, table, unpaired
+from causalrep.methods import domains, interventions, nonlinear, pairs, table, time, unpaired
 from causalrep.methods.declaration import Declaration
 from causalrep.options import Options
 
 METHODS = {
     method.name: method
-    for design in (table, interventions, domains, unpaired, nonlinear, pairs)
+    for design in (table, interventions, domains, unpaired, time, nonlinear, pairs)
     for method in design.METHODS
 }
 
@@ -19,7 +19,8 @@ DEFAULTS: list[tuple[set[str], str]] = [
     ({"pair"}, "ilcm"),
     ({"control"}, "lcd"),
     ({"target"}, "icp"),
-    ({"time"}, "cdnod"),
+    ({"time", "env"}, "leap"),
+    ({"time"}, "tdrl"),
     ({"interventions"}, "lcd"),
     ({"counts"}, "lcd"),
     ({"env"}, "ivae"),
@@ -52,7 +53,9 @@ def choose_method(options: Options, several_files: bool = False) -> Declaration:
                 f"Several files are unpaired domains, and their method {name} cannot use --{option}. Leave it out or, "
                 "if the files have the same columns, join them into one table."
             )
-        raise InputError(f"The method {name} cannot use --{option}. Leave it out, or see `causalrep methods`.")
+        raise InputError(
+            f"The method {name} cannot use --{option.replace('_', '-')}. Leave it out, or see `causalrep methods`."
+        )
     # A missing control is reported once the data are read, with the labels to choose from.
     for option in sorted(method.requires - given - {"control"}):
         raise InputError(f"The method {name} needs --{option}. See `causalrep discover --help`.")

@@ -148,17 +148,19 @@ def read_edges(
     counted: np.ndarray | None,
     options: Options,
     floor: float = LEAKAGE,
+    given: np.ndarray | None = None,
 ) -> ReadOut:
     """The parents of effects (rows, k) among causes (rows, m).
 
     `allowed` (k, m) says which an effect may have, and `counted` (rows, k) in which rows it follows its usual
     mechanism; None is all. Rows with a NaN are left out. Each round fits an effect on its parents and, beside that,
     with each candidate toggled. It drops the parents that gain too little, or else takes back the best of the others,
-    so that of two candidates that stand in for each other one survives.
+    so that of two candidates that stand in for each other one survives. `given` (k, m) are parents whatever they gain.
     """
     rows = _Rows.of(effects, causes, counted, options.seed)
     allowed = np.asarray(allowed, bool)
-    parents, gains, errors = allowed.copy(), np.zeros(allowed.shape), np.zeros(allowed.shape)
+    given = np.zeros_like(allowed) if given is None else given
+    parents, gains, errors = allowed | given, np.zeros(allowed.shape), np.zeros(allowed.shape)
     kept: dict[int, dict[str, np.ndarray]] = {}
     unsettled, finished = list(range(len(allowed))), True
     for _ in range(MOST_ROUNDS):
@@ -171,7 +173,7 @@ def read_edges(
                 continue
             rise = (losses[:, n] - losses[:, own])[rows.counted[rows.judged, k]]
             gains[k, j], errors[k, j] = rise.mean() * (1 if parents[k, j] else -1), rise.std() / np.sqrt(len(rise))
-        revised = _revised(parents, gains - np.maximum(floor, STANDARD_ERRORS * errors), allowed)
+        revised = _revised(parents, gains - np.maximum(floor, STANDARD_ERRORS * errors), allowed) | given
         unsettled, parents = np.flatnonzero((revised != parents).any(1)).tolist(), revised
         if not unsettled or not finished:
             break
@@ -186,6 +188,7 @@ def edge_stability(
     counted: np.ndarray | None,
     options: Options,
     floor: float = LEAKAGE,
+    given: np.ndarray | None = None,
 ) -> np.ndarray:
     """The share of read-outs that have each edge (k, m).
 
@@ -196,7 +199,7 @@ def edge_stability(
     half = np.random.default_rng([options.seed, 1]).permutation(len(effects))[:, None] % 2 == 0
     halves = [(np.where(part, effects, np.nan), causes) for part in (half, ~half)]
     found = [
-        read_edges(*version, allowed, counted, replace(options, seed=options.seed + number), floor).parents
+        read_edges(*version, allowed, counted, replace(options, seed=options.seed + number), floor, given).parents
         for number, version in enumerate([*halves, *rivals], 1)
     ]
     return np.mean(found, axis=0)

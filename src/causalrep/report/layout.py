@@ -9,7 +9,7 @@ from itertools import chain
 
 import pygraphviz
 
-GAP = 28
+GAP, LOOP_ROOM = 28, 24
 SHELF_WIDTH = 1000
 # The most that still reads well as one row under arches.
 ROW_WIDTH, ROW_EDGES = 1600, 15
@@ -30,15 +30,31 @@ class Box:
 
 def arrange(boxes: list[Box], pairs: list[tuple[int, int]]) -> list[list[complex]]:
     """Move the boxes into place, and return the cubic Bézier points of each pair's edge."""
+    loops = max((pairs.count(pair) for pair in pairs if pair[0] == pair[1]), default=0)
+    between = iter(_arrange_between(boxes, [pair for pair in pairs if pair[0] != pair[1]], LOOP_ROOM * loops))
+    return [
+        _loop(boxes[source], pairs[:key].count((source, source))) if source == target else next(between)
+        for key, (source, target) in enumerate(pairs)
+    ]
+
+
+def _loop(box: Box, inner: int) -> list[complex]:
+    """An edge from a box to itself, as an arch on its top around the `inner` ones."""
+    middle, half, rise = box.corner + box.width / 2, 11 + 9 * inner, -1j * (30 + 19 * inner)
+    return [middle - half, middle - 2 * half + rise, middle + 2 * half + rise, middle + half]
+
+
+def _arrange_between(boxes: list[Box], pairs: list[tuple[int, int]], room: int) -> list[list[complex]]:
+    """`room` is kept free above each box."""
     stacks = sum(box.height > box.head for box in boxes)
     if 2 * stacks > len(boxes) and len(pairs) <= ROW_EDGES and sum(box.width + GAP for box in boxes) <= ROW_WIDTH:
         return _in_one_row(boxes, pairs)
     joined = {number for pair in pairs for number in pair}
-    curves = _layered(boxes, pairs, sorted(joined)) if pairs else []
+    curves = _layered(boxes, pairs, sorted(joined), room) if pairs else []
     _fan_out(boxes, pairs, curves)
     points = [*(boxes[k].corner + complex(boxes[k].width, boxes[k].height) for k in joined), *chain(*curves)]
     right, bottom = max((p.real for p in points), default=0), max((p.imag for p in points), default=-GAP)
-    _shelve([box for k, box in enumerate(boxes) if k not in joined], bottom + GAP, max(right, SHELF_WIDTH))
+    _shelve([box for k, box in enumerate(boxes) if k not in joined], bottom + GAP + room, max(right, SHELF_WIDTH), room)
     return curves
 
 
@@ -69,8 +85,8 @@ def _in_one_row(boxes: list[Box], pairs: list[tuple[int, int]]) -> list[list[com
     return curves
 
 
-def _layered(boxes: list[Box], pairs: list[tuple[int, int]], joined: list[int]) -> list[list[complex]]:
-    graph = pygraphviz.AGraph(directed=True, strict=False, rankdir="LR", ranksep=1.3, nodesep=0.3, **EFFORT)
+def _layered(boxes: list[Box], pairs: list[tuple[int, int]], joined: list[int], room: int) -> list[list[complex]]:
+    graph = pygraphviz.AGraph(directed=True, strict=False, rankdir="LR", ranksep=1.3, nodesep=0.3 + room / 72, **EFFORT)
     graph.node_attr["shape"] = "plain"
     graph.edge_attr.update(dir="none", tailport="head:e", headport="head:w")
     for number in joined:
@@ -125,11 +141,11 @@ def _fan_out(boxes: list[Box], pairs: list[tuple[int, int]], curves: list[list[c
             curve[control] = curve[end] + side * reach
 
 
-def _shelve(boxes: list[Box], top: float, room: float) -> None:
+def _shelve(boxes: list[Box], top: float, room: float, above: int) -> None:
     """Boxes without edges go in rows, where dot would make one tall column of them."""
     left, bottom = 0, top
     for box in boxes:
         if left + box.width > room:
-            left, top = 0, bottom + GAP
+            left, top = 0, bottom + GAP + above
         box.corner = complex(left, top)
         left, bottom = left + box.width + GAP, max(bottom, top + box.height)

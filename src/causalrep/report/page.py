@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from causalrep.report.diagram import diagram, owners
 from causalrep.report.heatmap import extremes, heatmap
+from causalrep.report.lines import lines
 from causalrep.report.nodes import blocks_of
 from causalrep.report.templating import fill, unstable
 from causalrep.result import Result, wording
@@ -44,7 +45,7 @@ def render(result: Result) -> str:
 
 
 def figures(result: Result) -> dict[str, str]:
-    """Standalone SVG: "graph", unless there is nothing to draw, and each heatmap by its title in lower case."""
+    """Standalone SVG: "graph", unless there is nothing to draw, and each drawn panel by its title in lower case."""
     return {name: str(svg) for name, svg in _drawings(result).items()}
 
 
@@ -67,6 +68,8 @@ def _drawings(result: Result) -> dict[str, Markup]:
     for name, panel in zip(_panel_names(result), result.panels):
         if panel.kind == "heatmap" and panel.rows and panel.columns:
             drawings[name] = heatmap(panel, result.model[panel.array])
+        elif panel.kind == "lines" and panel.rows and panel.positions:
+            drawings[name] = lines(panel, result.model[panel.array])
     return drawings
 
 

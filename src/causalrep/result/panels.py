@@ -30,5 +30,18 @@ class Listing:
     kind: Literal["listing"] = "listing"
 
 
-Panel = Heatmap | Listing
-PANELS: dict[str, type[Panel]] = {"heatmap": Heatmap, "listing": Listing}
+@dataclass(frozen=True, kw_only=True)
+class Lines:
+    """One line a row, each on its own scale, over evenly spaced positions. A NaN breaks a line."""
+
+    title: str
+    caption: str
+    rows: list[str]
+    axis: str  # what the positions are
+    positions: list[str]
+    array: str  # the key of the (rows, positions) values in `Estimate.model`
+    kind: Literal["lines"] = "lines"
+
+
+Panel = Heatmap | Listing | Lines
+PANELS: dict[str, type[Panel]] = {"heatmap": Heatmap, "listing": Listing, "lines": Lines}

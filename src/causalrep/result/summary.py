@@ -37,6 +37,7 @@ def _parts(result: Result) -> Iterator[RenderableType]:
         "Hidden variables and their strongest columns (a minus marks a reversed one)",
         ([name, _strongest(result, name) or "seen only through other hidden variables"] for name in graph.latents),
     )
+    yield from _section("Blocks", ([block, listing(members, 20) or "none"] for block, members in result.blocks.items()))
     yield from _section("Which environment hits which", _hits(result))
     links = sorted(graph.structural_edges(), key=lambda edge: -abs(edge.weight or 0))
     yield from _section("Links", ([str(edge), _figures(edge), wording.edge_in_words(edge)] for edge in links))

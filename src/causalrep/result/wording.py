@@ -59,6 +59,8 @@ def edge_in_words(edge: Edge) -> str:
     if not edge.directed:
         relation = ("are linked", "rise together", "move oppositely")[sign]
         return f"{edge.source} and {edge.target} {relation}; which causes which is open"
+    later = f" {counted(edge.lag, 'step')} later" if edge.lag else ""
+    effect = ("itself" if edge.source == edge.target else edge.target) + later
     if edge.kind == "ancestral":
-        return f"{edge.source} affects {edge.target}, directly or through others"
-    return f"{edge.source} {('affects', 'raises', 'lowers')[sign]} {edge.target}"
+        return f"{edge.source} affects {effect}, directly or through others"
+    return f"{edge.source} {('affects', 'raises', 'lowers')[sign]} {effect}"

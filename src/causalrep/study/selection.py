@@ -50,6 +50,7 @@ def design_entries(options: Options) -> dict[str, Sequence[str]]:
         "--env": options.env,
         "--target": options.target,
         "--time": options.time,
+        "--series": options.series,
         "--aux": options.aux,
         "--pair": options.pair,
     }

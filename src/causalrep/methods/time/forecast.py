@@ -1,0 +1,92 @@
+"""Forecasts: each row's columns from the rows before it, as the mean over a fixed set of paths."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+import torch
+
+from causalrep.methods.time.timeline import Pace, labels_of, read_timeline
+from causalrep.methods.time.transitions import Form, Transitions
+from causalrep.neural.networks import arrays_of, restore, tensor
+from causalrep.neural.presenting import Presented
+from causalrep.neural.representation import Representation, transform
+from causalrep.result import Estimate
+from causalrep.study import Study
+from causalrep.study.new_rows import present
+
+PATHS, ROWS_AT_ONCE = 32, 256
+
+
+def forecast_arrays(shown: Presented, prior: Transitions, raw: np.ndarray, noises: np.ndarray) -> dict[str, np.ndarray]:
+    """The prior, the map from the latents as shown to its own, and each noise as the means of equal slices."""
+    raw = raw[shown.learnt.reduced.complete]
+    return arrays_of(prior, "transitions") | {
+        "process.centre": raw.mean(0),
+        "process.basis": shown.sign[:, None] * np.diag(raw.std(0))[shown.order],
+        "process.range": np.array([raw.min(0), raw.max(0)]),
+        "process.noises": np.array([part.mean(0) for part in np.array_split(np.sort(noises, axis=0), PATHS)]),
+    }
+
+
+def predict(estimate: Estimate, study: Study) -> pd.DataFrame:
+    """A row with no earlier one gets no forecast. Paths run on through rows without any value, as past the end."""
+    process, forecasts = estimate.details["process"], np.full((study.rows, len(study.columns)), np.nan)
+    design = {option: _column(study, name) for option, name in process["columns"].items()}
+    if (time := design["time"]) is None:
+        return pd.DataFrame(forecasts, columns=study.names)
+    history = read_timeline(time, design.get("series"), Pace(*process["pace"])).history(process["lags"])[:, :-1]
+    for lag in reversed(range(process["lags"] - 1)):  # a short history repeats its oldest row
+        history[:, lag] = np.where(history[:, lag] < 0, history[:, lag + 1], history[:, lag])
+    env = design.get("env")
+    regimes = np.full(study.rows, -1) if env is None else pd.Index(process["regimes"]).get_indexer(labels_of(env))
+    paths, decode = _Paths(estimate, transform(estimate, study)), Representation.of(estimate.model).decode
+    waiting = np.flatnonzero(history[:, -1] >= 0)
+    while (is_ready := paths.known[history[waiting, -1]]).any():
+        ready, waiting = waiting[is_ready], waiting[~is_ready]
+        ready_past = np.where(paths.known[history[ready]], history[ready], history[ready, -1:])
+        for part in np.array_split(np.arange(len(ready)), -(-len(ready) // ROWS_AT_ONCE)):
+            latents = paths.step(ready[part], ready_past[part], regimes[ready[part]])
+            forecasts[ready[part]] = (
+                decode(latents.reshape(-1, latents.shape[-1])).reshape(len(part), PATHS, -1).mean(1)
+            )
+    return pd.DataFrame(forecasts, columns=study.names)
+
+
+def _column(study: Study, name: str) -> pd.Series | None:
+    return next((study.design[found] for found in present([name], list(study.design.columns))), None)
+
+
+class _Paths:
+    """The latents in the prior's terms: one value in a measured row, and one for each path in an empty one."""
+
+    def __init__(self, estimate: Estimate, latents: np.ndarray) -> None:
+        self.model, process = estimate.model, estimate.details["process"]
+        self.regimes = max(len(process["regimes"]), 1)
+        with torch.random.fork_rng():
+            self.prior = Transitions(Form(*process["form"]), process["lags"], self.regimes, latents.shape[1])
+        restore(self.prior, self.model, "transitions")
+        self.measured = latents @ self.model["process.basis"] + self.model["process.centre"]
+        self.is_empty = np.isnan(latents).any(1)
+        self.known, self.slot = ~self.is_empty, self.is_empty.cumsum() - 1
+        self.drawn = np.zeros((self.is_empty.sum(), PATHS, latents.shape[1]))
+        self.ahead = np.zeros(len(latents), int)
+
+    def step(self, rows: np.ndarray, history: np.ndarray, regimes: np.ndarray) -> np.ndarray:
+        """The latents (rows, paths, latents), as shown. In an unknown regime the paths take the known ones in turn."""
+        past = np.repeat(self.measured[history][:, :, None], PATHS, axis=2)
+        past[self.is_empty[history]] = self.drawn[self.slot[history[self.is_empty[history]]]]
+        taken = np.where(regimes[:, None] < 0, np.arange(PATHS) * self.regimes // PATHS, regimes[:, None])
+        moments = self.prior.expected(
+            tensor(past.transpose(0, 2, 1, 3).reshape(taken.size, -1)), torch.tensor(taken.ravel())
+        )
+        mean, log_spread = (part.numpy().reshape(len(rows), PATHS, -1) for part in moments)
+        ahead, empty = self.ahead[history[:, -1]], self.is_empty[rows]
+        steps, which = np.unique(ahead, return_inverse=True)
+        noises = np.array([np.random.default_rng(n).permuted(self.model["process.noises"], axis=0) for n in steps])
+        # Far outside the fitted range the networks know nothing, and a path could run away.
+        low, high = self.model["process.range"]
+        latents = np.clip(mean + np.exp(log_spread) * noises[which], 2 * low - high, 2 * high - low)
+        self.drawn[self.slot[rows[empty]]], self.ahead[rows[empty]] = latents[empty], ahead[empty] + 1
+        self.known[rows] = True
+        return (latents - self.model["process.centre"]) @ np.linalg.inv(self.model["process.basis"])

@@ -1,0 +1,81 @@
+"""The windows of time that a fit learns from, and their regimes."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from causalrep.errors import InputError, listing
+from causalrep.methods.environments import env_column, environments
+from causalrep.methods.time.timeline import Timeline, held_out_blocks, read_timeline
+from causalrep.options import Options
+from causalrep.study import Study
+from causalrep.study.selection import match
+
+DEFAULT_LAGS, MOST_LAGS, MOST_REGIMES = 2, 20, 100
+# A tenth is held out, and a regime's spread is known to about 13% from 30 transitions.
+FEWEST_WINDOWS, FEWEST_IN_REGIME = 200, 30
+
+
+class Sample(NamedTuple):
+    timeline: Timeline
+    windows: np.ndarray  # (windows, lags + 1) row numbers, oldest first
+    regimes: np.ndarray  # (windows,) that of the last row
+    held_out: np.ndarray
+    labels: list[str]  # of the regimes; none without --env
+    columns: dict[str, str]  # the design's, by option
+    notes: list[str]
+
+    @property
+    def lags(self) -> int:
+        return self.windows.shape[1] - 1
+
+    def now_and_past(self, latents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(windows, latents) and (windows, lags · latents)."""
+        return latents[self.windows[:, -1]], latents[self.windows[:, :-1]].reshape(len(self.windows), -1)
+
+
+def read_sample(study: Study, options: Options) -> Sample:
+    lags, columns = options.max_lag or DEFAULT_LAGS, _design_columns(study, options)
+    if lags > MOST_LAGS:
+        raise InputError(f"--max-lag {lags} is past the limit of {MOST_LAGS}. For slower effects, thin out the rows.")
+    timeline = read_timeline(study.design[columns["time"]], study.design.get(columns.get("series")))
+    windows = timeline.windows(lags, np.concatenate([~np.isnan(chunk.values).any(1) for chunk in study.chunks()]))
+    if len(windows) < FEWEST_WINDOWS:
+        raise InputError(
+            f"Only {len(windows)} rows follow {lags} others in {columns['time']!r} with no gap in time and no empty "
+            f"cell, and {FEWEST_WINDOWS} are needed. Give longer series at regular times, leave out columns with many "
+            "empty cells, or lower --max-lag."
+        )
+    regimes, labels, notes = _regimes(study, options, windows[:, -1])
+    windows, regimes = windows[regimes >= 0], regimes[regimes >= 0]
+    held_out = held_out_blocks(len(windows), options.seed)
+    return Sample(timeline, windows, regimes, held_out, labels, columns, [*timeline.notes, *notes])
+
+
+def _design_columns(study: Study, options: Options) -> dict[str, str]:
+    columns = {}
+    for option, given in (("time", options.time), ("series", options.series)):
+        if given:
+            columns[option], *others = found = match([given], list(study.design.columns), f"--{option}")
+            if others:
+                raise InputError(f"--{option} takes one column, but {given!r} means {listing(found)}. Name one.")
+    return columns | ({"env": env_column(study, options)} if options.env else {})
+
+
+def _regimes(study: Study, options: Options, rows: np.ndarray) -> tuple[np.ndarray, list[str], list[str]]:
+    """The regimes of these rows (-1 if set aside), their labels, and notes."""
+    if not options.env:
+        return np.zeros(len(rows), np.int64), [], []
+    given = environments(study, options, with_control=False)
+    groups = given.groups[rows]
+    is_large = np.bincount(groups[groups >= 0], minlength=len(given.names)) >= FEWEST_IN_REGIME
+    if not 2 <= is_large.sum() <= MOST_REGIMES:
+        raise InputError(
+            f"--env needs 2 to {MOST_REGIMES} regimes of {FEWEST_IN_REGIME} transitions or more, and the column "
+            f"{options.env!r} has {is_large.sum()}. Give it a column with such regimes, or leave it out."
+        )
+    names, numbers = np.array(given.names), np.append(np.where(is_large, is_large.cumsum() - 1, -1), -1)
+    small = f"Set aside, with fewer than {FEWEST_IN_REGIME} transitions: {listing(names[~is_large].tolist(), 12)}."
+    return numbers[groups], names[is_large].tolist(), [*given.notes, *[small] * (not is_large.all())]

@@ -1,0 +1,86 @@
+"""The prior over a latent process: each latent = mean + spread · noise, given all latents' past and the regime."""
+
+from __future__ import annotations
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from sklearn.decomposition import FastICA
+from sklearn.exceptions import ConvergenceWarning
+from torch import Tensor, nn
+from torch.nn.functional import silu
+
+from causalrep.neural import Prior
+
+UNITS, WIDEST_LOG_SPREAD, MOST_START_ROWS = 24, 5.0, 20_000
+
+
+class Form(NamedTuple):
+    """What the transitions may do. In every form a regime may shift and scale each noise."""
+
+    is_linear: bool = False  # the mean is linear in the past, and the spread does not depend on it
+    dynamics_change: bool = False  # the effects of the past may differ between regimes
+
+
+class Transitions(Prior):
+    """A small network a latent. Each noise is a mixture of three Gaussians, so it may be skewed, flat or peaked."""
+
+    def __init__(self, form: Form, lags: int, regimes: int, latents: int) -> None:
+        super().__init__()
+        self.form, causes = form, lags * latents
+        self.linear = nn.Parameter(torch.zeros(causes, latents))
+        self.offsets = nn.Parameter(torch.zeros(regimes, 2, latents))
+        self.shape = nn.Parameter(
+            torch.tensor([[0, 0, 0], [-0.4, 0, 0.4], [0, -0.4, 0]])[..., None].repeat(1, 1, latents)
+        )
+        if not form.is_linear:
+            self.inward = nn.Parameter(torch.randn(latents * UNITS, causes) / causes**0.5)
+            self.bias = nn.Parameter(torch.randn(latents * UNITS, 1))
+            self.outward = nn.Parameter(torch.zeros(latents, 2, UNITS))
+        if form.dynamics_change:
+            self.changes = nn.Parameter(torch.zeros(regimes, latents * 2 * (causes + 1)))
+
+    def expected(self, past: Tensor, regime: Tensor) -> tuple[Tensor, Tensor]:
+        """The means and log spreads (rows, latents) after the past (rows, lags · latents), oldest first."""
+        moments = self.offsets.index_select(0, regime)
+        if not self.form.is_linear:
+            hidden = silu(torch.addmm(self.bias, self.inward, past.T)).view(len(self.outward), UNITS, -1)
+            bends = torch.bmm(self.outward, hidden).permute(2, 1, 0)
+            moments = moments + bends
+            if self.form.dynamics_change:
+                own = self.changes.index_select(0, regime).view(len(past), -1, past.shape[1] + 1)
+                slopes = torch.bmm(own[..., 1:], past.tanh()[..., None]).view(moments.shape)
+                moments = moments + (slopes + own[..., 0].view(moments.shape) * bends) / 2
+        mean, bend = moments.unbind(1)
+        return torch.addmm(mean, past, self.linear), WIDEST_LOG_SPREAD * torch.tanh(bend / WIDEST_LOG_SPREAD)
+
+    def log_densities(self, now: Tensor, past: Tensor, regime: Tensor) -> Tensor:
+        """(rows, latents), up to a constant."""
+        mean, log_spread = self.expected(past, regime)
+        weights, centres, log_widths = self.shape[:, :, None]
+        distances = ((now - mean) * (-log_spread).exp() - centres) * (-log_widths).exp()
+        return (weights.log_softmax(0) - log_widths - distances.square() / 2).logsumexp(0) - log_spread
+
+    def forward(self, z: Tensor, regime: Tensor) -> Tensor:
+        return self.log_densities(z[:, -1], z[:, :-1].flatten(1), regime).sum(1)
+
+
+def innovations(windows: np.ndarray) -> np.ndarray:
+    """What a linear autoregression leaves of the last row of each window (windows, rows, variables)."""
+    past = np.column_stack([np.ones(len(windows)), windows[:, :-1].reshape(len(windows), -1)])
+    return windows[:, -1] - past @ np.linalg.lstsq(past, windows[:, -1])[0]
+
+
+def linear_start(windows: np.ndarray, seed: int, coordinates: np.ndarray, number: int) -> np.ndarray:
+    """Directions whose innovations are independent (FastICA) or, in every second restart, only uncorrelated."""
+    rng = np.random.default_rng([seed, number])
+    left = innovations(coordinates[rng.permutation(windows)[:MOST_START_ROWS]].astype(float))
+    variances, axes = np.linalg.eigh(left.T @ left / len(left))
+    white = axes / np.sqrt(np.maximum(variances, 1e-8))
+    rotation = np.linalg.qr(rng.normal(size=white.shape))[0]
+    if number % 2 == 0:
+        with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):  # it is only a start
+            rotation = FastICA(whiten=False, w_init=rotation, max_iter=60).fit(left @ white).components_.T
+    return white @ rotation / np.linalg.norm(white @ rotation, axis=0)
