@@ -57,6 +57,10 @@ class Found(NamedTuple):
     hard: bool
     checks: list[Check]
 
+    @property
+    def targeted(self) -> np.ndarray:
+        return self.hits.sum(0) > 0
+
 
 def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
     hard = like.details["route"] == "hard" if like else options.interventions == "hard"
@@ -147,7 +151,7 @@ def _presented(found: Found, sample: Sample, reduced: reduction.Reduction) -> Fo
 
 
 def _estimate(study: Study, options: Options, reduced: reduction.Reduction, sample: Sample, found: Found) -> Estimate:
-    groups, targeted, latents = sample.groups, found.hits.any(0), sample.values @ found.encoder.T
+    groups, targeted, latents = sample.groups, found.targeted, sample.values @ found.encoder.T
     names = latent_names(len(targeted), [*study.names, *study.left_out, *study.design.columns, *groups.names])
     decoder = np.linalg.inv(encoder := found.encoder @ sample.whitener)
     model = {f"reduction.{name}": array for name, array in reduced.model.items()}
@@ -197,7 +201,7 @@ def _parents(
 
 def _floor(moments: Moments, found: Found) -> float:
     """Unmixing is a regression in a latent's own environments, and errs more where they widen its noise."""
-    covariances, targeted = moments.mapped(found.encoder).covariances, found.hits.any(0)
+    covariances, targeted = moments.mapped(found.encoder).covariances, found.targeted
     noises = np.linalg.cholesky(covariances[0]).diagonal() ** 2
     widened = covariances.diagonal(0, 1, 2) / noises
     precision = (found.hits * moments.rows[:, None] / (moments.rows[:, None] / moments.rows[0] + widened)).sum(0)

@@ -39,7 +39,7 @@ class Change:
         self.mean, self.second = other.mean(0), other.T @ other / len(other) - np.eye(size)
         # A change confined to g moves the mean by a₀g, and the second moments by ga' + ag'.
         first, second = np.triu_indices(size)
-        shapes, products = np.zeros((len(spread), size + 1, size)), size + np.arange(len(first))
+        shapes, products = np.zeros((len(whitener), size + 1, size)), size + np.arange(len(first))
         shapes[:size, size] = np.eye(size)
         shapes[products, first, second] += 1
         shapes[products, second, first] += 1
