@@ -11,6 +11,7 @@ import causalrep
 from causalrep import METHODS, InputError
 from causalrep.simulate import (
     Experiment,
+    LatentProcess,
     PairedSystem,
     ShiftingSystem,
     as_pairs,
@@ -60,7 +61,15 @@ def viewed_twice():
     return as_pairs(rng, two_views(rng, 1500, 1, 1), random_mixing(rng, 2, layers=1)), {"pair": "pair", "latents": 2}
 
 
+def process(noise="normal", **shape):
+    rng = np.random.default_rng(0)
+    table, _ = LatentProcess.random(rng, 2, **shape).sample(rng, 6, 500, random_mixing(rng, 2, layers=1), noise)
+    return table, {"time": "t", "series": "series", "latents": 2, "max_lag": 1}
+
+
 CASES = {
+    "tdrl": process,
+    "leap": lambda: process("laplace", is_linear=True),
     "ilcm": before_and_after,
     "content-style": viewed_twice,
     "lscale": experiment,

@@ -15,4 +15,6 @@ from causalrep.estimators.sparse_ica import SparseICA as SparseICA
 from causalrep.estimators.table import GIN as GIN
 from causalrep.estimators.table import RLCD as RLCD
 from causalrep.estimators.table import LiNGAM as LiNGAM
+from causalrep.estimators.time import LEAP as LEAP
+from causalrep.estimators.time import TDRL as TDRL
 from causalrep.estimators.unpaired import MultiDomain as MultiDomain

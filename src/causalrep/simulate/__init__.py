@@ -5,6 +5,7 @@ from causalrep.simulate.linear import LinearModel, as_items
 from causalrep.simulate.metrics import matched_correlation, skeleton_f1, wrong_pairs
 from causalrep.simulate.nonlinear_experiments import NonlinearExperiment
 from causalrep.simulate.pairs import PairedSystem, as_pairs, two_views
+from causalrep.simulate.processes import LatentProcess
 from causalrep.simulate.shifting import ShiftingSystem
 from causalrep.simulate.sources import as_table, changing_sources, random_mixing
 from causalrep.simulate.sparse_mixing import SparseMixing
@@ -13,6 +14,7 @@ from causalrep.simulate.unpaired import UnpairedDomains
 
 __all__ = [
     "Experiment",
+    "LatentProcess",
     "LinearModel",
     "NonlinearExperiment",
     "PairedSystem",

@@ -1,4 +1,4 @@
-"""The verdict on a latent process: does the past matter, does it single out the latents, and is it all that links them?"""
+"""The verdict on a latent process: does the past matter, single out the latents, and leave them independent?"""
 
 from __future__ import annotations
 

@@ -1,0 +1,86 @@
+"""Latent processes with lagged effects, whose dynamics or noises may change between regimes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from causalrep.graph import Graph
+from causalrep.simulate.sources import Mixing, as_table
+
+BURN_IN = 30
+
+
+@dataclass(frozen=True, eq=False)
+class LatentProcess:
+    """Each latent is level + tanh(pull · past) + spread · exp(tanh(widen · past)) · noise.
+
+    If `is_linear`, it is level + pull · past + spread · noise.
+
+    >>> rng = np.random.default_rng(0)
+    >>> table, z = LatentProcess.random(rng, fixed=2, changing=1, regimes=2).sample(rng, 4, 50)
+    >>> list(table), z.shape
+    (['x1', 'x2', 'x3', 'series', 't', 'env'], (200, 3))
+    """
+
+    pull: np.ndarray  # (regimes, lags, effects, causes), lag 1 first
+    widen: np.ndarray
+    levels: np.ndarray  # (regimes, latents)
+    spreads: np.ndarray
+    is_linear: bool = False
+
+    @classmethod
+    def random(
+        cls,
+        rng: np.random.Generator,
+        fixed: int,
+        changing: int = 0,
+        observation: int = 0,
+        lags: int = 1,
+        regimes: int = 1,
+        noises_change: bool = False,
+        is_linear: bool = False,
+    ) -> LatentProcess:
+        """Latents with `fixed` dynamics, with `changing` ones, and with no past but a changing distribution.
+
+        Each of the first two kinds depends on itself one step earlier, and on one other latent at each lag. With
+        `noises_change` the spreads depend on the regime, and not on the past.
+        """
+        count, moving = fixed + changing + observation, fixed + changing
+        parents = np.zeros((lags, count, count))
+        for lag, effect in np.ndindex(lags, moving):
+            parents[lag, effect, [effect] * (lag == 0) + [(effect + rng.integers(1, max(count, 2))) % count]] = 1
+        shape = (2, regimes, *parents.shape)
+        weights = parents * rng.uniform(0.5, 1, shape) * rng.choice([-1, 1], shape)
+        weights[..., :fixed, :] = weights[:, :1, :, :fixed]
+        if is_linear:  # no latent's weights sum to 1, so the process is stable
+            weights *= 0.9 / np.maximum(np.abs(weights).sum((2, 4), keepdims=True), 0.9)
+        levels, spreads = np.zeros((regimes, count)), np.full((regimes, count), 0.5)
+        levels[:, moving:] = rng.uniform(-1, 1, (regimes, observation))
+        first = 0 if noises_change else moving
+        spreads[:, first:] = rng.uniform(0.2, 1, (regimes, count - first))
+        return cls(weights[0], weights[1] * (not noises_change and not is_linear), levels, spreads, is_linear)
+
+    def sample(
+        self, rng: np.random.Generator, series: int, steps: int, mixing: Mixing | None = None, noise: str = "normal"
+    ) -> tuple[pd.DataFrame, np.ndarray]:
+        """A table with `series`, `t` and, given regimes, `env`; and its latents. `noise` may also be "laplace"."""
+        regimes, lags, count, _ = self.pull.shape
+        regime, z = np.arange(series) % regimes, getattr(rng, noise)(size=(BURN_IN + steps, series, count))
+        for t in range(lags, len(z)):
+            past = z[t - lags : t][::-1]
+            pull, widen = (np.einsum("slec,lsc->se", weights[regime], past) for weights in (self.pull, self.widen))
+            spread = self.spreads[regime] * np.exp(np.tanh(widen))
+            z[t] = self.levels[regime] + (pull if self.is_linear else np.tanh(pull)) + spread * z[t]
+        z = z[BURN_IN:].transpose(1, 0, 2).reshape(-1, count)
+        number, times = np.divmod(np.arange(len(z)), steps)
+        table = as_table(rng, mixing(z) if mixing else z, series=number, t=times)
+        return table.assign(env=regime[number]) if regimes > 1 else table, z
+
+    def lagged_f1(self, found: Graph, numbers: dict[str, int]) -> float:
+        """F1 of the arrows with their lags, a latent's to itself included. `numbers` are the latents' true ones."""
+        true = {(cause, effect, lag + 1) for lag, effect, cause in np.argwhere(self.pull.any(0)).tolist()}
+        right = sum((numbers.get(edge.source), numbers.get(edge.target), edge.lag) in true for edge in found)
+        return 2 * right / (len(true) + len(found.edges))
