@@ -11,7 +11,7 @@ from causalrep.estimators import GSCALE
 from causalrep.methods.interventions.gscale import verdict
 from causalrep.methods.interventions.gscale.changes import distances, joint_features
 from causalrep.methods.interventions.gscale.coupling import Design, couple
-from causalrep.methods.interventions.gscale.linear import unmix
+from causalrep.methods.interventions.gscale.linear import check_order, unmix
 from causalrep.methods.interventions.gscale.scores import Scores, parent_shares
 from causalrep.methods.interventions.gscale.supplied import discover_with_scores
 from causalrep.methods.interventions.gscale.warps import fit_warps
@@ -112,11 +112,19 @@ def test_exact_scores_give_the_coupling_the_latents_and_the_graph(seed, changes)
 
 
 def test_one_intervention_a_latent_unmixes_linear_gaussians_and_says_so():
-    experiment, z, groups, design = drawn(3, 3, 5000, density=1, changes=((0, 2),), linear=True)
+    experiment, z, groups, design = drawn(3, 3, 5000, density=1, changes=((1, 0.5),), linear=True)
     x = z @ experiment.mixing
     found, encoder = unmix(x, groups, Design(design.hits[:, ::-1], design.differ), 0)
     assert (found.hits == design.hits).all() and np.abs(np.corrcoef((x @ encoder).T, z.T).diagonal(3)).min() > 0.98
     assert "linear and Gaussian" in verdict.claim(found, "abc").up_to
+    assert check_order(x @ encoder, groups, found, experiment.parents).status == "pass"
+
+
+def test_a_near_tie_between_orders_is_told():
+    _, z, groups, design = drawn(3, 3, 5000, density=1, changes=((0, 2),), linear=True)
+    found, encoder = unmix(z, groups, design, 0)
+    parents = np.tri(3, k=-1, dtype=bool) & (np.abs(np.corrcoef((z @ encoder).T)) > 0.2)
+    assert check_order(z @ encoder, groups, found, parents).status == "fail"
 
 
 def test_idle_environments_are_rarely_taken_for_interventions():

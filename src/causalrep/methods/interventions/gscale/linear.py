@@ -12,10 +12,16 @@ from dataclasses import replace
 import numpy as np
 
 from causalrep.methods.interventions.gscale.coupling import Design
+from causalrep.methods.interventions.lcd import likelihood
 from causalrep.methods.interventions.lcd.moments import measure
 from causalrep.methods.interventions.lcd.search import search
+from causalrep.neural.checks import graded
 from causalrep.neural.learning import Learnt, matched_to
 from causalrep.neural.networks import tensor
+from causalrep.result import Check
+
+# (warn, fail) below these. Two orders have equally many parameters, and a deviance of 10 is odds of 150 to 1.
+ORDER_MARGIN = (20.0, 10.0)
 
 
 def unmix(z: np.ndarray, groups: np.ndarray, design: Design, seed: int) -> tuple[Design, np.ndarray]:
@@ -36,3 +42,26 @@ def unmixed(learnt: Learnt, rows: np.ndarray, groups: np.ndarray, design: Design
     rivals = [rival @ unmix(rival[rows], groups, design, seed)[1] for rival in learnt.rivals]
     matched = [matched_to(latents, rival, learnt.reduced.complete) for rival in rivals]
     return replace(learnt, flow=flow, latents=latents, rivals=matched), found
+
+
+def check_order(z: np.ndarray, groups: np.ndarray, design: Design, parents: np.ndarray) -> Check:
+    """That no arrow can be turned round, with other mixtures for latents, at next to no cost in likelihood."""
+    environments, size = design.hits.shape
+    moments, whitener, _ = measure(z, groups, np.zeros((environments, size, size)))
+
+    def deviance(order: list[int]) -> float:
+        complete = likelihood.Design.complete(True, design.hits, order)
+        return likelihood.maximise(moments, complete, np.linalg.inv(whitener)).deviance
+
+    usual = list(range(size))
+    turned = [[*usual[:a], b, *usual[a:b], *usual[b + 1 :]] for b, a in np.argwhere(parents).tolist()]
+    if not turned:
+        return Check("causal_order", "pass", None, "There is no arrow to turn round.")
+    margin = min(map(deviance, turned)) - deviance(usual)
+    status = graded(margin, ORDER_MARGIN)
+    message = (
+        "Turning any arrow round fits clearly worse."
+        if status == "pass"
+        else "Other latents, in another order, fit about as well. Add rows, or a second intervention on each latent."
+    )
+    return Check("causal_order", status, margin, message)

@@ -14,6 +14,7 @@ from causalrep.methods.interventions.gscale import verdict
 from causalrep.methods.interventions.gscale.changes import distances, joint_features, marginal_changes
 from causalrep.methods.interventions.gscale.coupling import Design
 from causalrep.methods.interventions.gscale.likelihood import find_latents
+from causalrep.methods.interventions.gscale.linear import check_order
 from causalrep.methods.interventions.gscale.scores import Scores, estimate_scores, parent_shares, scored_rows
 from causalrep.methods.interventions.gscale.supplied import ScoredStudy
 from causalrep.methods.interventions.gscale.warps import Warps, fit_warps, values_of
@@ -148,6 +149,8 @@ def _estimate(
         verdict.check_interventions(len(labels) - 1, len(labels) - 1 + len(sample.idle)),
         *verdict.checks(z, groups, design, read.mechanisms, names, labels),
     ]
+    if design.is_linear and claim.level == "full":
+        checks.append(check_order(z, groups, design, read.parents))
     if design.pairs and shown.finished:
         checks.append(verdict.check_scores(estimate_scores(z, groups, options), design, names, labels))
     targets = {label: [names[k] for k in np.flatnonzero(hit)] for label, hit in zip(labels[1:], design.hits[1:])}
