@@ -64,12 +64,12 @@ def var_forecasts(fitted: list[np.ndarray], new: np.ndarray) -> np.ndarray:
     return LinearRegression().fit(np.vstack([past(rows) for rows in fitted]), now).predict(past(new))
 
 
-def separations(table: pd.DataFrame) -> dict[str, tuple[pd.DataFrame, str]]:
+def separations(table: pd.DataFrame, latents: int | None = None) -> dict[str, tuple[pd.DataFrame, str]]:
     """Each method's latents. The VAR's unmix the columns as FastICA does its residuals."""
     values = table.drop(columns="time").to_numpy()
     unmixing = FastICA(random_state=0, max_iter=1000).fit(values[2:] - var_forecasts([values], values))
     found = {"FastICA": (ica(values), ""), "VAR, then FastICA": (pd.DataFrame(unmixing.transform(values)), "")}
-    result = discover(table, time="time", **QUICK)
+    result = discover(table, time="time", latents=latents, **QUICK)
     return found | {"tdrl": (result.latents, f"{verdict(result)}, {len(result.graph.latents)} latents")}
 
 
@@ -92,7 +92,7 @@ def eyes(folder: Path) -> list[dict[str, object]]:
     data = np.load(folder / "data.npz")
     table = pd.DataFrame(data["X"].astype(float), columns=data["channels"])
     hidden = table[["EOG1", "EOG2"]]
-    found = separations(table.drop(columns=list(hidden)).assign(time=table.index))
+    found = separations(table.drop(columns=list(hidden)).assign(time=table.index), latents=10)
     return [
         {"method": method, **{eye: latents.corrwith(hidden[eye]).abs().max() for eye in hidden}, "verdict": said}
         for method, (latents, said) in found.items()
