@@ -65,6 +65,11 @@ class Options:
         return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) != field.default}
 
 
+def flag(name: str) -> str:
+    """An option as the command line spells it."""
+    return f"--{name.replace('_', '-')}"
+
+
 def _read(name: str, value: Any, default: object) -> Any:
     if name in SMALLEST:
         if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < SMALLEST[name]:

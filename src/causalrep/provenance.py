@@ -11,7 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from causalrep.options import Options
+from causalrep.options import Options, flag
 
 PACKAGES = ["causalrep", "numpy", "scipy", "pandas"]
 version = cache(metadata.version)
@@ -25,6 +25,6 @@ def provenance(sources: Sequence[object], options: Options) -> dict[str, Any]:
         # The knowledge itself is kept under "options".
         values = ["FILE"] if name == "knowledge" else value if isinstance(value, tuple) else [value]
         for entry in values:
-            words += [f"--{name}"] if entry is True else [f"--{name}", str(entry)]
+            words += [flag(name)] if entry is True else [flag(name), str(entry)]
     versions = {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
     return {"command": shlex.join(words), "versions": versions}

@@ -6,6 +6,7 @@ import click
 
 from causalrep.cli.terminal import show
 from causalrep.methods import METHODS
+from causalrep.options import flag
 
 
 @click.command()
@@ -21,6 +22,6 @@ def methods() -> None:
         table.add_row("  Identifies", method.identifies)
         table.add_row(
             "  Options",
-            " ".join([*(f"--{o}" for o in sorted(method.requires)), *(f"[--{o}]" for o in sorted(method.accepts))]),
+            " ".join([*(flag(o) for o in sorted(method.requires)), *(f"[{flag(o)}]" for o in sorted(method.accepts))]),
         )
         show(Text.assemble((method.name, "bold"), f": {method.title} ({method.papers})"), table, "")

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from causalrep.errors import InputError, suggestion
 from causalrep.methods import domains, interventions, nonlinear, pairs, table, time, unpaired
 from causalrep.methods.declaration import Declaration
-from causalrep.options import Options
+from causalrep.options import Options, flag
 
 METHODS = {
     method.name: method
@@ -50,12 +50,10 @@ def choose_method(options: Options, several_files: bool = False) -> Declaration:
     for option in sorted(given - COMMON_OPTIONS - method.requires - method.accepts):
         if several_files:
             raise InputError(
-                f"Several files are unpaired domains, and their method {name} cannot use --{option}. Leave it out or, "
+                f"Several files are unpaired domains, and their method {name} cannot use {flag(option)}. Leave it out or, "
                 "if the files have the same columns, join them into one table."
             )
-        raise InputError(
-            f"The method {name} cannot use --{option.replace('_', '-')}. Leave it out, or see `causalrep methods`."
-        )
+        raise InputError(f"The method {name} cannot use {flag(option)}. Leave it out, or see `causalrep methods`.")
     # A missing control is reported once the data are read, with the labels to choose from.
     for option in sorted(method.requires - given - {"control"}):
         raise InputError(f"The method {name} needs --{option}. See `causalrep discover --help`.")

@@ -35,7 +35,7 @@ def _parts(result: Result) -> Iterator[RenderableType]:
     yield Text(f"\n{wording.headline(result)}", "bold")
     yield from _section(
         "Hidden variables and their strongest columns (a minus marks a reversed one)",
-        ([name, _strongest(result, name) or "seen only through other hidden variables"] for name in graph.latents),
+        ([name, _strongest(result, name) or _without_columns(result, name)] for name in graph.latents),
     )
     yield from _section("Blocks", ([block, listing(members, 20) or "none"] for block, members in result.blocks.items()))
     yield from _section("Which environment hits which", _hits(result))
@@ -48,6 +48,11 @@ def _parts(result: Result) -> Iterator[RenderableType]:
     )
     yield Text.assemble((f"\n{wording.LEVELS[claim.level]}. ", "bold"), claim.up_to)
     yield _grid([["-", advice] for advice in claim.to_improve])
+
+
+def _without_columns(result: Result, latent: str) -> str:
+    is_linked = result.graph.neighbours(latent)
+    return "seen only through other hidden variables" if is_linked else "no column depends clearly on it"
 
 
 def _strongest(result: Result, latent: str) -> str:
