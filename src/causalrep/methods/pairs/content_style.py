@@ -32,6 +32,7 @@ STILL = 0.02
 MOVING = (0.2, 0.4)
 # (warn, fail) for the stillest style's movement over the loosest content's. Content's own members differ about twofold.
 GAP = (2.5, 1.5)
+STEPS = 2400  # for five latents; a block needs fewer than single latents do
 
 
 class Views(Prior):
@@ -73,13 +74,13 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     pairing = check_pairing(reduced.coordinates[rows])
     if pairing.status == "fail":
         return unpaired(study, pairs, pairing)
-    task = Task(prior=Views, examples=rows, start=lambda x, _: _stillest_directions(x[rows]), starts=2)
+    task = Task(prior=Views, examples=rows, start=lambda x, _: _stillest_directions(x[rows]), steps=STEPS, starts=2)
     learnt = learn(reduced, options, task)
     moved = movements(learnt.latents[rows])
     size, order = content_size(moved), np.argsort(moved, kind="stable")
     shown = present(_with_blocks_aligned(learnt, rows, order, size), study, options, order=order.tolist())
     names = shown.names
-    checks = [pairing, *_check_split(moved, size), *_check_restarts(shown.learnt, size)]
+    checks = [pairing, *check_split(moved, size), *_check_restarts(shown.learnt, size)]
     panel = Listing(
         title="Movement between views",
         caption="Each latent's change within pairs: 0 is none, and 1 is as much as between unrelated rows.",
@@ -116,7 +117,7 @@ def _with_blocks_aligned(learnt: Learnt, rows: np.ndarray, order: np.ndarray, si
     return replace(learnt, rivals=aligned)
 
 
-def _check_split(moved: np.ndarray, size: int) -> list[Check]:
+def check_split(moved: np.ndarray, size: int) -> list[Check]:
     if not size:
         message = f"Every latent moves between the views (by {moved.min():.2f} or more), so they share no content."
         return [Check("invariance", "fail", float(moved.min()), message)]

@@ -16,7 +16,7 @@ from causalrep.study import Study
 from causalrep.study.design import env_label
 from causalrep.study.new_rows import present
 
-# Among unrelated rows the largest canonical correlation is about 2·sqrt(coordinates / pairs). Ask for this many times it.
+# The largest canonical correlation of unrelated rows is about 2·sqrt(coordinates / pairs). Ask for a multiple.
 BEYOND_CHANCE = 2.0
 # Two rows are the same if no white coordinate differs by more than rounding in single precision.
 ROUNDING = 1e-4

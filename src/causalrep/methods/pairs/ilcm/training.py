@@ -1,4 +1,4 @@
-"""From pairs to causal latents: learn the noises, read a causal order off them, then learn the latents in that order."""
+"""From pairs to causal latents: learn the noises, read a causal order off them, then learn the latents."""
 
 from __future__ import annotations
 

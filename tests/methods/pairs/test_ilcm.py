@@ -1,0 +1,126 @@
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from models import fit
+
+import causalrep
+from causalrep import InputError
+from causalrep.methods.pairs.ilcm import verdict
+from causalrep.methods.pairs.ilcm.priors import Explicit
+from causalrep.methods.pairs.ilcm.training import causal_order
+from causalrep.simulate import PairedSystem, matched_correlation, random_mixing, wrong_pairs
+
+PAIRS = 2500
+CHAIN = PairedSystem(
+    np.array([[0, 0, 0], [1.2, 0, 0], [0, -1.2, 0]]), random_mixing(np.random.default_rng(0), 3, None, 1)
+)
+
+
+@pytest.fixture(scope="module")
+def chain(quick_training):
+    table, z, targets = CHAIN.sample(np.random.default_rng(1), PAIRS)
+    table = pd.concat([table, table.iloc[:1].assign(pair=-7)], ignore_index=True)
+    with quick_training(0.25):
+        result = fit(table, pair="pair", latents=3)
+    mcc, numbers = matched_correlation(result.latents.iloc[:-1], z, ranks=True)
+    return table, z, targets, result, mcc, numbers
+
+
+def test_it_finds_the_causal_latents_and_their_graph(chain):
+    *_, result, mcc, numbers = chain
+    assert (result.method, result.identifiability.level) == ("ilcm", "full")
+    assert mcc > 0.97
+    assert wrong_pairs(result.graph, numbers, CHAIN.weights) == 0
+
+
+def test_each_row_has_its_pairs_target(chain):
+    _, _, targets, result, _, numbers = chain
+    paired = result.predictions.iloc[:-1]
+    assert (paired["target"].map(numbers | {"none": -1}) == targets.repeat(2)).mean() > 0.95
+    assert paired["role"].tolist() == ["before", "after"] * PAIRS
+    assert [int(row[1].replace(",", "")) for row in result.panels[0].rows] == [
+        (paired["target"] == name).sum() // 2 for name in (*result.graph.latents, "none")
+    ]
+
+
+def test_a_row_in_no_pair_is_named_and_scored(chain):
+    result = chain[3]
+    assert any("one row" in note and "-7" in note for note in result.notes)
+    assert np.isfinite(result.latents.iloc[-1]).all()
+    assert result.predictions.iloc[-1].isna().all()
+
+
+def test_targets_survive_saving_and_renaming(chain, tmp_path):
+    table, _, _, result, *_ = chain
+    result.rename({"L1": "root"}).save(tmp_path)
+    loaded, expected = causalrep.load(tmp_path), result.predictions["target"][:40].replace("L1", "root").tolist()
+    assert loaded.predictions["target"][:40].tolist() == expected
+    assert loaded.apply(table[:40]).predictions["target"].tolist() == expected
+    assert loaded.apply(table[:3].drop(columns="pair")).predictions["target"].isna().all()
+
+
+def test_whatif_gives_the_row_after_from_the_row_before(chain):
+    table, _, targets, result, _, numbers = chain
+    middle = next(name for name, k in numbers.items() if k == 1)
+    measured, errors, moves = table.drop(columns="pair").to_numpy(), [], []
+    for before in 2 * np.flatnonzero(targets == 1)[:15]:
+        answer = result.whatif(table.iloc[[before]], {middle: result.latents[middle][before + 1]})
+        errors.append(answer.measurements.to_numpy()[0] - measured[before + 1])
+        moves.append(measured[before] - measured[before + 1])
+    assert np.linalg.norm(errors) < 0.25 * np.linalg.norm(moves)
+
+
+def test_a_latent_that_no_pair_hits_is_unidentified(quick_training):
+    table, z, _ = CHAIN.sample(np.random.default_rng(2), PAIRS, hit=[1, 2])
+    with quick_training(0.2):
+        result = fit(table, pair="pair", latents=3)
+    claim = result.identifiability
+    (missed,) = (name for name, level in claim.latents.items() if level == "none")
+    assert claim.level == "partial"
+    assert missed in claim.up_to
+    assert matched_correlation(result.latents.drop(columns=missed), z[:, 1:], ranks=True)[0] > 0.95
+    assert [edge.kind for edge in result.graph] == ["ancestral"]
+    assert missed not in set(result.predictions["target"])
+    with pytest.raises(InputError, match="not identified"):
+        result.whatif(table[:2], {missed: 1})
+
+
+def test_the_prior_is_a_density_of_the_row_after():
+    """Under each target it integrates to the density of the row before."""
+    torch.manual_seed(0)
+    prior, axis = Explicit(2).requires_grad_(False), torch.linspace(-9, 9, 500)
+    prior.mechanisms.outward.normal_(0, 0.05)
+    after, before = torch.cartesian_prod(axis, axis), torch.tensor([0.3, -0.5])
+    z = torch.stack([before.expand_as(after), after], dim=1)
+    noise, log_scale = prior.noises(z[:1])
+    own = (-noise[0, 0].square() / 2 - log_scale[0, 0]).sum()
+    np.testing.assert_allclose((prior.by_target(z) - own).exp().sum(0) * (axis[1] - axis[0]) ** 2, 1, atol=0.01)
+
+
+@given(st.permutations(range(4)))
+def test_the_order_follows_from_what_new_noises_depend_on(order):
+    rng = np.random.default_rng(0)
+    noises, targets = rng.normal(size=(2000, 4)), rng.choice(order, 2000)
+    for cause, effect in pairwise(order):
+        noises[targets == effect, effect] -= noises[targets == effect, cause] ** 2
+    assert causal_order(noises, targets) == order
+
+
+@pytest.mark.parametrize(("changed", "status", "level"), [(1, "pass", "full"), (2, "fail", "none")])
+def test_several_targets_at_once_fail(changed, status, level):
+    noises = np.random.default_rng(0).normal(size=(1000, 2, 3))
+    noises[:, 1, changed:] = noises[:, 0, changed:]
+    check = verdict.check_single_targets(noises)
+    assert (check.status, verdict.claim(["a", "b", "c"], np.ones(3, bool), check).level) == (status, level)
+
+
+@pytest.mark.parametrize(("kept", "status"), [(0, "pass"), (1, "fail")])
+def test_interventions_that_only_shift_fail(kept, status):
+    z = np.random.default_rng(0).normal(size=(500, 2, 2))
+    z[:, 1] += kept * z[:, 0]
+    assert verdict.check_perfect(z, np.arange(500) % 2, ["a", "b"]).status == status
