@@ -12,8 +12,10 @@ from causalrep import METHODS, InputError
 from causalrep.simulate import (
     Experiment,
     LatentProcess,
+    NonlinearExperiment,
     PairedSystem,
     ShiftingSystem,
+    SparseMixing,
     as_pairs,
     as_table,
     changing_sources,
@@ -67,7 +69,22 @@ def process(noise="normal", **shape):
     return table, {"time": "t", "series": "series", "latents": 2, "max_lag": 1}
 
 
+def hit_twice():
+    rng = np.random.default_rng(0)
+    table = NonlinearExperiment.random(rng, 2, 4, density=1).sample(rng, 1000)[0]
+    return table, {"env": "env", "control": "control", "interventions": "hard", "latents": 2}
+
+
+def sparsely_mixed():
+    rng = np.random.default_rng(0)
+    return SparseMixing.with_support(rng, np.array([[1, 0], [0, 1], [1, 1]] * 2, bool)).sample(rng, 2000)[0], {
+        "latents": 2
+    }
+
+
 CASES = {
+    "gscale": hit_twice,
+    "sparse-ica": sparsely_mixed,
     "tdrl": process,
     "leap": lambda: process("laplace", is_linear=True),
     "ilcm": before_and_after,

@@ -50,8 +50,8 @@ def choose_method(options: Options, several_files: bool = False) -> Declaration:
     for option in sorted(given - COMMON_OPTIONS - method.requires - method.accepts):
         if several_files:
             raise InputError(
-                f"Several files are unpaired domains, and their method {name} cannot use {flag(option)}. Leave it out or, "
-                "if the files have the same columns, join them into one table."
+                f"Several files are unpaired domains, and their method {name} cannot use {flag(option)}. Leave it out "
+                "or, if the files have the same columns, join them into one table."
             )
         raise InputError(f"The method {name} cannot use {flag(option)}. Leave it out, or see `causalrep methods`.")
     # A missing control is reported once the data are read, with the labels to choose from.
