@@ -7,7 +7,7 @@ demo: .venv/.examples
 	$(BIN)/causalrep example bfi
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n auto
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

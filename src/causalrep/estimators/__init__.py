@@ -2,16 +2,16 @@
 
 from causalrep.estimators.base import NoLatentsWarning as NoLatentsWarning
 from causalrep.estimators.cdnod import CDNOD as CDNOD
-from causalrep.estimators.gscale import GSCALE as GSCALE
 from causalrep.estimators.icp import ICP as ICP
+from causalrep.estimators.interventions import GSCALE as GSCALE
 from causalrep.estimators.interventions import LCD as LCD
-from causalrep.estimators.lscale import LSCALE as LSCALE
+from causalrep.estimators.interventions import LSCALE as LSCALE
 from causalrep.estimators.nonlinear import GCL as GCL
 from causalrep.estimators.nonlinear import IVAE as IVAE
 from causalrep.estimators.nonlinear import VAE as VAE
+from causalrep.estimators.nonlinear import SparseICA as SparseICA
 from causalrep.estimators.pairs import ILCM as ILCM
 from causalrep.estimators.pairs import ContentStyle as ContentStyle
-from causalrep.estimators.sparse_ica import SparseICA as SparseICA
 from causalrep.estimators.table import GIN as GIN
 from causalrep.estimators.table import RLCD as RLCD
 from causalrep.estimators.table import LiNGAM as LiNGAM

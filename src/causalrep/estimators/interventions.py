@@ -7,8 +7,14 @@ from typing import Any, Self
 from causalrep.estimators.base import LatentTransformer
 
 
-class LCD(LatentTransformer):
-    """Linear causal disentanglement (Squires et al. 2023). `fit` takes each row's environment as `env`, or as `y`."""
+class _Intervened(LatentTransformer):
+    def fit(self, X: Any, y: Any = None, env: Any = None) -> Self:
+        """Each row's environment is `env`, or else `y`."""
+        return self._fit_design(X, env=y if env is None else env)
+
+
+class LCD(_Intervened):
+    """Linear causal disentanglement (Squires et al. 2023)."""
 
     method = "lcd"
 
@@ -31,5 +37,53 @@ class LCD(LatentTransformer):
         self.seed = seed
         self.jobs = jobs
 
-    def fit(self, X: Any, y: Any = None, env: Any = None) -> Self:
-        return self._fit_design(X, env=y if env is None else env)
+
+class LSCALE(_Intervened):
+    """Score-based learning (Varıcı et al. 2024)."""
+
+    method = "lscale"
+
+    def __init__(
+        self,
+        *,
+        control: Any = None,
+        interventions: str = "soft",
+        latents: int | None = None,
+        resamples: int | None = 0,
+        seed: int = 0,
+        jobs: int | None = None,
+    ) -> None:
+        self.control = control
+        self.interventions = interventions
+        self.latents = latents
+        self.resamples = resamples
+        self.seed = seed
+        self.jobs = jobs
+
+
+class GSCALE(_Intervened):
+    """Score-based learning (Varıcı et al. 2024).
+
+    Only the caller knows that the interventions are hard, so it must be said: `interventions="hard"`.
+    """
+
+    method = "gscale"
+
+    def __init__(
+        self,
+        *,
+        control: Any = None,
+        interventions: str | None = None,
+        latents: int | None = None,
+        device: str | None = None,
+        resamples: int | None = 0,
+        seed: int = 0,
+        jobs: int | None = None,
+    ) -> None:
+        self.control = control
+        self.interventions = interventions
+        self.latents = latents
+        self.device = device
+        self.resamples = resamples
+        self.seed = seed
+        self.jobs = jobs

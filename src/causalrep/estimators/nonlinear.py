@@ -58,3 +58,9 @@ class VAE(NeuralTransformer):
     ) -> None:
         super().__init__(latents=latents, device=device, resamples=resamples, seed=seed, jobs=jobs)
         self.beta = beta
+
+
+class SparseICA(NeuralTransformer):
+    """Nonlinear ICA by structural sparsity (Zheng et al. 2022). `graph_` holds the support of the Jacobian."""
+
+    method = "sparse-ica"
