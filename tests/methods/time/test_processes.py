@@ -15,7 +15,7 @@ from causalrep.methods import choose_method
 from causalrep.methods.time.transitions import Form, Transitions
 from causalrep.methods.time.verdict import separation
 from causalrep.options import Options
-from causalrep.simulate import LatentProcess, matched_correlation, random_mixing
+from causalrep.simulate import LatentProcess, as_table, matched_correlation, random_mixing
 
 DESIGN = {"time": "t", "series": "series", "latents": 2}
 COLUMNS = ["x1", "x2"]
@@ -34,12 +34,13 @@ def drawn(latents=2, noise="normal", steps=700, **shape):
 
 
 @pytest.fixture(scope="module")
-def untidy(quick):
+def untidy(quick_training):
     """Effects at two lags, in unsorted rows with dates, gaps and series of unequal length."""
     process, table, z = drawn(lags=2, steps=1000)
     kept = np.random.default_rng(1).permutation(np.flatnonzero((table.t % 97 != 50) & (table.t > 40 * table.series)))
     table = table.assign(t=(pd.Timestamp(2020, 1, 1) + pd.to_timedelta(table.t, "D")).dt.strftime("%d.%m.%Y"))
-    return process, table.iloc[kept], z[kept], fit(table.iloc[kept], **DESIGN, max_lag=3)
+    with quick_training(2.5):  # times the module's share
+        return process, table.iloc[kept], z[kept], fit(table.iloc[kept], **DESIGN, max_lag=3)
 
 
 def test_tdrl_finds_latents_and_lags_in_untidy_rows(untidy):
@@ -109,13 +110,13 @@ def test_rows_shuffled_in_time_identify_nothing():
 
 
 def test_what_the_model_leaves_out_fails_its_check():
-    """Both noises share a volatility, one latent bends with its past, and the other recalls three steps."""
+    """Two noises share a volatility, and a third latent bends with its past and recalls three steps."""
     rng = np.random.default_rng(0)
-    z = rng.normal(size=(6000, 2)) * rng.choice([0.15, 0.7], (6000, 1))
+    z = rng.normal(size=(6000, 3)) * rng.choice([0.15, 0.7], (6000, 2))[:, [0, 0, 1]]
     for t in range(3, len(z)):
-        z[t] += 1.5 * np.cos(2 * z[t - 1, 0]), 0.8 * z[t - 3, 1]
-    table = pd.DataFrame(z @ [[1, 0.5], [-0.5, 1]], columns=COLUMNS).assign(t=range(len(z)))
-    result = fit(table, method="leap", time="t", latents=2, max_lag=1)
+        z[t] += 0.9 * z[t - 1, 0], -0.8 * z[t - 1, 1], np.cos(2 * z[t - 1, 0]) + 0.6 * z[t - 3, 2]
+    table = as_table(rng, z @ rng.normal(size=(3, 3)), t=np.arange(len(z)))
+    result = fit(table, method="leap", time="t", latents=3, max_lag=1)
     failed = {check.name for check in result.checks if check.status == "fail"}
     assert failed >= {"instantaneous_dependence", "memory", "linear_transitions"}
 

@@ -8,9 +8,10 @@ import torch
 
 from causalrep.methods.time.timeline import Pace, labels_of, read_timeline
 from causalrep.methods.time.transitions import Form, Transitions
+from causalrep.neural.autoencoder import encoded
 from causalrep.neural.networks import arrays_of, restore, tensor
 from causalrep.neural.presenting import Presented
-from causalrep.neural.representation import Representation, transform
+from causalrep.neural.representation import Representation
 from causalrep.result import Estimate
 from causalrep.study import Study
 from causalrep.study.new_rows import present
@@ -18,12 +19,17 @@ from causalrep.study.new_rows import present
 PATHS, ROWS_AT_ONCE = 32, 256
 
 
-def forecast_arrays(shown: Presented, prior: Transitions, raw: np.ndarray, noises: np.ndarray) -> dict[str, np.ndarray]:
+def forecast_arrays(
+    shown: Presented, prior: Transitions, raw: np.ndarray, noises: np.ndarray, windows: np.ndarray
+) -> dict[str, np.ndarray]:
     """The prior, the map from the latents as shown to its own, and each noise as the means of equal slices."""
-    raw = raw[shown.learnt.reduced.complete]
+    reduced = shown.learnt.reduced
+    missed = reduced.x - encoded(shown.representation.decoder, shown.learnt.latents)
+    before, now, raw = missed[windows[:, -2]], missed[windows[:, -1]], raw[reduced.complete]
     return arrays_of(prior, "transitions") | {
         "process.centre": raw.mean(0),
         "process.basis": shown.sign[:, None] * np.diag(raw.std(0))[shown.order],
+        "process.persistence": np.clip((before * now).sum(0) / np.maximum((before**2).sum(0), 1e-30), 0, 1),
         "process.range": np.array([raw.min(0), raw.max(0)]),
         "process.noises": np.array([part.mean(0) for part in np.array_split(np.sort(noises, axis=0), PATHS)]),
     }
@@ -31,26 +37,35 @@ def forecast_arrays(shown: Presented, prior: Transitions, raw: np.ndarray, noise
 
 def predict(estimate: Estimate, study: Study) -> pd.DataFrame:
     """A row with no earlier one gets no forecast. Paths run on through rows without any value, as past the end."""
-    process, forecasts = estimate.details["process"], np.full((study.rows, len(study.columns)), np.nan)
+    process = estimate.details["process"]
     design = {option: _column(study, name) for option, name in process["columns"].items()}
     if (time := design["time"]) is None:
-        return pd.DataFrame(forecasts, columns=study.names)
+        return pd.DataFrame(np.nan, range(study.rows), study.names)
     history = read_timeline(time, design.get("series"), Pace(*process["pace"])).history(process["lags"])[:, :-1]
     for lag in reversed(range(process["lags"] - 1)):  # a short history repeats its oldest row
         history[:, lag] = np.where(history[:, lag] < 0, history[:, lag + 1], history[:, lag])
     env = design.get("env")
     regimes = np.full(study.rows, -1) if env is None else pd.Index(process["regimes"]).get_indexer(labels_of(env))
-    paths, decode = _Paths(estimate, transform(estimate, study)), Representation.of(estimate.model).decode
+    return pd.DataFrame(_forecasts(estimate, study, history, regimes), columns=study.names)
+
+
+def _forecasts(estimate: Estimate, study: Study, history: np.ndarray, regimes: np.ndarray) -> np.ndarray:
+    """What the decoder misses of a row fades as it did in the fit: at once if it is noise, slowly if it is signal."""
+    maps = Representation.of(estimate.model)
+    x = maps.axes.coordinates(study)
+    latents, forecasts = maps.encode(x), np.full(x.shape, np.nan)
+    paths, missed = _Paths(estimate, latents), x - encoded(maps.decoder, latents)
     waiting = np.flatnonzero(history[:, -1] >= 0)
     while (is_ready := paths.known[history[waiting, -1]]).any():
         ready, waiting = waiting[is_ready], waiting[~is_ready]
-        ready_past = np.where(paths.known[history[ready]], history[ready], history[ready, -1:])
-        for part in np.array_split(np.arange(len(ready)), -(-len(ready) // ROWS_AT_ONCE)):
-            latents = paths.step(ready[part], ready_past[part], regimes[ready[part]])
-            forecasts[ready[part]] = (
-                decode(latents.reshape(-1, latents.shape[-1])).reshape(len(part), PATHS, -1).mean(1)
-            )
-    return pd.DataFrame(forecasts, columns=study.names)
+        pasts = np.where(paths.known[history[ready]], history[ready], history[ready, -1:])
+        for start in range(0, len(ready), ROWS_AT_ONCE):
+            rows, past = ready[start : start + ROWS_AT_ONCE], pasts[start : start + ROWS_AT_ONCE]
+            decoded = encoded(maps.decoder, np.vstack(list(paths.step(rows, past, regimes[rows]))))
+            carried = estimate.model["process.persistence"] * missed[past[:, -1]]
+            forecasts[rows] = decoded.reshape(len(rows), PATHS, -1).mean(1) + carried
+            missed[rows] = np.where(paths.is_empty[rows, None], carried, missed[rows])
+    return maps.axes.centre + forecasts @ maps.axes.axes.T * maps.axes.scale
 
 
 def _column(study: Study, name: str) -> pd.Series | None:

@@ -86,7 +86,8 @@ def _candidates(prior: Transitions, raw: np.ndarray, sample: Sample, seed: int) 
     shuffled = (torch.where(own, past.roll(1, 0), past) for own in torch.eye(past.shape[1], dtype=torch.bool))
     without = torch.stack([prior.log_densities(now, causes, regimes).mean(0) for causes in shuffled])
     costs = (prior.log_densities(now, past, regimes).mean(0) - without).T.numpy()
-    return (costs > CANDIDATE) & ((-costs).argsort(1).argsort(1) < MOST_CANDIDATES)
+    # A linear prior misses nothing of a cause that acts only through a bend.
+    return ((costs > CANDIDATE) | prior.form.is_linear) & ((-costs).argsort(1).argsort(1) < MOST_CANDIDATES)
 
 
 def _losses(mechanisms: Mechanisms, effects: np.ndarray, causes: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ BLOCKS = (
 def fit_process(study: Study, options: Options, form: Form) -> Estimate:
     sample = read_sample(study, options)
     task = Task(
-        prior=partial(Transitions, form, sample.lags, max(len(sample.labels), 1)),
+        prior=partial(Transitions, form, sample.lags, max(len(sample.labels), 1), windows=len(sample.windows)),
         examples=sample.windows,
         side=(sample.regimes,),
         explained=sample.lags,
@@ -56,7 +56,7 @@ def fit_process(study: Study, options: Options, form: Form) -> Estimate:
         claim,
         checks,
         edges,
-        drawn | forecast_arrays(shown, prior, learnt.latents, noises.standard),
+        drawn | forecast_arrays(shown, prior, learnt.latents, noises.standard, sample.windows),
         panels,
         [*sample.notes, lags, *[BLOCKS] * form.dynamics_change],
         blocks=_blocks(shown.names, lagged) if form.dynamics_change else {},

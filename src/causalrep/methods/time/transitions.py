@@ -15,6 +15,8 @@ from torch.nn.functional import silu
 from causalrep.neural import Prior
 
 UNITS, WIDEST_LOG_SPREAD, MOST_START_ROWS = 24, 5.0, 20_000
+# A Gaussian prior's spreads for the weights. It keeps short series near a linear model, and fades as 1/rows.
+PLAUSIBLE = {"inward": 0.3, "outward": 0.1, "changes": 0.5}
 
 
 class Form(NamedTuple):
@@ -27,9 +29,9 @@ class Form(NamedTuple):
 class Transitions(Prior):
     """A small network a latent. Each noise is a mixture of three Gaussians, so it may be skewed, flat or peaked."""
 
-    def __init__(self, form: Form, lags: int, regimes: int, latents: int) -> None:
+    def __init__(self, form: Form, lags: int, regimes: int, latents: int, windows: int = 1) -> None:
         super().__init__()
-        self.form, causes = form, lags * latents
+        self.form, self.windows, causes = form, windows, lags * latents
         self.linear = nn.Parameter(torch.zeros(causes, latents))
         self.offsets = nn.Parameter(torch.zeros(regimes, 2, latents))
         self.shape = nn.Parameter(
@@ -64,7 +66,12 @@ class Transitions(Prior):
         return (weights.log_softmax(0) - log_widths - distances.square() / 2).logsumexp(0) - log_spread
 
     def forward(self, z: Tensor, regime: Tensor) -> Tensor:
-        return self.log_densities(z[:, -1], z[:, :-1].flatten(1), regime).sum(1)
+        densities = self.log_densities(z[:, -1], z[:, :-1].flatten(1), regime).sum(1)
+        return densities - self._penalty() / self.windows if self.training else densities
+
+    def _penalty(self) -> Tensor | float:
+        weights = ((array, PLAUSIBLE[name]) for name, array in self.named_parameters() if name in PLAUSIBLE)
+        return sum(array.square().sum() / (2 * spread**2) for array, spread in weights)
 
 
 def innovations(windows: np.ndarray) -> np.ndarray:
