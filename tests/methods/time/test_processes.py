@@ -85,6 +85,12 @@ def test_leap_uses_noises_that_change():
     leap = LEAP(latents=2, max_lag=1, jobs=1).fit(table[COLUMNS], series=table.series, env=table.env)
     mcc, numbers = matched_correlation(pd.DataFrame(leap.transform(table[COLUMNS]), columns=["L1", "L2"]), z, True)
     assert mcc > 0.97 and process.lagged_f1(leap.graph_, numbers) == 1
+    assert leap.result_.check("fixed_dynamics").status == "pass"
+
+
+def test_leap_says_when_the_dynamics_change():
+    result = fit(drawn(fixed=0, changing=2, regimes=4)[1], **DESIGN, env="env", max_lag=1)
+    assert (result.method, result.check("fixed_dynamics").status) == ("leap", "fail")
 
 
 def test_leap_weighs_linear_arrows():

@@ -41,7 +41,7 @@ def fit_process(study: Study, options: Options, form: Form) -> Estimate:
     assert isinstance(prior, Transitions)
     lagged = read_lagged(shown, prior, learnt.latents, sample, options)
     noises = noises_of(prior, learnt.latents, sample)
-    claim, checks = judge(shown, lagged, noises, sample, form.is_linear)
+    claim, checks = judge(shown, lagged, noises, sample, form)
     edges, (panels, drawn) = lagged.edges(shown.names, weighted=form.is_linear), panels_of(shown, lagged, sample)
     longest = max((edge.lag for edge in edges), default=0)
     lags = f"Lags up to {sample.lags} were tried" + (f", and the longest needed is {longest}." if longest else ".")

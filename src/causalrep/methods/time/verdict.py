@@ -10,7 +10,7 @@ import torch
 from causalrep.errors import listing
 from causalrep.methods.time.lagged import Lagged
 from causalrep.methods.time.sample import Sample
-from causalrep.methods.time.transitions import Transitions, innovations
+from causalrep.methods.time.transitions import Form, Transitions, innovations
 from causalrep.neural.checks import check_independence, graded
 from causalrep.neural.networks import tensor
 from causalrep.neural.presenting import Presented
@@ -60,7 +60,7 @@ def separation(innovations: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 
 def judge(
-    shown: Presented, lagged: Lagged, noises: Noises, sample: Sample, is_linear: bool
+    shown: Presented, lagged: Lagged, noises: Noises, sample: Sample, form: Form
 ) -> tuple[Identifiability, list[Check]]:
     names, order = shown.names, shown.order
     apart = separation(noises.innovations[:, order], noises.scores[:, order]).min(1)
@@ -72,10 +72,12 @@ def judge(
         _check_variability(float(apart.min()), mixed),
         check_independence(noises.standard[:, order], names, f"at the same time, {given}", "instantaneous_dependence"),
         _check_memory(shown, noises.standard[:, order], sample),
-        *([_check_linearity(lagged.over_linear, names)] if is_linear else []),
-        ABSORBED,
     ]
-    return _claim(names, bool(lagged.parents.any()), still, mixed), checks
+    if form.is_linear:
+        checks.append(_check_linearity(lagged.over_linear, names))
+    if sample.labels and not form.dynamics_change:
+        checks.append(_check_fixed_dynamics(shown, noises.standard[:, order], sample))
+    return _claim(names, bool(lagged.parents.any()), still, mixed), [*checks, ABSORBED]
 
 
 def _check_dependence(lagged: Lagged, still: list[str]) -> Check:
@@ -113,6 +115,22 @@ def _check_memory(shown: Presented, noises: np.ndarray, sample: Sample) -> Check
         return Check("memory", status, worst, f"Rows further back than lag {sample.lags} add little.")
     message = f"Rows further back than lag {sample.lags} still predict {shown.names[gains.argmax()]}: raise --max-lag."
     return Check("memory", status, worst, message)
+
+
+def _check_fixed_dynamics(shown: Presented, noises: np.ndarray, sample: Sample) -> Check:
+    """Whether the past predicts the noises within regimes, as it does if its effects differ between them."""
+    windows = np.concatenate([shown.learnt.latents[sample.windows[:, :-1]], noises[:, None]], axis=1)
+    causes = sample.lags * len(shown.names)
+    parts = [part for k in range(len(sample.labels)) if len(part := windows[sample.regimes == k]) > 5 * causes]
+    if not parts:
+        return Check("fixed_dynamics", "untestable", None, "The regimes are too short to compare their dynamics.")
+    each = [np.log(part[:, -1].var(0) / innovations(part).var(0) * (1 - causes / len(part))) / 2 for part in parts]
+    gains = np.average(each, axis=0, weights=[len(part) for part in parts])
+    status = graded(worst := float(gains.max()), UNUSED)
+    if status == "pass":
+        return Check("fixed_dynamics", status, worst, "The past acts alike in all regimes.")
+    message = f"The past acts on {shown.names[gains.argmax()]} differently in different regimes: use --method tdrl."
+    return Check("fixed_dynamics", status, worst, message)
 
 
 def _check_linearity(gains: np.ndarray, names: list[str]) -> Check:
