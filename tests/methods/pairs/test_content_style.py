@@ -26,7 +26,7 @@ def test_it_isolates_content_on_which_style_depends(quick_training):
     assert result.blocks == {"content": ["L1", "L2"], "style": ["L3"]}
     assert result.identifiability.latents == {"L1": "partial", "L2": "partial", "L3": "none"}
     assert result.identifiability.level == "partial"
-    assert {check.status for check in result.checks} == {"pass"}
+    assert {check.status for check in result.checks} == {"pass", "untestable"}
     assert result.check("restarts").statistic > 0.95
     content = result.latents[result.blocks["content"]].to_numpy()[1::2]
     assert explained(content, z[:, 1, :2]).min() > 0.95

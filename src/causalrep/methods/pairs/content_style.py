@@ -34,6 +34,13 @@ MOVING = (0.2, 0.4)
 GAP = (2.5, 1.5)
 STEPS = 2400  # for five latents; a block needs fewer than single latents do
 
+STYLE_CHANGES = Check(
+    "style_changes",
+    "untestable",
+    None,
+    "Whatever the views never change counts as content, even if you think it style.",
+)
+
 
 class Views(Prior):
     """Gaussians on a pair's mean and on its difference, whose spread each latent learns."""
@@ -80,7 +87,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     size, order = content_size(moved), np.argsort(moved, kind="stable")
     shown = present(_with_blocks_aligned(learnt, rows, order, size), study, options, order=order.tolist())
     names = shown.names
-    checks = [pairing, *check_split(moved, size), *_check_restarts(shown.learnt, size)]
+    checks = [pairing, *check_split(moved, size), *_check_restarts(shown.learnt, size), STYLE_CHANGES]
     panel = Listing(
         title="Movement between views",
         caption="Each latent's change within pairs: 0 is none, and 1 is as much as between unrelated rows.",
