@@ -21,6 +21,8 @@ from causalrep.result import Check, Identifiability, Level
 SEPARATED = 0.25
 # (warn, fail) in nats a row that the model leaves unused. The first is about twice the floor of an edge.
 UNUSED = (0.05, 0.15)
+# The same for dynamics that differ between regimes. Lower, since lines see only a part of such a difference.
+DIFFERENT = (0.02, 0.05)
 FURTHER_LAGS, MOST_ROWS = 2, 50_000
 ABSORBED = Check(
     "instantaneous_effects",
@@ -126,7 +128,7 @@ def _check_fixed_dynamics(shown: Presented, noises: np.ndarray, sample: Sample) 
         return Check("fixed_dynamics", "untestable", None, "The regimes are too short to compare their dynamics.")
     each = [np.log(part[:, -1].var(0) / innovations(part).var(0) * (1 - causes / len(part))) / 2 for part in parts]
     gains = np.average(each, axis=0, weights=[len(part) for part in parts])
-    status = graded(worst := float(gains.max()), UNUSED)
+    status = graded(worst := float(gains.max()), DIFFERENT)
     if status == "pass":
         return Check("fixed_dynamics", status, worst, "The past acts alike in all regimes.")
     message = f"The past acts on {shown.names[gains.argmax()]} differently in different regimes: use --method tdrl."
