@@ -12,6 +12,7 @@ import causalrep
 from causalrep import InputError
 from causalrep.methods.pairs.ilcm import verdict
 from causalrep.methods.pairs.ilcm.priors import Explicit
+from causalrep.methods.pairs.ilcm.targets import are_hit
 from causalrep.methods.pairs.ilcm.training import causal_order
 from causalrep.simulate import PairedSystem, matched_correlation, random_mixing, wrong_pairs
 
@@ -108,7 +109,7 @@ def test_the_order_follows_from_what_new_noises_depend_on(order):
     noises, targets = rng.normal(size=(2000, 4)), rng.choice(order, 2000)
     for cause, effect in pairwise(order):
         noises[targets == effect, effect] -= noises[targets == effect, cause] ** 2
-    assert causal_order(noises, targets) == order
+    assert causal_order(noises, targets, np.ones(4, bool)) == order
 
 
 @pytest.mark.parametrize(("changed", "status", "level"), [(1, "pass", "full"), (2, "fail", "none")])
@@ -124,3 +125,18 @@ def test_interventions_that_only_shift_fail(kept, status):
     z = np.random.default_rng(0).normal(size=(500, 2, 2))
     z[:, 1] += kept * z[:, 0]
     assert verdict.check_perfect(z, np.arange(500) % 2, ["a", "b"]).status == status
+
+
+@pytest.mark.parametrize(("row", "status"), [(0, "pass"), (1, "fail")])
+def test_rows_after_given_as_before_fail(row, status):
+    _, z, targets = CHAIN.sample(np.random.default_rng(0), 2000)
+    noises = (z - np.arcsinh(z) @ CHAIN.weights.T)[row::2]
+    assert verdict.check_untouched_before(noises, targets, ["a", "b", "c"]).status == status
+
+
+def test_errors_do_not_pass_for_interventions():
+    rng = np.random.default_rng(0)
+    before, targets = rng.normal(size=(4000, 3)), rng.choice([-1, 0, 1], 4000)
+    after = np.where(targets[:, None] == np.arange(3), rng.normal(size=(4000, 1)), before)
+    after[:, 2] += 0.2 * rng.standard_t(3, 4000)
+    assert are_hit(np.stack([before, after], axis=1)).tolist() == [True, True, False]

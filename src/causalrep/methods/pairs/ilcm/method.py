@@ -45,6 +45,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         pairing,
         single,
         verdict.check_perfect(z, targets, names),
+        verdict.check_untouched_before(noises[:, 0], targets, names),
         check_independence(noises[:, 0], names, "given their causes", "independent_noises"),
     ]
     read, edges = _graph(shown, rows, is_known, options)

@@ -18,6 +18,8 @@ CLEAR, DOMINANT = 0.5, 3.0
 # A latent is hit if it is the clear target of this many pairs, and of this share of an even split. Fewer are what the
 # encoder's worst errors fake.
 FEWEST_HITS, SMALLEST_SHARE = 30, 0.03
+# Errors alone make a latent the clear target about as often as they move it beside another. Ask for a multiple.
+BEYOND_ERRORS = 3
 WEIGHING_ROUNDS = 20
 
 
@@ -38,9 +40,13 @@ def clear_targets(noises: np.ndarray) -> np.ndarray:
     return np.where(first > np.maximum(CLEAR, DOMINANT * second), moved.argmax(1), -1)
 
 
-def are_hit(targets: np.ndarray, latents: int) -> np.ndarray:
-    counts = np.bincount(targets[targets >= 0], minlength=latents)
-    return counts >= max(FEWEST_HITS, SMALLEST_SHARE * counts.mean())
+def are_hit(noises: np.ndarray) -> np.ndarray:
+    """Which latents are the clear target of more pairs than errors would make them."""
+    moved, targets = changes(noises), clear_targets(noises)
+    counts = np.bincount(targets[targets >= 0], minlength=moved.shape[1])
+    # Errors move a noise whatever else the pair does, so those beside a larger change show how common they are.
+    errors = ((moved > CLEAR) & (moved < moved.max(1, keepdims=True))).sum(0)
+    return (counts >= max(FEWEST_HITS, SMALLEST_SHARE * counts.mean())) & (counts > BEYOND_ERRORS * errors)
 
 
 class Targeting(NamedTuple):
@@ -57,7 +63,7 @@ class Targeting(NamedTuple):
         prior, raw, z = shown.learnt.prior, raw[shown.learnt.reduced.complete], shown.learnt.latents[rows]
         assert isinstance(prior, Explicit)
         even = cls(prior, shown.sign * raw.std(0), raw.mean(0), np.ones(raw.shape[1] + 1))
-        weights = np.append(are_hit(clear_targets(even.noises(z)), raw.shape[1]), True).astype(float)
+        weights = np.append(are_hit(even.noises(z)), True).astype(float)
         densities = even._log_densities(z)
         for _ in range(WEIGHING_ROUNDS):
             weights = _posterior(densities, weights).mean(0)

@@ -57,13 +57,12 @@ def _sparse_directions(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return directions / (x[:, 0] @ directions).std(0)
 
 
-def causal_order(noises: np.ndarray, targets: np.ndarray) -> list[int]:
+def causal_order(noises: np.ndarray, targets: np.ndarray, is_hit: np.ndarray) -> list[int]:
     """A target's new noise must cancel its causes, so it depends on its ancestors' noises and on no others.
 
     `noises` (pairs, latents) are those after. Latents that are never hit have only their noise, and come first.
     """
-    count = noises.shape[1]
-    is_hit, leaning = are_hit(targets, count), np.zeros((count, count))
+    leaning = np.zeros((len(is_hit), len(is_hit)))
     for k in np.flatnonzero(is_hit):
         own = noises[targets == k]
         seen = [features(column[:, None]) for column in own.T]
@@ -77,10 +76,10 @@ def causal_order(noises: np.ndarray, targets: np.ndarray) -> list[int]:
 def _solved(learnt: Learnt, rows: np.ndarray) -> Likelihood:
     """The same noises in terms of causal latents, by the linear part of the paper's solution functions."""
     noises = learnt.latents[rows]
-    targets = clear_targets(noises)
-    order, count = causal_order(noises[:, 1], targets), noises.shape[2]
+    targets, is_hit = clear_targets(noises), are_hit(noises)
+    order, count = causal_order(noises[:, 1], targets, is_hit), noises.shape[2]
     noises, solution = noises[..., order], np.eye(count)  # latents = noises @ solution
-    for k in np.flatnonzero(are_hit(targets, count)[order]):
+    for k in np.flatnonzero(is_hit[order]):
         own = noises[targets == order[k], 1]
         own = own - own.mean(0)
         solution[:k, k] = -np.linalg.lstsq(own[:, :k], own[:, k])[0]

@@ -14,6 +14,8 @@ from causalrep.stats.independence import features
 SEVERAL = (0.08, 0.2)
 # (warn, fail): the share of a target's new value that the latents before explain.
 REMEMBERED = (0.05, 0.15)
+# (warn, fail): nats between the rows before of one target's pairs and of the others. A doubled variance gives 0.15.
+DISTURBED = (0.04, 0.1)
 
 
 def check_single_targets(noises: np.ndarray) -> Check:
@@ -41,8 +43,33 @@ def check_perfect(z: np.ndarray, targets: np.ndarray, names: list[str]) -> Check
     if (status := graded(worst, REMEMBERED)) == "pass":
         return Check("perfect_interventions", status, worst, "A target's new value is independent of the row before.")
     soft = listing(name for name, share in explained.items() if share > REMEMBERED[0])
-    message = f"When set, {soft} still depends on the row before: the interventions are soft, or the rows are swapped."
+    message = f"When set, {soft} still depends on the row before, so the interventions are not perfect."
     return Check("perfect_interventions", status, worst, message)
+
+
+def check_untouched_before(noises: np.ndarray, targets: np.ndarray, names: list[str]) -> Check:
+    """That the noises before (pairs, latents) look the same whichever latent is then hit."""
+    apart, fewest = {}, max(FEWEST_HITS, 5 * len(names))
+    for k, name in enumerate(names):
+        own, others = noises[targets == k], noises[targets != k]
+        if min(len(own), len(others)) >= fewest:
+            chance = len(names) * (len(names) + 3) / 4 * (1 / len(own) + 1 / len(others))
+            apart[name] = _divergence(own, others) - 3 * chance
+    if not apart:
+        return Check("untouched_before", "untestable", None, "There are too few pairs of different targets to compare.")
+    worst = max(*apart.values(), 0.0)
+    if (status := graded(worst, DISTURBED)) == "pass":
+        return Check("untouched_before", status, worst, "The rows before look the same whatever the target.")
+    odd = listing(name for name, value in apart.items() if value > DISTURBED[0])
+    message = f"Pairs that hit {odd} already differ before: put the row before first, and choose targets at random."
+    return Check("untouched_before", status, worst, message)
+
+
+def _divergence(own: np.ndarray, others: np.ndarray) -> float:
+    """Kullback-Leibler, between Gaussians with the two samples' moments."""
+    root = np.linalg.cholesky(np.atleast_2d(np.cov(others.T)))
+    white = np.linalg.solve(root, (own - others.mean(0)).T)
+    return float((white**2).mean(1).sum() - len(white) - np.linalg.slogdet(np.atleast_2d(np.cov(white)))[1]) / 2
 
 
 def claim(names: list[str], is_hit: np.ndarray, single: Check) -> Identifiability:
