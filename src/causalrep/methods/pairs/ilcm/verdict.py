@@ -43,7 +43,8 @@ def check_perfect(z: np.ndarray, targets: np.ndarray, names: list[str]) -> Check
     if (status := graded(worst, REMEMBERED)) == "pass":
         return Check("perfect_interventions", status, worst, "A target's new value is independent of the row before.")
     soft = listing(name for name, share in explained.items() if share > REMEMBERED[0])
-    message = f"When set, {soft} still depends on the row before, so the interventions are not perfect."
+    cause = "the interventions are not perfect, or the encoder has mixed in another latent"
+    message = f"The row before explains up to {worst:.0%} of the value that {soft} is set to: {cause}."
     return Check("perfect_interventions", status, worst, message)
 
 
