@@ -11,6 +11,7 @@ from causalrep.estimators import GSCALE
 from causalrep.methods.interventions.gscale import verdict
 from causalrep.methods.interventions.gscale.changes import distances, joint_features
 from causalrep.methods.interventions.gscale.coupling import Design, couple
+from causalrep.methods.interventions.gscale.likelihood import Intervened, _likeliest_targets
 from causalrep.methods.interventions.gscale.linear import check_order, unmix
 from causalrep.methods.interventions.gscale.scores import Scores, parent_shares
 from causalrep.methods.interventions.gscale.supplied import discover_with_scores
@@ -159,3 +160,16 @@ def test_each_check_fails_on_its_own_violation():
     scores = exact_scores(experiment, z, groups)
     assert verdict.check_scores(scores, design, names, labels).status == "pass"
     assert verdict.check_scores(scores, Design(design.hits[:, ::-1], design.differ), names, labels).status == "fail"
+
+
+def test_targets_are_judged_by_the_usual_noises_own_shape():
+    """The second latent's noise is far from Gaussian, which must not make it look hit."""
+    rng, hits = np.random.default_rng(0), np.array([[False, False], [True, False]])
+    prior, groups = Intervened(Design(hits, ~np.eye(2, dtype=bool))).requires_grad_(False), np.arange(4000) // 2000
+    prior.is_linear = False
+    for parameter in prior.usual.parameters():
+        parameter.zero_()
+    prior.shapes[3, 1] = -3.0
+    z = rng.normal(size=(4000, 2)) * np.where(groups == 1, 0.6, 1)[:, None] ** [1, 0]
+    z[:, 1] = np.sinh(np.arcsinh(z[:, 1]) / np.exp(np.tanh(-1.5)))
+    assert (_likeliest_targets(prior, z, groups) == hits).all()

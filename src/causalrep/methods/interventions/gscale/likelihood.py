@@ -41,18 +41,22 @@ class Intervened(Prior):
         return self.usual(z)
 
     def forward(self, latents: Tensor, groups: Tensor) -> Tensor:
-        z, hit = latents[:, 0], self.hits[groups]
+        return self.log_densities(latents[:, 0], groups).sum(1)
+
+    def log_densities(self, z: Tensor, groups: Tensor) -> Tensor:
+        """Of each latent given the earlier ones (rows, latents), less log √(2π)."""
+        hit = self.hits[groups]
         mean, log_spread = (
             torch.where(hit, own, usual) for own, usual in zip(self.own[groups].unbind(1), self.usual_mechanisms(z))
         )
         noise = (z - mean) * (-log_spread).exp()
         if self.is_linear:
-            return -(noise.square() / 2 + log_spread).sum(1)
+            return -(noise.square() / 2 + log_spread)
         # The sinh-arcsinh family (Jones and Pewsey 2009), which is the Gaussian at zero.
         usual = len(self.hits) + torch.arange(z.shape[1], device=z.device)
         skew, tails = torch.tanh(self.shapes / 2)[torch.where(hit, groups[:, None], usual)].unbind(2)
         normal = torch.sinh(torch.asinh(noise) * tails.exp() - skew).square()
-        return ((normal.log1p() - noise.square().log1p() - normal) / 2 + tails - log_spread).sum(1)
+        return (normal.log1p() - noise.square().log1p() - normal) / 2 + tails - log_spread
 
 
 def find_latents(
@@ -104,8 +108,7 @@ def _reconsidered(
 
 def _likeliest_targets(prior: Intervened, z: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """In each environment, the latent that gains most by leaving its usual mechanism for a Gaussian of its own."""
-    mean, log_spread = (part.numpy() for part in prior.usual_mechanisms(tensor(z)))
-    usual = ((z - mean) / np.exp(log_spread)) ** 2 / 2 + log_spread
+    usual = -prior.log_densities(tensor(z), torch.zeros(len(z), dtype=torch.long)).numpy()
     hits = np.zeros(prior.hits.shape, bool)
     for group in range(1, len(hits)):
         own = groups == group
