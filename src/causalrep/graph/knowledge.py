@@ -16,7 +16,7 @@ from causalrep.errors import InputError, suggestion
 class Knowledge:
     """What is known before the data. Names may be patterns, and may be those of `clusters`.
 
-    >>> Knowledge.of({"forbid": "mood -> sleep*", "tiers": [["age", "sex"]], "clusters": {"mood": ["sad", "low"]}}).forbid
+    >>> Knowledge.of({"forbid": "mood -> sleep*", "clusters": {"mood": ["sad", "low"]}}).forbid
     ('mood -> sleep*',)
     """
 
