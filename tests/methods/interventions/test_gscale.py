@@ -11,7 +11,7 @@ from causalrep.estimators import GSCALE
 from causalrep.methods.interventions.gscale import verdict
 from causalrep.methods.interventions.gscale.changes import distances, joint_features
 from causalrep.methods.interventions.gscale.coupling import Design, couple
-from causalrep.methods.interventions.gscale.likelihood import Intervened, _likeliest_targets
+from causalrep.methods.interventions.gscale.likelihood import Intervened, _likeliest_targets, _rival_order
 from causalrep.methods.interventions.gscale.linear import check_order, unmix
 from causalrep.methods.interventions.gscale.scores import Scores, parent_shares
 from causalrep.methods.interventions.gscale.supplied import discover_with_scores
@@ -173,3 +173,9 @@ def test_targets_are_judged_by_the_usual_noises_own_shape():
     z = rng.normal(size=(4000, 2)) * np.where(groups == 1, 0.6, 1)[:, None] ** [1, 0]
     z[:, 1] = np.sinh(np.arcsinh(z[:, 1]) / np.exp(np.tanh(-1.5)))
     assert (_likeliest_targets(prior, z, groups) == hits).all()
+
+
+def test_an_intervention_that_moves_an_earlier_latent_suggests_another_order():
+    _, z, groups, design = drawn(0, 2, 3000, density=1)
+    assert _rival_order(z, groups, design) is None
+    assert _rival_order(z[:, ::-1], groups, Design(design.hits[:, ::-1], design.differ)) == [1, 0]

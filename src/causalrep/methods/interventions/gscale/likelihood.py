@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from causalrep.methods.interventions.gscale.changes import marginal_changes
 from causalrep.methods.interventions.gscale.coupling import Design, couple
 from causalrep.methods.interventions.gscale.linear import unmix, unmixed
 from causalrep.methods.interventions.gscale.scores import Scores
@@ -89,8 +90,24 @@ def find_latents(
         encoder = np.linalg.lstsq(x - x.mean(0), latents / latents.std(0))[0]
         if design.is_linear or (design.hits == before.hits).all():
             break
+    if not design.is_linear and (order := _rival_order(latents, groups, design)):
+        kept = design, encoder
+        design, encoder = Design(design.hits[:, order], design.differ), encoder[:, order]
+        if fitted(PILOT_STEPS, replace(options, resamples=0)).loss >= pilot.loss:
+            design, encoder = kept
     learnt = fitted(STEPS, options)
     return unmixed(learnt, rows, groups, design, options.seed) if design.is_linear else (learnt, design)
+
+
+def _rival_order(z: np.ndarray, groups: np.ndarray, design: Design) -> list[int] | None:
+    """A flow can bend the latents to suit a wrong order, but not wholly: an intervention then moves an earlier one."""
+    sizes, real = marginal_changes(z, groups)
+    backwards = np.tril(design.hits.T @ (sizes * real), -1)
+    later, earlier = divmod(int(backwards.argmax()), len(backwards))
+    if not backwards.any():
+        return None
+    others = [latent for latent in range(len(backwards)) if latent != later]
+    return [*others[:earlier], later, *others[earlier:]]
 
 
 def _reconsidered(
