@@ -90,9 +90,9 @@ def find_latents(
         encoder = np.linalg.lstsq(x - x.mean(0), latents / latents.std(0))[0]
         if design.is_linear or (design.hits == before.hits).all():
             break
-    if not design.is_linear and (order := _rival_order(latents, groups, design)):
+    if not design.is_linear and (rival := _rival_order(latents, groups, design)):
         kept = design, encoder
-        design, encoder = Design(design.hits[:, order], design.differ), encoder[:, order]
+        design, encoder = Design(design.hits[:, rival], design.differ), encoder[:, rival]
         if fitted(PILOT_STEPS, replace(options, resamples=0)).loss >= pilot.loss:
             design, encoder = kept
     learnt = fitted(STEPS, options)
