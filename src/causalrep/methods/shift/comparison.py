@@ -1,0 +1,109 @@
+"""Each domain held out in turn, beside pooled training: does the causal model help?"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from causalrep.methods.shift.labelled import Labelled
+from causalrep.methods.shift.predictor import fit_predictor
+from causalrep.options import Options
+from causalrep.result import Check
+from causalrep.result.panels import Listing
+from causalrep.study import Study
+
+# A difference counts from this many standard errors, over the rows of the domains compared.
+CLEAR = 2.0
+
+# From the study without some domains' labels, `expected` (rows, classes or 1) for the rows of a mask.
+Refit = Callable[[Labelled, np.ndarray], np.ndarray]
+
+
+class Comparison(NamedTuple):
+    check: Check
+    panels: tuple[Listing, ...]
+    details: dict[str, Any]
+
+
+def columns_of(study: Study) -> np.ndarray:
+    return np.vstack([chunk.values for chunk in study.chunks()])
+
+
+def held_out_losses(labelled: Labelled, refit: Refit) -> np.ndarray:
+    """Each row's error (rows,), 0 or 1 for classes and else squared, when its domain had no labels; NaN if untried."""
+    y, losses = labelled.target.values, np.full(len(labelled.known), np.nan)
+    for hidden, without in labelled.folds():
+        expected = refit(without, hidden)
+        loss = expected.argmax(1) != y[hidden] if labelled.target.classes else (expected[:, 0] - y[hidden]) ** 2
+        losses[hidden] = np.where(np.isnan(expected).any(1), np.nan, loss)
+    return losses
+
+
+def pooled_losses(x: np.ndarray, labelled: Labelled, options: Options) -> np.ndarray:
+    return held_out_losses(labelled, lambda without, rows: fit_predictor(x, without.target, options).expected(x[rows]))
+
+
+def compare(study: Study, labelled: Labelled, refit: Refit, options: Options, refitted: str = "") -> Comparison:
+    """`refitted` is a sentence for the caption, where a fold does not redo the whole fit."""
+    own = held_out_losses(labelled, refit)
+    if np.isnan(own).all():
+        message = "With labels in one domain only, none can be held out to compare the model with pooled training."
+        return Comparison(Check("beats_pooled", "untestable", None, message), (), {})
+    losses = {str(options.method): own, "pooled": pooled_losses(columns_of(study), labelled, options)}
+    panel, details = by_domain(labelled, losses, refitted)
+    return Comparison(_check(labelled, own, losses["pooled"]), (panel,), details)
+
+
+def by_domain(labelled: Labelled, losses: dict[str, np.ndarray], refitted: str = "") -> tuple[Listing, dict[str, Any]]:
+    measure = "accuracy" if labelled.target.classes else "root mean squared error"
+    figures = {
+        labelled.domains.names[k]: {"rows": int(rows.sum())}
+        | {name: _figure(labelled, loss[rows].mean()) for name, loss in losses.items()}
+        for k, rows in _tried(labelled, *losses.values()).items()
+    }
+    shown = "{:.1%}" if labelled.target.classes else "{:.3g}"
+    panel = Listing(
+        title="Each domain held out",
+        caption=f"The {measure} for {labelled.target.name} in a domain whose labels were hidden. {refitted}".strip(),
+        header=["Domain", "Rows", *losses],
+        rows=[[name, f"{row['rows']:,}", *(shown.format(row[n]) for n in losses)] for name, row in figures.items()],
+    )
+    return panel, {"held_out_measure": measure, "held_out_domains": figures}
+
+
+def _tried(labelled: Labelled, *losses: np.ndarray) -> dict[int, np.ndarray]:
+    scored = ~np.isnan(losses).any(0)
+    return {k: rows for k in labelled.sources if (rows := scored & (labelled.domains.groups == k)).any()}
+
+
+def _figure(labelled: Labelled, loss: float) -> float:
+    return float(1 - loss if labelled.target.classes else np.sqrt(loss))
+
+
+def _check(labelled: Labelled, own: np.ndarray, pooled: np.ndarray) -> Check:
+    """It helps if it is better on the mean of the domains, or in the worst one, which is what invariance is for."""
+    domains = list(_tried(labelled, own, pooled).values())
+    means = np.array([[loss[rows].mean() for rows in domains] for loss in (own, pooled)])
+    variances = np.array([[loss[rows].var() / rows.sum() for rows in domains] for loss in (own, pooled)])
+    gain = float((means[1] - means[0]).mean())
+    error = np.sqrt(sum((pooled - own)[rows].var() / rows.sum() for rows in domains)) / len(domains)
+    worst = means.argmax(1)
+    gain_in_worst = means[1, worst[1]] - means[0, worst[0]]
+    shown = "{:.1%}" if labelled.target.classes else "{:.3g}"
+    mean, least = (
+        " against ".join(shown.format(_figure(labelled, loss)) for loss in pair)
+        for pair in (means.mean(1), means.max(1))
+    )
+    measure = "accuracy" if labelled.target.classes else "error"
+    figures = f"{measure} {mean} on the mean, {least} in the worst"
+    if gain > CLEAR * error or gain_in_worst > CLEAR * np.sqrt(variances[[0, 1], worst].sum()):
+        where = "On held-out domains" if gain > CLEAR * error else "In the worst held-out domain"
+        return Check("beats_pooled", "pass", gain, f"{where} the model beats pooled training ({figures}).")
+    verdict = "better" if gain < -CLEAR * error else "as well"
+    message = (
+        f"The causal model does not help on these domains: held out in turn, pooled training does {verdict} "
+        f"({figures}). It can pay only in a domain that differs more than these do."
+    )
+    return Check("beats_pooled", "warn", gain, message)

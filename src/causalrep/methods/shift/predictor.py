@@ -1,0 +1,128 @@
+"""A network from features to the target, and its predictions as a table.
+
+Throughout, `expected` is (rows, classes) of probabilities or, for a continuous target, (rows, 1) in its units.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from causalrep.methods.target import Target
+from causalrep.neural.autoencoder import encoded
+from causalrep.neural.networks import Residual, restore
+from causalrep.neural.trainer import Objective, Schedule, held_out_mask, train
+from causalrep.options import Options
+
+# One restart for each weight of the ridge penalty; held-out rows choose.
+DECAYS = (1e-4, 3e-3, 3e-2)
+STEPS, UNITS = 800, 64
+
+
+class Predictor(nn.Module):
+    """Standardises its features, an empty one counting as the mean. Its outputs are logits, or one standard score."""
+
+    centre: Tensor
+    scale: Tensor
+    target_units: Tensor
+
+    def __init__(self, features: int, classes: int) -> None:
+        super().__init__()
+        self.network = Residual(features, max(classes, 1), UNITS, np.zeros((features, max(classes, 1))))
+        self.register_buffer("centre", torch.zeros(features, dtype=torch.float64))
+        self.register_buffer("scale", torch.ones(features, dtype=torch.float64))
+        self.register_buffer("target_units", torch.tensor([0.0, 1.0], dtype=torch.float64))
+
+    @classmethod
+    def for_rows(cls, x: np.ndarray, y: np.ndarray, classes: int) -> Predictor:
+        predictor, columns = cls(x.shape[1], classes), np.ma.masked_invalid(x)
+        spread = columns.std(0, dtype=float).filled(0)
+        predictor.centre = torch.tensor(columns.mean(0, dtype=float).filled(0))
+        predictor.scale = torch.tensor(np.where(spread > 0, spread, np.inf))
+        if not classes:
+            predictor.target_units = torch.tensor([y.mean(), y.std() or 1.0], dtype=torch.float64)
+        return predictor
+
+    @classmethod
+    def of(cls, arrays: dict[str, np.ndarray], prefix: str = "predictor") -> Predictor:
+        """From what `arrays_of(predictor, prefix)` gave."""
+        outputs, features = arrays[f"{prefix}.network.linear.weight"].shape
+        with torch.random.fork_rng():
+            predictor = cls(features, outputs)
+        restore(predictor, arrays, prefix)
+        return predictor
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.network.linear.out_features == 1
+
+    def standardised(self, x: np.ndarray) -> np.ndarray:
+        return np.nan_to_num((x - self.centre.numpy()) / self.scale.numpy()).astype(np.float32)
+
+    def coded(self, y: np.ndarray) -> np.ndarray:
+        centre, spread = self.target_units.numpy()
+        return ((y - centre) / spread).astype(np.float32) if self.is_continuous else y.astype(np.int64)
+
+    def expected(self, x: np.ndarray) -> np.ndarray:
+        outputs = encoded(self.network, self.standardised(x)).astype(float)
+        centre, spread = self.target_units.numpy()
+        return centre + spread * outputs if self.is_continuous else torch.tensor(outputs).softmax(1).numpy()
+
+
+def risk(outputs: Tensor, y: Tensor) -> Tensor:
+    """Each row's loss (rows,)."""
+    return (outputs[:, 0] - y).square() / 2 if outputs.shape[1] == 1 else cross_entropy(outputs, y, reduction="none")
+
+
+class Risk(Objective):
+    def __init__(self, predictor: Predictor, decay: float) -> None:
+        super().__init__()
+        self.predictor, self.decay = predictor, decay
+
+    def ridge(self) -> Tensor:
+        weights = (parameter for parameter in self.parameters() if parameter.ndim > 1)
+        return self.decay * torch.stack([weight.square().sum() for weight in weights]).sum()
+
+    def forward(self, x: Tensor, y: Tensor, *others: Tensor) -> Tensor:
+        loss = risk(self.predictor.network(x), y)
+        return loss + self.ridge() if self.training else loss
+
+
+def rate_for(features: int) -> float:
+    """Adam moves every weight alike, so a wide layer's output moves with its width."""
+    return min(1e-2, 0.1 / features**0.5)
+
+
+def fit_predictor(x: np.ndarray, target: Target, options: Options, rows: np.ndarray | None = None) -> Predictor:
+    """On those of the `rows` (a mask; by default all) of `x` (rows, features) that have a label."""
+    used = ~np.isnan(target.values) & (True if rows is None else rows)
+    x, y, classes = x[used], target.values[used], len(target.classes)
+    with torch.random.fork_rng():
+        scaling = Predictor.for_rows(x, y, classes)
+
+    def build(number: int) -> Risk:
+        predictor = Predictor(x.shape[1], classes)
+        predictor.centre, predictor.scale, predictor.target_units = scaling.centre, scaling.scale, scaling.target_units
+        return Risk(predictor, DECAYS[number])
+
+    schedule = Schedule(steps=STEPS, rate=rate_for(x.shape[1]), batch=128, starts=len(DECAYS), heats=STEPS // 2)
+    examples = [scaling.standardised(x), scaling.coded(y)]
+    best = train(build, examples, held_out_mask(len(y), options.seed), schedule, options, "Training a predictor")[0]
+    assert isinstance(best.objective, Risk)
+    return best.objective.predictor
+
+
+def predictions_frame(details: Mapping[str, Any], expected: np.ndarray) -> pd.DataFrame:
+    """The likeliest class and each class's probability, or the expected value. A row of NaN gets no prediction."""
+    name, classes = details["target"], details["classes"]
+    if not classes:
+        return pd.DataFrame({name: expected[:, 0]})
+    likeliest = pd.Series(np.array(classes, dtype=object)[expected.argmax(1)]).mask(np.isnan(expected).any(1))
+    chances = {f"P({name}={label})": chance for label, chance in zip(classes, expected.T)}
+    return pd.DataFrame({name: likeliest.infer_objects(), **chances})
