@@ -10,7 +10,7 @@ import pandas as pd
 
 from causalrep.errors import InputError
 from causalrep.methods import METHODS
-from causalrep.methods.declaration import Implementation, Predicting
+from causalrep.methods.declaration import Cautioning, Implementation, Predicting
 from causalrep.options import Options
 from causalrep.result import Estimate, Result, Scores
 from causalrep.result.folder import load
@@ -67,7 +67,8 @@ def score_rows(implementation: Implementation, estimate: Estimate, study: Study,
     predictions = (
         implementation.predict(estimate, measured) if predict and isinstance(implementation, Predicting) else None
     )
-    return Scores(latents, rows, predictions, study.notes)
+    cautions = implementation.cautions(estimate, measured) if isinstance(implementation, Cautioning) else []
+    return Scores(latents, rows, predictions, (*study.notes, *cautions))
 
 
 def measured_by(estimate: Estimate, study: Study) -> Study:

@@ -39,8 +39,16 @@ class Validating(Protocol):
 class Predicting(Protocol):
     """A method that predicts the target or, for new rows, other columns."""
 
-    def predict(self, estimate: Estimate, study: Study) -> pd.DataFrame:
-        """One row for each of the study's, which has the columns of `estimate.graph`."""
+    def predict(self, estimate: Estimate, study: Study) -> pd.DataFrame | None:
+        """One row for each of the study's, which has the columns of `estimate.graph`; None if there is no target."""
+
+
+@runtime_checkable
+class Cautioning(Protocol):
+    """A method whose predictions can rest on a guess about the rows."""
+
+    def cautions(self, estimate: Estimate, study: Study) -> list[str]:
+        """What the user should know about the predictions for these rows, one sentence each."""
 
 
 @runtime_checkable

@@ -24,15 +24,19 @@ def graded(value: float, limits: tuple[float, float]) -> Status:
     return "fail" if way * value > way * limits[1] else "warn" if way * value > way * limits[0] else "pass"
 
 
-def core_checks(
-    learnt: Learnt, names: Sequence[str], errors: np.ndarray, finished: bool, blocks: Sequence[str] = ()
-) -> Iterator[Check]:
-    """`errors` (rows, axes) are the decoder's on held-out rows. Latents in `blocks` need not agree one by one."""
+def check_finished(finished: bool) -> Iterator[Check]:
     if not finished:
         yield Check(
             "training", "fail", None, "Training was stopped: this is the best model so far, and it is unfinished."
         )
-    yield _check_reconstruction(errors, learnt.reduced.axes.variances, len(names))
+
+
+def core_checks(
+    learnt: Learnt, names: Sequence[str], errors: np.ndarray, finished: bool, blocks: Sequence[str] = ()
+) -> Iterator[Check]:
+    """`errors` (rows, axes) are the decoder's on held-out rows. Latents in `blocks` need not agree one by one."""
+    yield from check_finished(finished)
+    yield check_reconstruction(errors, learnt.reduced.axes.variances, len(names))
     if learnt.folded is not None and learnt.folded > FOLDED:
         message = f"The encoder folds space in {learnt.folded:.0%} of the rows, so the mixing may not be invertible."
         yield Check("folding", "fail", learnt.folded, message)
@@ -47,7 +51,7 @@ def core_checks(
         yield Check("restarts", graded(lowest, AGREEMENT), lowest, f"{message} (lowest rank correlation {lowest:.2f}).")
 
 
-def _check_reconstruction(errors: np.ndarray, variances: np.ndarray, latents: int) -> Check:
+def check_reconstruction(errors: np.ndarray, variances: np.ndarray, latents: int) -> Check:
     """Noise spreads over all the directions that are left, and a missing latent does not."""
     spectrum = np.linalg.eigvalsh(np.atleast_2d(errors.T @ errors / len(errors)))[::-1] / variances.sum()
     rest = spectrum[: len(spectrum) - latents]

@@ -57,16 +57,20 @@ class Labelled(NamedTuple):
                 yield hidden, self._replace(target=self.target._replace(values=values))
 
 
+def read_domains(study: Study, options: Options) -> Environments:
+    return _by_first_row(environments(study, options, with_control=False))
+
+
 def read_labelled(study: Study, options: Options, fewest_sources: int = 1) -> Labelled:
     target, notes = _read_target(study, options)
-    domains = _by_first_row(environments(study, options, with_control=False))
+    domains = read_domains(study, options)
     labelled = Labelled(target, domains, [*domains.notes, *notes])
     if (count := int(labelled.known.sum())) < FEWEST_LABELS:
         raise InputError(f"Only {count} rows have both a domain and a value of {target.name!r}. Give {FEWEST_LABELS}.")
     if len(labelled.sources) < fewest_sources:
         raise InputError(
-            f"The method {options.method} needs values of {target.name!r} in {fewest_sources} or more domains, and only "
-            f"{listing(domains.names[k] for k in labelled.sources)} has any. Try --method imsda."
+            f"The method {options.method} needs values of {target.name!r} in {fewest_sources} or more domains, and "
+            f"only {listing(domains.names[k] for k in labelled.sources)} has any. Try --method imsda."
         )
     if labelled.unlabelled:
         names = listing(domains.names[k] for k in labelled.unlabelled)
