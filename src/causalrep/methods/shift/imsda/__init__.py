@@ -1,0 +1,1 @@
+"""Identifiable multi-source domain adaptation (Kong et al. 2022)."""

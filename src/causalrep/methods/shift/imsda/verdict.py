@@ -1,0 +1,122 @@
+"""Which latents change, whether the others do not, and what may then be claimed."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from causalrep.methods.nonlinear.verdict import by_group, distinct_changes
+from causalrep.neural.checks import check_independence, graded
+from causalrep.result import Check, Identifiability, Level
+from causalrep.result.panels import Heatmap
+from causalrep.stats.independence import features
+
+# A latent changes from this dependence on the domain: as much as means that are 0.15 of its spread apart would give.
+CHANGES = 0.02
+# (warn, fail) from this dependence of the invariant block on the domain.
+LEAK = (0.03, 0.1)
+# Pairs are tried among the leading invariant latents only, as their number is a square.
+MOST_PAIRED = 12
+
+
+class Verdict(NamedTuple):
+    claim: Identifiability
+    checks: list[Check]
+    blocks: dict[str, list[str]]
+    panels: list[Heatmap]
+    model: dict[str, np.ndarray]
+
+
+def dependence(values: np.ndarray, groups: np.ndarray) -> float:
+    """The squared canonical correlations of functions of `values` (rows,) with the domain, summed, beyond chance."""
+    own, rows = features(values[:, None]), np.bincount(groups)
+    between = sum(float((np.bincount(groups, column) ** 2 / np.maximum(rows, 1)).sum()) for column in own.T)
+    freedom = own.shape[1] * (np.count_nonzero(rows) - 1)
+    # Training looks for differences between domains, and finds up to twice their expectation in noise.
+    return max(between - 2 * freedom - 3 * np.sqrt(2 * freedom), 0) / len(values)
+
+
+def judge(
+    latents: np.ndarray, groups: np.ndarray, names: list[str], changing: int, domains: list[str], is_linear: bool
+) -> Verdict:
+    """The first `changing` of the `latents` (rows, latents) change."""
+    present, groups = np.unique(groups, return_inverse=True)
+    own, blocks = by_group(latents, groups), {"invariant": names[changing:], "changing": names[:changing]}
+    variability = _check_variability(latents[:, :changing], groups)
+    checks = [
+        variability,
+        _check_invariance(latents[:, changing:], groups, names[changing:]),
+        _check_independence(own.noises, names, changing),
+    ]
+    shown, rows = slice(changing + MOST_PAIRED), [domains[k] for k in present]
+    panels = [
+        Heatmap(title=title, caption=caption, rows=rows, columns=names[shown], array=array, at_least=1.0)
+        for title, caption, array in (
+            ("Means of the latents", "In standard deviations. The changing latents come first.", "means"),
+            ("Spreads of the latents", "Beside each latent's typical spread, in doublings.", "spreads"),
+        )
+    ]
+    spreads = np.log2(own.spreads) - np.log2(own.spreads).mean(0)
+    model = {"means": own.means[:, shown], "spreads": spreads[:, shown]}
+    return Verdict(_claim(blocks, variability, is_linear), checks, blocks, panels, model)
+
+
+def _check_variability(changing: np.ndarray, groups: np.ndarray) -> Check:
+    if not (count := changing.shape[1]):
+        return Check("variability", "fail", 0.0, "No latent changes with the domain, so nothing singles any out.")
+    rank = distinct_changes(by_group(changing, groups))
+    seen = f"The changing latents vary in {rank} distinct way{'s' * (rank != 1)}, and the theorem asks for {2 * count}"
+    if rank >= 2 * count:
+        return Check("variability", "pass", float(rank), f"{seen}.")
+    advice = f"that takes {2 * count + 1} or more varied domains, and there are {groups.max() + 1}"
+    return Check("variability", "warn", float(rank), f"{seen}: {advice}.")
+
+
+def _check_invariance(invariant: np.ndarray, groups: np.ndarray, names: list[str]) -> Check:
+    """Sums and differences show a change in how two latents go together, which neither shows alone."""
+    if not names:
+        return Check("invariance", "untestable", None, "Every latent changes, so there is no invariant block.")
+    units = (invariant / np.maximum(invariant.std(0), 1e-12)).T
+    found = {name: dependence(column, groups) for name, column in zip(names, units)}
+    for a, b in combinations(range(min(len(names), MOST_PAIRED)), 2):
+        found[f"{names[a]} with {names[b]}"] = max(dependence(units[a] + way * units[b], groups) for way in (1, -1))
+    worst = max(found, key=found.__getitem__)
+    if (status := graded(found[worst], LEAK)) == "pass":
+        return Check("invariance", status, found[worst], "The invariant block is distributed alike in every domain.")
+    message = f"The invariant block still differs between domains, most in {worst}: the maps do not undo all change."
+    return Check("invariance", status, found[worst], message)
+
+
+def _check_independence(noises: np.ndarray, names: list[str], changing: int) -> Check:
+    """The invariant latents may depend on each other, so they are tried one at a time."""
+    if not changing:
+        return Check(
+            "conditional_independence", "untestable", None, "No latent changes, so none has to be independent."
+        )
+    sets = [[*range(changing), k] for k in range(changing, len(names))[:MOST_PAIRED]] or [list(range(changing))]
+    checks = [check_independence(noises[:, own], [names[k] for k in own], "within domains") for own in sets]
+    return max(checks, key=lambda check: check.statistic or 0)
+
+
+def _claim(blocks: dict[str, list[str]], variability: Check, is_linear: bool) -> Identifiability:
+    changing, invariant = blocks["changing"], blocks["invariant"]
+    levels: dict[str, Level] = dict.fromkeys(changing + invariant, "partial" if changing else "none")
+    advice = [f"The theorem needs {2 * max(len(changing), 1) + 1} or more domains that differ in means and spreads."]
+    if not changing:
+        return Identifiability("none", "The domains change nothing, so any mixture would do.", advice, levels)
+    if is_linear:
+        up_to = "The latents are linear, and only the two blocks are determined: no single latent in either is."
+        return Identifiability("partial", up_to, ["Single latents need columns that few latents explain."], levels)
+    if variability.status != "pass":
+        return Identifiability("partial", "The domains vary too little to rule out mixed latents.", advice, levels)
+    if len(invariant) < 2:
+        up_to = "Every latent is determined up to an invertible map of itself."
+        return Identifiability("full", up_to, [], dict.fromkeys(levels, "full"))
+    return Identifiability(
+        "partial",
+        "Each changing latent is determined up to an invertible map of itself, the invariant ones only as a block.",
+        ["To tell the invariant latents apart, add domains that change them."],
+        levels | dict.fromkeys(changing, "full"),
+    )
