@@ -8,6 +8,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from causalrep.methods import choose_method
+from causalrep.methods.shift.labelled import has_unlabelled_domain
 from causalrep.options import Options
 from causalrep.progress import report
 from causalrep.provenance import provenance
@@ -38,11 +39,13 @@ def discover(data: Any, **options: Any) -> Result:
     if len(tables) == 1:
         (data,) = tables.values()
     method = choose_method(settings, several or (isinstance(data, Study) and data.domain_column is not None))
-    settings = replace(settings, method=method.name)
+    is_default, settings = settings.method is None, replace(settings, method=method.name)
     report("Reading the data")
     study = (
         data if isinstance(data, Study) else read_domains(tables, settings) if several else read_study(data, settings)
     )
+    if is_default and method.name == "icp" and not settings.nonlinear and has_unlabelled_domain(study, settings):
+        method = choose_method(settings := replace(settings, method="imsda"))
     method.check_size(len(study.columns))
     implementation = method.load()
     # The matrices are small, so threads only cost; and sums then come out the same on any number of cores.

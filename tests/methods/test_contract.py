@@ -16,6 +16,7 @@ from causalrep.simulate import (
     PairedSystem,
     ShiftingSystem,
     SparseMixing,
+    SpuriousSystem,
     as_pairs,
     as_table,
     changing_sources,
@@ -82,7 +83,17 @@ def sparsely_mixed():
     }
 
 
+def labelled_domains():
+    rng = np.random.default_rng(0)
+    table = SpuriousSystem.random(rng, 1, 1, layers=1).sample(rng, 3, 700).table
+    return table, {"env": "env", "target": "y"}
+
+
 CASES = {
+    "pooled": labelled_domains,
+    "irm": labelled_domains,
+    "icarl": lambda: (labelled_domains()[0], labelled_domains()[1] | {"latents": 2}),
+    "imsda": changing,
     "gscale": hit_twice,
     "sparse-ica": sparsely_mixed,
     "tdrl": process,
@@ -101,6 +112,8 @@ CASES = {
     "vae": lambda: (changing(4)[0].drop(columns="env"), {"latents": 2}),
 }
 
+PREDICTORS = {"pooled", "irm", "icarl"}
+
 
 # The same promises for several files are in unpaired/.
 @pytest.fixture(scope="module", params=[name for name, method in METHODS.items() if not method.several_files])
@@ -114,12 +127,12 @@ def case(request, quick_training):
 def test_the_result_is_consistent(case):
     table, _, result = case
     graph = result.graph
-    assert graph.latents or graph.edges
+    assert graph.latents or graph.edges or result.predictions is not None
     assert {name for edge in graph for name in (edge.source, edge.target)} <= {*graph.latents, *table.columns}
     now = [frozenset((edge.source, edge.target)) for edge in graph if not edge.lag]
     assert len(set(now)) == len(now)
     assert all(0 <= edge.stability <= 1 for edge in graph)
-    assert set(result.identifiability.latents) == set(result.stability["latents"]) == set(graph.latents)
+    assert set(result.identifiability.latents) == set(result.stability.get("latents", ())) == set(graph.latents)
     assert result.identifiability.level != "full" or "fail" not in {check.status for check in result.checks}
     assert len(result.rows) == len(table)
     if graph.latents:
@@ -130,6 +143,8 @@ def test_the_result_is_consistent(case):
 def test_presentation_does_not_matter(case):
     table, options, result = case
     rng, measured = np.random.default_rng(0), list(result.graph.columns)
+    if result.method in PREDICTORS:
+        measured = [name for name in measured if name != "y"]  # its numbers name classes
     names = dict(zip(measured, ["L1", "Length", *(f"v{k}" for k in rng.permutation(len(measured)))]))
     is_neural = METHODS[result.method].is_neural
     # Training draws its batches by row number, so for a neural method other rows mean other sampling error.
@@ -138,6 +153,9 @@ def test_presentation_does_not_matter(case):
     options = {key: names.get(value, value) if key == "target" else value for key, value in options.items()}
     other = fit(other.iloc[rows, rng.permutation(table.shape[1])].rename(columns=names), **options)
     assert not set(other.graph.latents) & set(names.values())
+    if result.method in PREDICTORS:
+        assert (other.predictions["y"] == result.predictions["y"]).mean() > 0.85
+        return
     if is_neural:
         assert matched_correlation(other.latents, result.latents.to_numpy(), ranks=True)[0] > 0.9
         return
@@ -155,6 +173,8 @@ def test_a_saved_result_scores_its_own_rows_as_the_fit_did(case, tmp_path):
     assert (loaded.graph, loaded.checks, loaded.targets) == (result.graph, result.checks, result.targets)
     if result.graph.latents:
         np.testing.assert_allclose(loaded.apply(table).latents, result.latents, atol=1e-4)
+    if result.options.target:
+        np.testing.assert_allclose(loaded.apply(table).predictions, result.predictions, atol=1e-4)
 
 
 def test_unknown_options_and_methods_are_errors():

@@ -12,6 +12,10 @@ from causalrep.estimators.nonlinear import VAE as VAE
 from causalrep.estimators.nonlinear import SparseICA as SparseICA
 from causalrep.estimators.pairs import ILCM as ILCM
 from causalrep.estimators.pairs import ContentStyle as ContentStyle
+from causalrep.estimators.shift import IMSDA as IMSDA
+from causalrep.estimators.shift import IRM as IRM
+from causalrep.estimators.shift import ICaRL as ICaRL
+from causalrep.estimators.shift import Pooled as Pooled
 from causalrep.estimators.table import GIN as GIN
 from causalrep.estimators.table import RLCD as RLCD
 from causalrep.estimators.table import LiNGAM as LiNGAM

@@ -65,8 +65,9 @@ class Run:
         return len(recent) > PATIENCE and bool((np.diff(recent, axis=0) * [-1, 1] > 0).all())
 
 
-def held_out_mask(count: int, seed: int) -> np.ndarray:
-    return np.random.default_rng(seed).permutation(count) < np.clip(HELD_OUT * count, 1, MOST_HELD_OUT)
+def held_out_mask(count: int, seed: int, share: float = HELD_OUT) -> np.ndarray:
+    most = MOST_HELD_OUT * share / HELD_OUT
+    return np.random.default_rng(seed).permutation(count) < np.clip(share * count, 1, most)
 
 
 def finishers(options: Options) -> int:

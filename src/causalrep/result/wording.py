@@ -44,6 +44,8 @@ def headline(result: Result) -> str:
     latents, edges = len(result.graph.latents), len(result.graph.structural_edges())
     hidden = counted(latents, "hidden variable") if latents else "no hidden variable"
     links = counted(edges, "link") if edges else "no link"
+    if not (edges or latents) and "predictor.centre" in result.model:
+        return f"Trained a predictor of {result.details['target']}."
     if edges and not latents:
         return f"Found {links} among the columns."
     has_indicators = edges < len(result.graph.edges)

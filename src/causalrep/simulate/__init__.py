@@ -9,6 +9,7 @@ from causalrep.simulate.processes import LatentProcess
 from causalrep.simulate.shifting import ShiftingSystem
 from causalrep.simulate.sources import as_table, changing_sources, random_mixing
 from causalrep.simulate.sparse_mixing import SparseMixing
+from causalrep.simulate.spurious import SpuriousSystem
 from causalrep.simulate.structures import graph_of, measurement_graph, random_dag, random_hierarchy
 from causalrep.simulate.unpaired import UnpairedDomains
 
@@ -20,6 +21,7 @@ __all__ = [
     "PairedSystem",
     "ShiftingSystem",
     "SparseMixing",
+    "SpuriousSystem",
     "UnpairedDomains",
     "as_counts",
     "as_items",

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from causalrep.simulate.experiments import _signed
 from causalrep.simulate.sources import Mixing, as_table, random_mixing
 
 # The standard deviation of a continuous target's own noise.
@@ -55,7 +54,7 @@ class SpuriousSystem:
             levels = np.linspace(-1, 1, classes) if classes else np.ones(1)
             return rng.permuted(np.tile(levels, (count, 1)), axis=1)
 
-        weights = over_classes(causes) * _signed(rng, 0.6, 1.2, (causes, 1))
+        weights = over_classes(causes) * rng.uniform(0.6, 1.2, (causes, 1)) * rng.choice([-1, 1], (causes, 1))
         mix = random_mixing(rng, causes + effects + unrelated, columns, layers)
         return cls(weights, over_classes(effects).T, unrelated, mix)
 
