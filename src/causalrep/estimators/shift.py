@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from causalrep.errors import InputError
 from causalrep.estimators.base import MethodEstimator
 from causalrep.estimators.nonlinear import NeuralTransformer
 from causalrep.result import Scores
@@ -80,3 +82,12 @@ class IMSDA(DomainPredictor, NeuralTransformer):
 
     def fit(self, X: Any, y: Any = None, env: Any = None) -> Self:
         return self._fit_design(X, env=env) if y is None else super().fit(X, y, env)
+
+    def _predictions(self, X: Any, env: Any) -> pd.DataFrame:
+        """Warns where the rows' domain or its map had to be guessed."""
+        scores = self._scores(X, env)
+        if scores.predictions is None:
+            raise InputError("This model was fitted without y, so it predicts nothing. Fit it with y.")
+        for note in scores.notes:
+            warnings.warn(note, stacklevel=3)
+        return scores.predictions

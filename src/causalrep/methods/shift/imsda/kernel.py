@@ -23,7 +23,7 @@ class Kernel(NamedTuple):
     weights: np.ndarray  # (landmarks + axes + 1, outputs)
 
     def basis(self, z: np.ndarray) -> np.ndarray:
-        bumps = rbf_kernel(z, self.landmarks, gamma=1 / (2 * float(self.width)))
+        bumps = rbf_kernel(z, self.landmarks, gamma=1 / (2 * self.width.item()))
         return np.hstack([bumps, z @ self.whitener, np.ones((len(z), 1))])
 
     def outputs(self, z: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ class LinearHead(NamedTuple):
 
     @classmethod
     def of(cls, model: dict[str, np.ndarray]) -> LinearHead:
-        return cls(Adapted(_read(Classes, model), _read(Split, model), _read(Kernel, model)), float(model["power"]))
+        return cls(Adapted(_read(Classes, model), _read(Split, model), _read(Kernel, model)), model["power"].item())
 
     def known_map(self, domain: int) -> np.ndarray:
         return self.adapted.split.shifts[domain]

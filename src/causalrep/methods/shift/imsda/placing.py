@@ -82,7 +82,7 @@ def _blended(head: Head, latents: np.ndarray, estimate: Estimate) -> np.ndarray:
     chances = softmax(evidence, 0)
     chances[chances < NEGLIGIBLE * chances.max(0)] = 0
     total = np.zeros((len(latents), len(estimate.details["classes"]) or 1))
-    for domain, chance in zip(domains, chances / chances.sum(0)):
+    for domain, chance in zip(domains.tolist(), chances / chances.sum(0)):
         if len(rows := np.flatnonzero(chance)):
             total[rows] += chance[rows, None] * head.expected(latents[rows], head.known_map(domain))
     return total
