@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 from causalrep.methods.shift.imsda.kernel import RIDGES, Kernel, Ridge
 from causalrep.methods.shift.imsda.placing import FEWEST_ROWS
-from causalrep.methods.shift.imsda.selftraining import Unlabelled, label_jointly, label_linearly
+from causalrep.methods.shift.imsda.selftraining import Unlabelled, label_jointly, label_linearly, surest
 from causalrep.methods.shift.imsda.split import Classes, Split, fit_classes, split_by
 from causalrep.methods.shift.labelled import MOST_FOLDS
 from causalrep.methods.target import Target
@@ -69,7 +69,11 @@ def adapt(
         for domain in unlabelled:
             shifts[groups[domain.rows[0]]] = classes.shift_of(z[domain.rows])
         if self_trains:
-            classes, shifts = fit_classes(z, label_linearly(z, given, groups, shifts, unlabelled), groups, domains)
+            # Self-training has local optima, so it also starts from no shift. The tighter classes are the likelier.
+            starts = (shifts, fit_classes(z, given, groups, domains)[1])
+            labellings = (label_linearly(z, given, groups, start, unlabelled) for start in starts)
+            ends = (fit_classes(z, surest(chances, 1), groups, domains) for chances in labellings)
+            classes, shifts = max(ends, key=lambda end: np.linalg.slogdet(end[0].precision)[1])
     split = split_by(classes, shifts * with_split, np.bincount(groups[used], minlength=domains))
     ridge = Ridge((z - split.shifts[groups] @ split.directions)[used], split.unmixing, known[used], seed)
     kernel = ridge.from_known(given[used]) if target.classes else ridge.for_amounts(target.values[used], RIDGES)

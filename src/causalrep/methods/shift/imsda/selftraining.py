@@ -45,8 +45,8 @@ def balanced(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 def surest(chances: np.ndarray, share: float) -> np.ndarray:
     """One-hot labels (rows, classes) for the surest `share` of each class's rows, and zero for the rest."""
-    labels, chosen = chances.argmax(1), np.zeros_like(chances)
-    for label in np.unique(labels):
+    labels, chosen = np.where(chances.any(1), chances.argmax(1), -1), np.zeros_like(chances)
+    for label in np.unique(labels[labels >= 0]):
         rows = np.flatnonzero(labels == label)
         chosen[rows[np.argsort(-chances[rows, label], kind="stable")[: int(np.ceil(share * len(rows)))]], label] = 1
     return chosen
