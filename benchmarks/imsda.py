@@ -46,6 +46,7 @@ def predictions(
     for name, model, columns in (
         ("logistic regression", make_pipeline(StandardScaler(), LogisticRegression(max_iter=300)), x),
         ("SVM", make_pipeline(StandardScaler(), SVC(C=10)), x),
+        ("SVM on the raw columns", SVC(C=10), x),
         ("SVM on the sources' tamed axes", SVC(C=10), tamed),
     ):
         yield name, model.fit(columns[known], y[known]).predict(columns[~known])
