@@ -18,6 +18,8 @@ METHODS = {
 DEFAULTS: list[tuple[set[str], str]] = [
     ({"pair"}, "ilcm"),
     ({"control"}, "lcd"),
+    ({"target", "latents"}, "imsda"),
+    ({"target", "device"}, "imsda"),
     ({"target"}, "icp"),
     ({"time", "env"}, "leap"),
     ({"time"}, "tdrl"),
