@@ -34,6 +34,7 @@ class Options:
     max_lag: int | None = None
     aux: str | None = None
     pair: str | None = None
+    labels: tuple[str, ...] = ()
     control: str | None = None
     interventions: str | None = None
     counts: bool = False
@@ -42,6 +43,8 @@ class Options:
     nonlinear: bool = False
     knowledge: Knowledge | None = None
     beta: float | None = None
+    sparsity: float | None = None
+    backbone: str | None = None
     device: str | None = None
     resamples: int | None = None
     jobs: int | None = None
@@ -85,9 +88,9 @@ def _read(name: str, value: Any, default: object) -> Any:
         if str(value).lower() not in ("soft", "hard"):
             raise InputError(f"--interventions is soft or hard, not {value!r}.")
         return str(value).lower()
-    if name == "beta":
+    if name in ("beta", "sparsity"):
         if not isinstance(value, Real) or not 0 <= float(value) < 1e6:
-            raise InputError(f"--beta must be a number, 0 or more, not {value!r}.")
+            raise InputError(f"--{name} must be a number, 0 or more, not {value!r}.")
         return float(value)
     if name == "knowledge":
         return Knowledge.of(value)

@@ -16,6 +16,7 @@ METHODS = {
 }
 
 DEFAULTS: list[tuple[set[str], str]] = [
+    ({"labels"}, "causalvae"),
     ({"pair"}, "ilcm"),
     ({"control"}, "lcd"),
     ({"target", "latents"}, "imsda"),

@@ -43,5 +43,17 @@ class Lines:
     kind: Literal["lines"] = "lines"
 
 
-Panel = Heatmap | Listing | Lines
-PANELS: dict[str, type[Panel]] = {"heatmap": Heatmap, "listing": Listing, "lines": Lines}
+@dataclass(frozen=True, kw_only=True)
+class Sheet:
+    """A grid of pictures."""
+
+    title: str
+    caption: str
+    rows: list[str]
+    columns: list[str]
+    array: str  # the key of the bytes (rows, columns, height, width, 1 or 3 channels) in `Estimate.model`
+    kind: Literal["sheet"] = "sheet"
+
+
+Panel = Heatmap | Listing | Lines | Sheet
+PANELS: dict[str, type[Panel]] = {"heatmap": Heatmap, "listing": Listing, "lines": Lines, "sheet": Sheet}
