@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from causalrep.graph.knowledge import Knowledge as Knowledge
     from causalrep.methods import METHODS as METHODS
     from causalrep.options import Options as Options
+    from causalrep.pictures.png import save_sheet as save_sheet
     from causalrep.planning import plan as plan
     from causalrep.result import Result as Result
     from causalrep.result.folder import load as load
@@ -36,6 +37,7 @@ _HOMES = {
     "apply": "reuse",
     "whatif": "counterfactual",
     "plan": "planning",
+    "save_sheet": "pictures.png",
     "Study": "study",
 }
 __all__ = sorted(_HOMES)

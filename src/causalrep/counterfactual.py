@@ -14,6 +14,7 @@ from causalrep.methods.declaration import Decoding, Propagating
 from causalrep.result import Result
 from causalrep.reuse import Fitted, opened, read_new_rows, score_rows
 from causalrep.study import Study
+from causalrep.study.pictures import as_bytes
 
 
 class Counterfactual(NamedTuple):
@@ -22,6 +23,7 @@ class Counterfactual(NamedTuple):
     measurements: pd.DataFrame
     latents: pd.DataFrame | None
     rows: pd.DataFrame | None
+    pictures: np.ndarray | None = None  # uint8 (rows, height, width, channels); `measurements` are then their codes
 
 
 def whatif(result: Fitted, data: Any, set: Mapping[str, float | str], **options: Any) -> Counterfactual:
@@ -52,7 +54,8 @@ def whatif(result: Fitted, data: Any, set: Mapping[str, float | str], **options:
     measurements = pd.DataFrame(
         implementation.measurements_after(fitted, study, change), columns=study.names, copy=False
     )
-    return Counterfactual(measurements, scores.latents + pd.DataFrame(change)[scores.latents.columns], scores.rows)
+    pictures = None if study.codec is None else as_bytes(study.codec.decode(measurements.to_numpy()))
+    return Counterfactual(measurements, before + pd.DataFrame(change)[before.columns], scores.rows, pictures)
 
 
 def _settings(fitted: Result, given: Mapping[str, float | str]) -> dict[str, float]:

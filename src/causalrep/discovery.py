@@ -10,6 +10,8 @@ from threadpoolctl import threadpool_limits
 from causalrep.methods import choose_method
 from causalrep.methods.shift.labelled import has_unlabelled_domain
 from causalrep.options import Options
+from causalrep.pictures.sheets import with_sheets
+from causalrep.pictures.stage import with_codec, with_fitted_codes
 from causalrep.progress import report
 from causalrep.provenance import provenance
 from causalrep.result import Estimate, Reading, Result
@@ -46,16 +48,20 @@ def discover(data: Any, **options: Any) -> Result:
     )
     if is_default and method.name == "icp" and not settings.nonlinear and has_unlabelled_domain(study, settings):
         method = choose_method(settings := replace(settings, method="imsda"))
-    method.check_size(len(study.columns))
     implementation = method.load()
+    if study.pictures is not None and not study.columns:
+        study = with_fitted_codes(study, settings)
+    method.check_size(len(study.columns))
     # The matrices are small, so threads only cost; and sums then come out the same on any number of cores.
     with threadpool_limits(1):
         estimate = with_stability(implementation.fit(study, settings), method, study, settings)
         estimate = replace(estimate, identifiability=estimate.identifiability.given(estimate.checks))
+        if study.codec is not None:
+            estimate = with_codec(estimate, study)
         report("Scoring the rows")
         scores = score_rows(implementation, estimate, study, predict=bool(settings.target or settings.pair))
     settings = replace(settings, jobs=None)  # it changes nothing, so the result does not record it
-    return Result(
+    result = Result(
         **{field.name: getattr(estimate, field.name) for field in fields(Estimate) if field.name != "scores"},
         method=method.name,
         model_version=method.model_version,
@@ -67,3 +73,4 @@ def discover(data: Any, **options: Any) -> Result:
         rows=scores.rows,
         predictions=scores.predictions,
     )
+    return result if study.pictures is None else with_sheets(result, implementation, study)

@@ -12,9 +12,11 @@ from causalrep.errors import InputError
 from causalrep.methods import METHODS
 from causalrep.methods.declaration import Cautioning, Implementation, Predicting
 from causalrep.options import Options
+from causalrep.pictures.stage import with_codes_like
 from causalrep.result import Estimate, Result, Scores
 from causalrep.result.folder import load
 from causalrep.study import Study, read_like
+from causalrep.study.picture_study import read_pictures_like
 from causalrep.study.several import read_domain_like
 
 Fitted = Result | str | os.PathLike[str]
@@ -51,6 +53,8 @@ def read_new_rows(fitted: Result, data: Any, options: dict[str, Any]) -> Study:
         return read_domain_like(data, fitted.data.columns, settings, domain)
     if domain is not None:
         raise InputError("--domain chooses among several fitted files, and this result comes from one. Leave it out.")
+    if fitted.data.pictures is not None:
+        return with_codes_like(read_pictures_like(data, fitted.data.pictures, settings), fitted)
     return read_like(
         data, [by_name[name] for name in fitted.graph.columns if name in by_name], fitted.data.covariates, settings
     )

@@ -63,6 +63,7 @@ def whatif(result: Path, data: Path, out: Path, settings: tuple[str, ...], **opt
         check_writable(out, "whatif", names := ["measurements.csv", "latents.csv", "rows.csv"])
         check_keeps(out, names, [data])
         tables = causalrep.whatif(result, data, _assignments(settings, "2"), **options)._asdict()
+        del tables["pictures"]
         write_folder(out, "whatif", files := {f"{name}.csv": to_csv(table) for name, table in tables.items()})
     show(f"Wrote {listing(files)} to {out}")
 

@@ -14,6 +14,7 @@ from causalrep.report.diagram import diagram, owners
 from causalrep.report.heatmap import extremes, heatmap
 from causalrep.report.lines import lines
 from causalrep.report.nodes import blocks_of
+from causalrep.report.sheet import sheet
 from causalrep.report.templating import fill, unstable
 from causalrep.result import Result, wording
 
@@ -70,6 +71,8 @@ def _drawings(result: Result) -> dict[str, Markup]:
             drawings[name] = heatmap(panel, result.model[panel.array])
         elif panel.kind == "lines" and panel.rows and panel.positions:
             drawings[name] = lines(panel, result.model[panel.array])
+        elif panel.kind == "sheet" and result.model[panel.array].size:
+            drawings[name] = sheet(panel, result.model[panel.array])
     return drawings
 
 

@@ -22,6 +22,7 @@ from causalrep.result.result import Reading, Result, Scores
 from causalrep.result.verdict import Check, Identifiability
 from causalrep.spreadsheet import read_csv, to_csv
 from causalrep.study import Column
+from causalrep.study.pictures import Format
 
 FORMAT = 1
 # Each table's attribute, and the type of its cells when read back.
@@ -104,6 +105,7 @@ def _to_json(result: Result) -> dict[str, Any]:
 def _from_json(saved: dict[str, Any]) -> dict[str, Any]:
     data = saved["data"]
     columns, covariates = (tuple(Column(**_tuples(entry)) for entry in data[key]) for key in ("columns", "covariates"))
+    pictures = Format(**data["pictures"]) if data.get("pictures") else None
     return {
         "graph": Graph(tuple(saved["latents"]), tuple(saved["columns"]), tuple(map(Edge.from_json, saved["edges"]))),
         "identifiability": Identifiability(**saved["identifiability"]),
@@ -111,7 +113,7 @@ def _from_json(saved: dict[str, Any]) -> dict[str, Any]:
         "notes": tuple(saved["notes"]),
         **{name: saved[name] for name in PLAIN},
         "options": Options.of(saved["options"]),
-        "data": replace(Reading(**_tuples(data)), columns=columns, covariates=covariates),
+        "data": replace(Reading(**_tuples(data)), columns=columns, covariates=covariates, pictures=pictures),
         "panels": tuple(PANELS[panel["kind"]](**panel) for panel in saved["panels"]),
     }
 

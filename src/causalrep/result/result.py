@@ -15,6 +15,7 @@ from causalrep.options import Options
 from causalrep.result.panels import Panel
 from causalrep.result.verdict import Check, Identifiability
 from causalrep.study import Column, Study
+from causalrep.study.pictures import Format
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -56,10 +57,12 @@ class Reading:
     covariates: tuple[Column, ...]
     left_out: dict[str, str]
     notes: tuple[str, ...]
+    pictures: Format | None = None  # then the columns are their codes
 
     @classmethod
     def of(cls, study: Study) -> Reading:
-        return cls(study.rows, study.columns, study.covariates, study.left_out, study.notes)
+        format = None if study.pictures is None else study.pictures.format
+        return cls(study.rows, study.columns, study.covariates, study.left_out, study.notes, format)
 
 
 class Scores(NamedTuple):

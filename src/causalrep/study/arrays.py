@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -30,6 +30,8 @@ def from_array(data: Any, names: Sequence[str] | None = None) -> Table:
         raise InputError(f"The rows differ in length. {remedy}") from error
     if array.dtype.names and array.ndim == 1:
         return Table(pd.DataFrame({name: _decoded(array[name]) for name in array.dtype.names}))
+    if array.ndim in (3, 4) and not is_sparse:
+        return Table(pd.DataFrame(index=range(len(array))), images=array)
     if array.ndim != 2:
         raise InputError(f"The data ({type(data).__name__}) have {array.ndim} dimensions, not 2. {remedy}")
     rows, columns = array.shape
@@ -43,10 +45,32 @@ def from_array(data: Any, names: Sequence[str] | None = None) -> Table:
     return Table(pd.DataFrame(_decoded(array), columns=pd.Index(names), copy=False))
 
 
+def from_mapping(arrays: Mapping[Any, Any], array: str | None) -> Table:
+    """Pictures, and beside them one value for each picture in every other entry."""
+    named = {str(name): value for name, value in arrays.items()}
+    stacks = [name for name, value in named.items() if is_stack(value)]
+    chosen = choose_array(array, stacks, stacks, "arrays of pictures")
+    table = from_array(named[chosen])
+    beside = {name: np.asarray(value) for name, value in named.items() if name not in stacks}
+    for name, values in beside.items():
+        if values.shape != (table.rows,):
+            raise InputError(
+                f"{name!r} has the shape {values.shape}, and there are {table.rows:,} pictures. Give each entry beside "
+                "the pictures one value for each of them."
+            )
+    annotations = pd.DataFrame({name: _decoded(values) for name, values in beside.items()})
+    return replace(table, annotations=annotations, images_name=chosen, arrays=[n for n in stacks if n != chosen])
+
+
+def is_stack(value: Any) -> bool:
+    return len(getattr(value, "shape", ())) > 2
+
+
 def read_npy(path: Path) -> Table:
     with path.open("rb") as file:
-        _refuse_unreadable(path, *_header(file))
-    return from_array(np.load(path, allow_pickle=False))
+        shape, dtype = _header(file)
+    _refuse_unreadable(path, shape, dtype)
+    return from_array(np.load(path, "r" if len(shape) > 2 else None, allow_pickle=False))
 
 
 def read_npz(path: Path, array: str | None) -> Table:
@@ -57,9 +81,10 @@ def read_npz(path: Path, array: str | None) -> Table:
         refuse_large_table(math.prod(headers["data"][0]), 1)
         return from_array(sparse.load_npz(path))
     tables = [name for name, (shape, dtype) in headers.items() if len(shape) == 2 and dtype.kind in NUMERIC]
-    if array is None and not tables:
+    stacks = [name for name, (shape, dtype) in headers.items() if len(shape) > 2 and dtype.kind in NUMERIC]
+    if array is None and not tables + stacks:
         raise InputError(f"{path} has no 2-D array of numbers. Save one, with one row for each observation.")
-    chosen = choose_array(array, list(headers), tables, "2-D arrays")
+    chosen = choose_array(array, list(headers), stacks or tables, "arrays of pictures" if stacks else "2-D arrays")
     _refuse_unreadable(path, *headers[chosen])
     beside = [name for name, (shape, _) in headers.items() if shape == headers[chosen][0][:1] and name != chosen]
     pickled = [name for name in beside if headers[name][1].hasobject]
@@ -67,7 +92,8 @@ def read_npz(path: Path, array: str | None) -> Table:
         table = from_array(arrays[chosen])
         annotations = pd.DataFrame({name: _decoded(arrays[name]) for name in beside if name not in pickled})
     notes = (f"The pickled array {listing(pickled)} was not read; save it with .astype(str).",) if pickled else ()
-    return replace(table, annotations=annotations, notes=notes, arrays=[name for name in tables if name != chosen])
+    others = [name for name in tables + stacks if name != chosen]
+    return replace(table, annotations=annotations, notes=notes, arrays=others, images_name=chosen)
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
@@ -83,7 +109,8 @@ def _refuse_unreadable(path: Path, shape: tuple[int, ...], dtype: np.dtype) -> N
             f"{path} holds pickled Python objects, which could run code and are never read. "
             "Save the array again with .astype(float)."
         )
-    refuse_large_table(math.prod(shape[:1]), math.prod(shape[1:]))
+    if len(shape) <= 2:
+        refuse_large_table(math.prod(shape[:1]), math.prod(shape[1:]))
 
 
 def _decoded(array: np.ndarray) -> np.ndarray:

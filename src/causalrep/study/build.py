@@ -13,6 +13,7 @@ from causalrep.study.design import read_design
 from causalrep.study.labels import without_non_answers
 from causalrep.study.matrix import read_matrix, refuse_matrix_without_n
 from causalrep.study.measurements import Measurements, read_measurements
+from causalrep.study.picture_study import picture_study
 from causalrep.study.selection import chosen_columns, declared_types, design_columns, split_entries
 from causalrep.study.sources import read_table
 from causalrep.study.study import Study
@@ -35,6 +36,8 @@ def read_study(data: object, options: Options) -> Study:
 
 
 def study_of(table: Table, options: Options) -> Study:
+    if table.images is not None:
+        return picture_study(table, options)
     study = _from_rows(table, options) if options.n is None else read_matrix(table, options)
     if not study.columns:
         reasons = listing(f"{name} ({reason})" for name, reason in study.left_out.items())

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
+import pandas as pd
 
 from causalrep.errors import InputError, listing, suggestion
 from causalrep.options import Options
@@ -42,20 +43,24 @@ def read_like(data: object, columns: Sequence[Column], covariates: Sequence[Colu
         refuse_non_counts(table, block)
     sources = table.framing(found[_source(term)] for term in covariates)
     terms = [_term(sources, found[_source(term)], term, covariates) for term in covariates]
-    ids = () if present([options.id or ""], table.names) else table.ids
-    design = table.framing([*ids, *present(_design_entries(options), table.names)])
-    env = next(iter(present([options.env or ""], table.names)), None)
-    # Callers find design columns under the names that the options give.
-    given = {fold(name): name for name in (options.id, options.env) if name and name not in table.names}
     return Study(
         tuple(columns),
         table.rows,
         block.matrix,
         covariates=tuple(covariates),
         covariate_values=np.column_stack(terms) if terms else None,
-        design=read_design(design, env).rename(columns=lambda name: given.pop(fold(name), name)),
+        design=design_like(table, options),
         notes=table.notes,
     )
+
+
+def design_like(table: Table, options: Options) -> pd.DataFrame:
+    ids = () if present([options.id or ""], table.names) else table.ids
+    design = table.framing([*ids, *present(_design_entries(options), table.names)])
+    env = next(iter(present([options.env or ""], table.names)), None)
+    # Callers find design columns under the names that the options give.
+    given = {fold(name): name for name in (options.id, options.env) if name and name not in table.names}
+    return read_design(design, env).rename(columns=lambda name: given.pop(fold(name), name))
 
 
 def table_like(data: object, options: Options) -> Table:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import pyarrow.parquet
 from causalrep.errors import InputError, suggestion
 from causalrep.study import limits
 from causalrep.study.annotated import from_anndata, read_h5ad
-from causalrep.study.arrays import from_array, read_npy, read_npz
+from causalrep.study.arrays import from_array, from_mapping, is_stack, read_npy, read_npz
 from causalrep.study.delimited import read_delimited
 from causalrep.study.packages import read_package_file
 from causalrep.study.table import Table, Verbatim, with_index_as_ids, with_tidy_names
@@ -25,13 +26,15 @@ def read_table(data: Any, verbatim: Verbatim, array: str | None) -> Table:
         table = _read_file(Path(data).expanduser(), verbatim, array)
     elif isinstance(data, pd.DataFrame):
         table = _from_frame(data)
+    elif isinstance(data, Mapping) and any(map(is_stack, data.values())):
+        table = from_mapping(data, array)
     elif hasattr(data, "obs_names"):
         table = from_anndata(data, array)
     elif hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):  # polars and Arrow
         table = _from_frame(pa.table(data).to_pandas())
     else:
         table = from_array(data)
-    if not table.rows or not table.measurable:
+    if table.images is None and not (table.rows and table.measurable):
         raise InputError("The table has no rows of data. Give one row for each observation and one column a measure.")
     return with_tidy_names(table)
 

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from causalrep.study.block import Matrix, dense
+from causalrep.study.pictures import Pictures
 from causalrep.study.stacked import Stacked
+
+if TYPE_CHECKING:
+    from causalrep.neural.pictures.codec import Codec
 
 Kind = Literal["continuous", "ordinal", "binary"]
 
@@ -56,6 +60,8 @@ class Study:
     left_out: dict[str, str] = field(default_factory=dict)  # column -> why it is no measurement
     notes: tuple[str, ...] = ()  # repairs, one sentence each
     domain_column: str | None = None  # with several files, the design column that names each row's
+    pictures: Pictures | None = None  # then the columns are their codes, and there are none until they are encoded
+    codec: Codec | None = None  # what made the codes, unless a backbone did
 
     @property
     def names(self) -> list[str]:
@@ -92,6 +98,7 @@ class Study:
             self,
             rows=len(rows),
             values=self.values[rows],
+            pictures=None if self.pictures is None else self.pictures.take(rows),
             covariate_values=None if self.covariate_values is None else self.covariate_values[rows],
             design=self.design.iloc[rows].reset_index(drop=True) if len(self.design) else self.design,
         )

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError, listing, suggestion
@@ -30,6 +31,8 @@ class Table:
     labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)  # column -> code -> value label
     skips: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # column -> the file's own missing codes
     arrays: Sequence[str] | None = None  # what else --array could choose; None where the source has no parts
+    images: np.ndarray | None = None  # an array with a picture for each row, in place of measurable columns
+    images_name: str | None = None
 
     @property
     def rows(self) -> int:

@@ -1,0 +1,1 @@
+"""Networks between pictures and the short codes that the methods work on."""
