@@ -13,6 +13,7 @@ from joblib import Parallel, cpu_count, delayed
 from torch import Tensor, nn
 
 from causalrep.errors import InputError
+from causalrep.neural.examples import Examples, Rows
 from causalrep.options import Options
 from causalrep.progress import report
 
@@ -77,7 +78,7 @@ def finishers(options: Options) -> int:
 
 def train(
     build: Callable[[int], Objective],
-    examples: Sequence[np.ndarray],
+    examples: Sequence[Rows],
     held_out: np.ndarray,
     schedule: Schedule,
     options: Options,
@@ -85,14 +86,16 @@ def train(
 ) -> list[Run]:
     """The finished runs, best first. `build` makes the objective of each restart, under that restart's seed.
 
+    Examples that are not plain arrays, such as pictures or a memory-mapped array, are read a batch at a time.
     After Ctrl-C it returns the best states so far, with `finished` false.
     """
     device, runs = _device(options.device), []
     for number in range(schedule.starts):
         with seeded(options.seed, number):
             runs.append(Run(number, build(number)))
-    fitted, judged = [part[~held_out] for part in examples], [part[held_out] for part in examples]
-    workers = Parallel(min(options.jobs or cpu_count(), len(runs)) if device == "cpu" else 1)
+    fitted, judged = Examples.of(examples, ~held_out), Examples.of(examples, held_out)
+    # Another process would be sent a copy of whatever is on disk.
+    workers = Parallel(min(options.jobs or cpu_count(), len(runs)) if device == "cpu" and fitted.in_memory else 1)
     try:
         while not all(run.finished for run in runs):
             step = min(run.step for run in runs if not run.finished)
@@ -111,30 +114,28 @@ def train(
     return sorted(runs, key=lambda run: (run.rank, run.number))
 
 
-def _round(
-    before: Run, fitted: list[np.ndarray], judged: list[np.ndarray], schedule: Schedule, seed: int, device: str
-) -> Run:
+def _round(before: Run, fitted: Examples, judged: Examples, schedule: Schedule, seed: int, device: str) -> Run:
     run = copy.deepcopy(before)  # an interrupted round leaves the run as it was
     with seeded(seed, run.number, run.step + 1):
-        objective, training = run.objective.to(device).train(), [torch.tensor(part, device=device) for part in fitted]
+        objective = run.objective.to(device).train()
         parameters = [parameter for parameter in objective.parameters() if parameter.requires_grad]
         optimiser = torch.optim.Adam(parameters, schedule.rate, fused=True)
         if run.optimiser:
             optimiser.load_state_dict(run.optimiser)
         steps, total = range(run.step, min(run.step + ROUND, schedule.steps)), 0.0
-        for step, rows in zip(steps, torch.randint(len(fitted[0]), (len(steps), schedule.batch)).to(device)):
+        for step, batch in zip(steps, fitted.batches(torch.randint(len(fitted), (len(steps), schedule.batch)), device)):
             # Constant for the first half, then falling to nearly nothing.
             optimiser.param_groups[0]["lr"] = schedule.rate * min(
                 1.0, 2.02 - 2 * step / schedule.steps, (step + 1) / 20
             )
-            loss = objective(*(part[rows] for part in training)).mean()
+            loss = objective(*batch).mean()
             total += _finite(loss.item(), step)
             optimiser.zero_grad()
             loss.backward()
             nn.utils.clip_grad_norm_(parameters, LARGEST_GRADIENT, foreach=True)
             optimiser.step()
         with torch.no_grad():
-            held_out = [torch.tensor(part, device=device) for part in judged]
+            held_out = judged.tensors(device)
             batches = zip(*(part.split(schedule.batch) for part in held_out))
             loss_now = float(torch.cat([objective.eval()(*batch) for batch in batches]).mean())
             is_valid = np.isfinite(loss_now) and objective.is_valid(*held_out)
