@@ -6,6 +6,8 @@ from causalrep.simulate.metrics import matched_correlation, skeleton_f1, wrong_p
 from causalrep.simulate.nonlinear_experiments import NonlinearExperiment
 from causalrep.simulate.pairs import PairedSystem, as_pairs, two_views
 from causalrep.simulate.processes import LatentProcess
+from causalrep.simulate.scenes.balls import Balls
+from causalrep.simulate.scenes.circuit import Circuit
 from causalrep.simulate.shifting import ShiftingSystem
 from causalrep.simulate.sources import as_table, changing_sources, random_mixing
 from causalrep.simulate.sparse_mixing import SparseMixing
@@ -14,6 +16,8 @@ from causalrep.simulate.structures import graph_of, measurement_graph, random_da
 from causalrep.simulate.unpaired import UnpairedDomains
 
 __all__ = [
+    "Balls",
+    "Circuit",
     "Experiment",
     "LatentProcess",
     "LinearModel",
