@@ -89,7 +89,15 @@ def labelled_domains():
     return table, {"env": "env", "target": "y"}
 
 
+def labelled_concepts():
+    rng = np.random.default_rng(0)
+    concepts = rng.uniform(-1, 1, (1000, 2)) @ [[1, 1], [0, 1]]
+    table = as_table(rng, random_mixing(rng, 2, 4, layers=1)(concepts))
+    return table.assign(cause=concepts[:, 0], effect=concepts[:, 1]), {"labels": ["cause", "effect"]}
+
+
 CASES = {
+    "causalvae": labelled_concepts,
     "pooled": labelled_domains,
     "irm": labelled_domains,
     "icarl": lambda: (labelled_domains()[0], labelled_domains()[1] | {"latents": 2}),

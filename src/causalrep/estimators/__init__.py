@@ -6,6 +6,7 @@ from causalrep.estimators.icp import ICP as ICP
 from causalrep.estimators.interventions import GSCALE as GSCALE
 from causalrep.estimators.interventions import LCD as LCD
 from causalrep.estimators.interventions import LSCALE as LSCALE
+from causalrep.estimators.labels import CausalVAE as CausalVAE
 from causalrep.estimators.nonlinear import GCL as GCL
 from causalrep.estimators.nonlinear import IVAE as IVAE
 from causalrep.estimators.nonlinear import VAE as VAE

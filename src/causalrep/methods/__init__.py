@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from causalrep.errors import InputError, suggestion
-from causalrep.methods import domains, interventions, nonlinear, pairs, shift, table, time, unpaired
+from causalrep.methods import domains, interventions, labels, nonlinear, pairs, shift, table, time, unpaired
 from causalrep.methods.declaration import Declaration
 from causalrep.options import Options, flag
 
 METHODS = {
     method.name: method
-    for design in (table, interventions, domains, unpaired, time, nonlinear, pairs, shift)
+    for design in (table, interventions, domains, unpaired, time, nonlinear, pairs, shift, labels)
     for method in design.METHODS
 }
 

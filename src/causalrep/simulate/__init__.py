@@ -8,6 +8,7 @@ from causalrep.simulate.pairs import PairedSystem, as_pairs, two_views
 from causalrep.simulate.processes import LatentProcess
 from causalrep.simulate.scenes.balls import Balls
 from causalrep.simulate.scenes.circuit import Circuit
+from causalrep.simulate.scenes.pendulum import Pendulum
 from causalrep.simulate.shifting import ShiftingSystem
 from causalrep.simulate.sources import as_table, changing_sources, random_mixing
 from causalrep.simulate.sparse_mixing import SparseMixing
@@ -23,6 +24,7 @@ __all__ = [
     "LinearModel",
     "NonlinearExperiment",
     "PairedSystem",
+    "Pendulum",
     "ShiftingSystem",
     "SparseMixing",
     "SpuriousSystem",

@@ -1,0 +1,156 @@
+"""`causalvae` (Yang et al. 2021) from end to end: the concepts' graph, their networks, and what if one is set."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from causalrep.errors import InputError, listing
+from causalrep.graph import Edge, Graph
+from causalrep.graph.knowledge import Knowledge
+from causalrep.graph.rules import Rules
+from causalrep.methods.knowledge_check import check_knowledge
+from causalrep.methods.labels.causalvae import verdict
+from causalrep.methods.labels.causalvae.model import Model, Units, drawn, read, size_of
+from causalrep.methods.labels.causalvae.regression import MOST_LEVELS
+from causalrep.methods.labels.causalvae.structure import Structure, edges_of, find_structure, on_halves
+from causalrep.methods.labels.causalvae.training import fit_decoder, fit_encoders, fit_mask_layer
+from causalrep.methods.labels.causalvae.using import cannot_set, latents_after, measurements_after, transform
+from causalrep.methods.labels.concepts import Concepts, read_concepts
+from causalrep.methods.strongest import strongest_columns
+from causalrep.neural.checks import check_finished, check_reconstruction
+from causalrep.neural.columns import principal_axes
+from causalrep.neural.trainer import held_out_mask
+from causalrep.options import Options
+from causalrep.progress import report
+from causalrep.result import Check, Estimate
+from causalrep.result.panels import Listing
+from causalrep.study import Study
+
+__all__ = ["cannot_set", "fit", "latents_after", "measurements_after", "transform"]
+
+# Free latents beside the concepts, unless --latents says. The prior switches off those that are not needed.
+REST = 8
+# A free latent is in use if a row narrows its spread to less than this.
+IN_USE = 0.7
+HELD_OUT, FEWEST_HELD_OUT = 0.15, 10
+
+
+def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
+    concepts, (axes, is_whole) = read_concepts(study, options), principal_axes(study)
+    names, units = concepts.names, Units.of(concepts.values, concepts.is_binary)
+    rest = _free_latents(len(names), len(axes.variances), options)
+    structure, edges, about_knowledge = _graph(concepts, options)
+    mask_layer = fit_mask_layer(complete := units.standard(concepts.complete), structure, units.is_binary, options)
+
+    x, labels = axes.coordinates(study)[is_whole] / size_of(axes), units.standard(concepts.values)[is_whole]
+    held_out = _held_out(labels, options)
+    encoders, has_read = fit_encoders(x, labels, held_out, structure.parents, units.is_binary, options)
+    z, *rivals = (read(encoder, x) for encoder in encoders)
+    filled = np.where(np.isnan(labels), z, labels)
+    decoder, has_drawn = fit_decoder(x, filled, held_out, rest, options)
+    model, in_use = Model(axes, units, encoders[0], decoder, mask_layer), int((decoder.log_spread.exp() < IN_USE).sum())
+
+    shares = 1 - np.nanmean((z - labels)[held_out] ** 2, 0) / np.nanvar(labels, 0)
+    errors = size_of(axes) * (drawn(decoder, x[held_out], filled[held_out], filled[held_out]) - x[held_out])
+    agreement = np.mean([_correlations(z, rival) for rival in rivals], axis=0) if rivals else None
+    is_continuous = np.array([len(np.unique(column)) > MOST_LEVELS for column in complete.T])
+    effects = _effects(model, x[:500], z[:500], np.nanstd(labels, 0))
+    claim = verdict.claim(names, shares, verdict.beyond_causes(shares, structure), edges)
+    is_shown = np.array([claim.latents[name] == "full" for name in names])
+    return Estimate(
+        graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
+        identifiability=claim,
+        checks=(
+            *check_finished(has_read and has_drawn),
+            verdict.check_readable(shares, names),
+            verdict.check_beyond_causes(shares, structure, names),
+            check_reconstruction(errors, axes.variances, min(in_use, len(axes.variances) - 1)),
+            *([] if agreement is None else [verdict.check_restarts(agreement)]),
+            verdict.check_own_noise(structure, names),
+            verdict.check_additive(structure, is_continuous, names),
+            verdict.check_noises(mask_layer.noises(complete, complete), is_continuous, names),
+            *about_knowledge,
+            verdict.NO_HIDDEN_CAUSE,
+        ),
+        model=model.arrays()
+        | {"loadings": effects, "is_linear": structure.is_linear & ~units.is_binary, "is_shown": is_shown},
+        strongest=dict(zip(names, strongest_columns(effects, np.ones(len(effects)), study.names))),
+        notes=(
+            *concepts.notes,
+            *[f"Rows with gaps ({(~is_whole).sum():,}) were scored, but trained no network."] * (not is_whole.all()),
+            f"Free latents in use, for what no label explains: {in_use} of {rest}. whatif keeps them as they are.",
+            "The latents, and the values of --set, are in the labels' own units.",
+        ),
+        panels=(_concepts_panel(concepts, units, shares, structure),),
+        stability={}
+        if agreement is None
+        else {"restarts": len(encoders), "latents": dict(zip(names, map(float, agreement)))},
+        details={"finished": has_read and has_drawn, "free_latents": in_use},
+    )
+
+
+def _free_latents(concepts: int, axes: int, options: Options) -> int:
+    if options.latents is not None and options.latents <= concepts:
+        raise InputError(
+            f"--latents counts the {concepts} concepts and at least one free latent for what they do not explain. "
+            f"Give {concepts + 1} or more, or leave it out."
+        )
+    return min(REST if options.latents is None else options.latents - concepts, axes)
+
+
+def _graph(concepts: Concepts, options: Options) -> tuple[Structure, list[Edge], list[Check]]:
+    report("Searching for the graph")
+    names, labels, knowledge = concepts.names, concepts.complete, options.knowledge or Knowledge()
+    if knowledge.clusters:
+        raise InputError("With --labels the concepts have their names already. Take clusters out of the knowledge.")
+    try:
+        rules = Rules(knowledge, names)
+    except InputError as error:
+        raise InputError(f"{error} With --labels, knowledge is about the concepts: {listing(names, 12)}.") from error
+    structure = find_structure(labels, rules, options.seed)
+    edges = edges_of(structure, labels, names, [] if options.resamples == 0 else on_halves(labels, rules, options.seed))
+    if options.knowledge is None:
+        return structure, edges, []
+    free = find_structure(labels, Rules(Knowledge(), names), options.seed)
+    graphs = (Graph(tuple(names), (), tuple(own)) for own in (edges_of(free, labels, names, []), edges))
+    return structure, edges, [check_knowledge(rules, next(graphs), next(graphs), structure.score - free.score)]
+
+
+def _held_out(labels: np.ndarray, options: Options) -> np.ndarray:
+    """The same share of the rows with every label as of the others, so that few labels still leave some to judge on."""
+    is_complete, held_out = ~np.isnan(labels).any(1), np.zeros(len(labels), bool)
+    for rows in (is_complete, ~is_complete):
+        held_out[rows] = held_out_mask(int(rows.sum()), options.seed, HELD_OUT)
+    if (held_out & is_complete).sum() < FEWEST_HELD_OUT:
+        raise InputError(
+            f"Only {is_complete.sum()} rows have every label and every measurement. Label more rows without gaps, "
+            "or leave out the columns with many gaps."
+        )
+    return held_out
+
+
+def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(np.corrcoef(first.T, second.T).diagonal(first.shape[1]))
+
+
+def _effects(model: Model, x: np.ndarray, z: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """Each column's mean change (columns, concepts) for one standard deviation of one concept alone."""
+    steps = np.diag(spreads / 2)
+    changes = [(model.moved(x, z, z + step) - model.moved(x, z, z - step)).mean(0) for step in steps]
+    return np.column_stack(changes) / model.axes.scale[:, None]
+
+
+def _concepts_panel(concepts: Concepts, units: Units, shares: np.ndarray, structure: Structure) -> Listing:
+    forms = np.where(structure.parents.any(1), np.where(structure.is_linear, "linear", "nonlinear"), "no cause")
+    counts = (~np.isnan(concepts.values)).sum(0)
+    return Listing(
+        title="Concepts",
+        caption="The range is that of the labels. Shares are of a label's variance; it is read on held-out rows.",
+        header=["Concept", "Labelled rows", "Range", "Read from the data", "Mechanism", "Own noise"],
+        rows=[
+            [name, f"{count:,}", f"{low:.3g} to {high:.3g}", f"{max(share, 0):.1%}", str(form), f"{own:.1%}"]
+            for name, count, low, high, share, form, own in zip(
+                concepts.names, counts, units.low, units.high, shares, forms, structure.own_share
+            )
+        ],
+    )

@@ -1,0 +1,97 @@
+"""Training the mask layer, the encoder and the decoder, once the graph is known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+from sklearn.linear_model import RidgeCV
+
+from causalrep.methods.labels.causalvae.networks import Decoder, Encoder
+from causalrep.methods.labels.causalvae.structure import Structure
+from causalrep.neural.edges import Mechanisms, read_edges
+from causalrep.neural.networks import Residual
+from causalrep.neural.trainer import Objective, Run, Schedule, finishers, train
+from causalrep.options import Options
+
+ENCODING_STEPS, DECODING_STEPS, LINEAR_STEPS, BATCH = 3200, 4000, 400, 128
+MOST_ROWS_FOR_A_LINE = 20_000
+# Nats a held-out row that a network must gain on a linear map, which is safer outside the data.
+WORTH_BENDING = 0.02
+
+Network = TypeVar("Network", bound=Objective)
+
+
+def fit_mask_layer(z: np.ndarray, structure: Structure, is_binary: np.ndarray, options: Options) -> Mechanisms:
+    """zᵢ = gᵢ(Aᵢ ∘ z) + εᵢ, where the graph is the mask. Where a line is enough, gᵢ is that line."""
+    parents = structure.parents
+    arrays = read_edges(z, z, np.zeros_like(parents), None, options, given=parents).mechanisms.arrays
+    for k in np.flatnonzero(structure.is_linear & structure.is_additive & ~is_binary):
+        for part in ("outward", "linear", "offset"):
+            arrays[f"mechanisms.{part}"][k] = 0
+    return Mechanisms(arrays)
+
+
+def fit_encoders(
+    x: np.ndarray, z: np.ndarray, held_out: np.ndarray, parents: np.ndarray, is_binary: np.ndarray, options: Options
+) -> tuple[list[Encoder], bool]:
+    """Each restart's encoder, the best first, and whether all were finished. `z` is NaN where there is no label."""
+    is_given, slopes = ~np.isnan(z), np.zeros(parents.shape)
+    complete, rows = z[is_given.all(1)], is_given.any(1)
+    for k, own in enumerate(parents):
+        slopes[own, k] = np.linalg.lstsq(complete[:, own] - complete[:, own].mean(0), complete[:, k])[0]
+    start = np.column_stack([_ridge(x[own], column[own]) for column, own in zip(z.T, is_given.T & ~held_out)])
+    examples = [part[rows].astype(np.float32) for part in (x, np.nan_to_num(z), is_given)]
+    schedule = Schedule(
+        steps=ENCODING_STEPS, rate=3e-3, batch=BATCH, starts=(runs := finishers(options)), finishers=runs
+    )
+
+    def build() -> Encoder:
+        return Encoder(x.shape[1], slopes, is_binary, start)
+
+    return _linear_or_bent(build, examples, held_out[rows], schedule, options, "Learning to read the concepts")
+
+
+def fit_decoder(
+    x: np.ndarray, z: np.ndarray, held_out: np.ndarray, rest: int, options: Options
+) -> tuple[Decoder, bool]:
+    """From the labels themselves: readings shrink towards the mean, so a decoder of theirs would overshoot."""
+    start = _ridge(z[~held_out], x[~held_out]).reshape(x.shape[1], -1).T
+    examples = [part.astype(np.float32) for part in (x, z)]
+    schedule = Schedule(steps=DECODING_STEPS, rate=5e-3, batch=BATCH)
+
+    def build() -> Decoder:
+        return Decoder(x.shape[1], z.shape[1], rest, start)
+
+    (decoder, *_), finished = _linear_or_bent(build, examples, held_out, schedule, options, "Training the decoder")
+    return decoder, finished
+
+
+def _ridge(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    return RidgeCV(np.logspace(-3, 3, 7)).fit(inputs[:MOST_ROWS_FOR_A_LINE], outputs[:MOST_ROWS_FOR_A_LINE]).coef_
+
+
+def _linear_or_bent(
+    build: Callable[[], Network],
+    examples: list[np.ndarray],
+    held_out: np.ndarray,
+    schedule: Schedule,
+    options: Options,
+    activity: str,
+) -> tuple[list[Network], bool]:
+    def straight(_: int) -> Network:
+        network = build()
+        for part in network.modules():
+            if isinstance(part, Residual):
+                for layer in (part.first, part.second, part.last):
+                    layer.requires_grad_(False)
+        return network
+
+    quick = Schedule(steps=LINEAR_STEPS, rate=2e-2, starts=schedule.starts, finishers=schedule.finishers)
+    runs: list[Run] = train(straight, examples, held_out, quick, options, activity)
+    if finished := all(run.finished for run in runs):
+        bent = train(lambda _: build(), examples, held_out, schedule, options, activity)
+        finished = all(run.finished for run in bent)
+        runs = bent if bent[0].loss < runs[0].loss - WORTH_BENDING else runs
+    return [run.objective for run in runs], finished  # type: ignore[misc]
