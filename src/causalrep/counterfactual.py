@@ -11,10 +11,11 @@ import pandas as pd
 
 from causalrep.errors import InputError, listing, suggestion
 from causalrep.methods.declaration import Decoding, Propagating
+from causalrep.pictures.stage import drawn
 from causalrep.result import Result
 from causalrep.reuse import Fitted, opened, read_new_rows, score_rows
 from causalrep.study import Study
-from causalrep.study.pictures import as_bytes
+from causalrep.study.pictures import Pictures
 
 
 class Counterfactual(NamedTuple):
@@ -24,6 +25,8 @@ class Counterfactual(NamedTuple):
     latents: pd.DataFrame | None
     rows: pd.DataFrame | None
     pictures: np.ndarray | None = None  # uint8 (rows, height, width, channels); `measurements` are then their codes
+    given: Pictures | None = None  # the pictures as they were read
+    notes: tuple[str, ...] = ()
 
 
 def whatif(result: Fitted, data: Any, set: Mapping[str, float | str], **options: Any) -> Counterfactual:
@@ -34,28 +37,46 @@ def whatif(result: Fitted, data: Any, set: Mapping[str, float | str], **options:
     fitted, implementation = opened(result)
     if not isinstance(implementation, Decoding):
         raise InputError(f"The method {fitted.method} has no model from latents to measurements, so it has no whatif.")
+    if "backbone" in fitted.details:
+        raise InputError(
+            "This result was fitted with --backbone, whose features cannot be drawn as pictures, so it has no whatif. "
+            "Run discover without --backbone."
+        )
     settings = _settings(fitted, set)
     for latent in settings:
-        if reason := _open_arrows(fitted, latent, settings, implementation) or implementation.cannot_set(
-            fitted, latent
-        ):
+        if reason := why_not_identified(fitted, implementation, latent, settings):
             raise InputError(f"The effect of setting {latent} is not identified: {reason}")
     study = read_new_rows(fitted, data, options)
     scores = score_rows(implementation, fitted, study, predict=False)
     assert scores.latents is not None
     before = scores.latents
-    if isinstance(implementation, Propagating):
-        change = dict(
-            zip(before, (implementation.latents_after(fitted, before.to_numpy(), settings) - before.to_numpy()).T)
-        )
-    else:
-        moved = {latent: value - before[latent].to_numpy() for latent, value in settings.items()}
-        change = _carried(fitted, moved, _cut_off(fitted, study))
-    measurements = pd.DataFrame(
-        implementation.measurements_after(fitted, study, change), columns=study.names, copy=False
+    change = changes(fitted, implementation, study, before.to_numpy(), settings)
+    values = implementation.measurements_after(fitted, study, change)
+    return Counterfactual(
+        pd.DataFrame(values, columns=study.names, copy=False),
+        before + pd.DataFrame(change)[before.columns],
+        scores.rows,
+        None if study.codec is None else drawn(study.codec, values),
+        study.pictures,
+        scores.notes,
     )
-    pictures = None if study.codec is None else as_bytes(study.codec.decode(measurements.to_numpy()))
-    return Counterfactual(measurements, before + pd.DataFrame(change)[before.columns], scores.rows, pictures)
+
+
+def why_not_identified(
+    fitted: Result, implementation: Decoding, latent: str, settings: Mapping[str, float]
+) -> str | None:
+    return _open_arrows(fitted, latent, settings, implementation) or implementation.cannot_set(fitted, latent)
+
+
+def changes(
+    fitted: Result, implementation: Decoding, study: Study, before: np.ndarray, settings: dict[str, float]
+) -> dict[str, np.ndarray]:
+    """Each node's change (rows,) when latents (rows, latents) are set."""
+    names = fitted.graph.latents
+    if isinstance(implementation, Propagating):
+        return dict(zip(names, (implementation.latents_after(fitted, before, settings) - before).T))
+    moved = {latent: value - before[:, names.index(latent)] for latent, value in settings.items()}
+    return _carried(fitted, moved, _cut_off(fitted, study))
 
 
 def _settings(fitted: Result, given: Mapping[str, float | str]) -> dict[str, float]:

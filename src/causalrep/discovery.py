@@ -7,17 +7,21 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from causalrep.errors import InputError
 from causalrep.methods import choose_method
+from causalrep.methods.declaration import Declaration
 from causalrep.methods.shift.labelled import has_unlabelled_domain
 from causalrep.options import Options
-from causalrep.pictures.sheets import with_sheets
-from causalrep.pictures.stage import with_codec, with_fitted_codes
+from causalrep.pictures.presenting import in_pictures, with_codec_checks
+from causalrep.pictures.stage import encode
 from causalrep.progress import report
 from causalrep.provenance import provenance
 from causalrep.result import Estimate, Reading, Result
 from causalrep.result.cells import source_of
 from causalrep.reuse import score_rows
-from causalrep.study import Study, read_study
+from causalrep.study import Study
+from causalrep.study.build import study_of, table_of
+from causalrep.study.picture_study import has_pictures
 from causalrep.study.several import read_domains, tables_in
 from causalrep.trust import with_stability
 
@@ -27,7 +31,8 @@ def discover(data: Any, **options: Any) -> Result:
 
     `data` is a file's path, a frame, an array, an AnnData or a `Study`; for unpaired domains, a list of tables or
     a mapping from names to them. The options are those of `causalrep discover`, and the fields of `Options`; an unknown
-    one is an error.
+    one is an error. Pictures are an array of 3 to 5 dimensions, alone or in a mapping beside the design's arrays, or a
+    table with a column of paths.
 
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)
@@ -37,27 +42,19 @@ def discover(data: Any, **options: Any) -> Result:
     """
     settings = Options.of(options)
     tables = tables_in(data)
-    several = len(tables) > 1
     if len(tables) == 1:
         (data,) = tables.values()
-    method = choose_method(settings, several or (isinstance(data, Study) and data.domain_column is not None))
-    is_default, settings = settings.method is None, replace(settings, method=method.name)
-    report("Reading the data")
-    study = (
-        data if isinstance(data, Study) else read_domains(tables, settings) if several else read_study(data, settings)
-    )
-    if is_default and method.name == "icp" and not settings.nonlinear and has_unlabelled_domain(study, settings):
-        method = choose_method(settings := replace(settings, method="imsda"))
+    method, study = _method_and_study(data, tables, settings)
+    settings = replace(settings, method=method.name)
     implementation = method.load()
-    if study.pictures is not None and not study.columns:
-        study = with_fitted_codes(study, settings)
+    encoded = encode(study, settings)
+    study = encoded.study
     method.check_size(len(study.columns))
     # The matrices are small, so threads only cost; and sums then come out the same on any number of cores.
     with threadpool_limits(1):
         estimate = with_stability(implementation.fit(study, settings), method, study, settings)
+        estimate = with_codec_checks(encoded.kept_in(estimate), study, settings.seed)
         estimate = replace(estimate, identifiability=estimate.identifiability.given(estimate.checks))
-        if study.codec is not None:
-            estimate = with_codec(estimate, study)
         report("Scoring the rows")
         scores = score_rows(implementation, estimate, study, predict=bool(settings.target or settings.pair))
     settings = replace(settings, jobs=None)  # it changes nothing, so the result does not record it
@@ -73,4 +70,24 @@ def discover(data: Any, **options: Any) -> Result:
         rows=scores.rows,
         predictions=scores.predictions,
     )
-    return result if study.pictures is None else with_sheets(result, implementation, study)
+    return result if study.pictures is None else in_pictures(result, implementation, study)
+
+
+def _method_and_study(data: Any, tables: dict[str, Any], settings: Options) -> tuple[Declaration, Study]:
+    """The method is settled as early as can be, so that a wrong option is refused before pictures are decoded."""
+    several = len(tables) > 1 or (isinstance(data, Study) and data.domain_column is not None)
+    if several or settings.method:
+        choose_method(settings, several)
+    report("Reading the data")
+    source = (
+        data if isinstance(data, Study) else read_domains(tables, settings) if several else table_of(data, settings)
+    )
+    pictures = source.pictures is not None if isinstance(source, Study) else has_pictures(source, settings)
+    if settings.backbone and not pictures:
+        raise InputError("--backbone is for pictures, and these data are columns of measurements. Leave it out.")
+    method = choose_method(settings, several, pictures)
+    study = source if isinstance(source, Study) else study_of(source, settings)
+    finds_causes = settings.method is None and method.name in ("icp", "icarl") and not settings.nonlinear
+    if finds_causes and has_unlabelled_domain(study, settings):
+        method = choose_method(replace(settings, method="imsda"))
+    return method, study

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,8 @@ def apply(result: Fitted, data: Any, **options: Any) -> Scores:
     """The latents of new rows, with columns matched by name.
 
     `result` is a `Result` or its folder. The options are `id`, `missing` and `array`, for the new data, and
-    `domain`, where their columns fit more than one of several fitted files.
+    `domain`, where their columns fit more than one of several fitted files, and `backbone`, where its folder
+    has moved.
     """
     fitted, implementation = opened(result)
     if not fitted.graph.latents and not isinstance(implementation, Predicting):
@@ -45,7 +47,7 @@ def opened(result: Fitted) -> tuple[Result, Implementation]:
 def read_new_rows(fitted: Result, data: Any, options: dict[str, Any]) -> Study:
     domain = options.get("domain")
     given = Options.of({name: value for name, value in options.items() if name != "domain"}).given()
-    for name in sorted(given.keys() - {"id", "missing", "array"}):
+    for name in sorted(given.keys() - {"id", "missing", "array", *({"backbone"} & fitted.details.keys())}):
         raise InputError(f"New rows are read as the fitted ones were, so --{name} cannot be used.")
     by_name = {column.name: column for column in fitted.data.columns}
     settings = Options.of(fitted.options.given() | {"n": None, "array": None} | given)
@@ -54,7 +56,7 @@ def read_new_rows(fitted: Result, data: Any, options: dict[str, Any]) -> Study:
     if domain is not None:
         raise InputError("--domain chooses among several fitted files, and this result comes from one. Leave it out.")
     if fitted.data.pictures is not None:
-        return with_codes_like(read_pictures_like(data, fitted.data.pictures, settings), fitted)
+        return with_codes_like(read_pictures_like(data, fitted.data.pictures, settings), fitted, given.get("backbone"))
     return read_like(
         data, [by_name[name] for name in fitted.graph.columns if name in by_name], fitted.data.covariates, settings
     )
@@ -72,10 +74,17 @@ def score_rows(implementation: Implementation, estimate: Estimate, study: Study,
         implementation.predict(estimate, measured) if predict and isinstance(implementation, Predicting) else None
     )
     cautions = implementation.cautions(estimate, measured) if isinstance(implementation, Cautioning) else []
+    if study.pictures is not None and predictions is not None and list(predictions.columns) == study.names:
+        # A forecast of codes would pass for measurements, and means nothing to a reader.
+        forecasts = implementation.transform(estimate, replace(measured, values=predictions.to_numpy()))
+        predictions = pd.DataFrame(forecasts, columns=[f"forecast {name}" for name in estimate.graph.latents])
+        cautions = [*cautions, "The predictions are each frame's latents, as forecast from the frames before it."]
     return Scores(latents, rows, predictions, (*study.notes, *cautions))
 
 
 def measured_by(estimate: Estimate, study: Study) -> Study:
     """The study of the graph's columns. A target is a node of the graph, but a design column of the study."""
+    if study.pictures is not None:  # their codes are no part of a result's graph
+        return study
     present = set(study.names)
     return study.select([name for name in estimate.graph.columns if name in present])

@@ -55,7 +55,10 @@ if TYPE_CHECKING:
 @click.option("--jobs", type=int, help="Cores for the resamples. Default: all.")
 @click.option("--seed", type=int, help="For all that is random. Default: 0.")
 def discover(data: tuple[Path, ...], out: Path, **options: Any) -> None:
-    """Fit DATA, print a summary and write the result files. Several files are unpaired domains."""
+    """Fit DATA, print a summary and write the result files. Several tables are unpaired domains.
+
+    Pictures are an .npy or .npz array, a table with a column of paths, or a folder.
+    """
     with working():
         from causalrep.result.folder import check_folder
 

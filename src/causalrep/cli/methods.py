@@ -17,11 +17,11 @@ def methods() -> None:
 
     for method in METHODS.values():
         table = Table.grid(padding=(0, 2))
-        table.add_row("  Needs", method.needs)
+        table.add_row("  Needs", method.needs + " Or pictures in place of the columns." * method.is_neural)
         table.add_row("  Assumes", method.assumes)
         table.add_row("  Identifies", method.identifies)
         table.add_row(
             "  Options",
-            " ".join([*(flag(o) for o in sorted(method.requires)), *(f"[{flag(o)}]" for o in sorted(method.accepts))]),
+            " ".join([*(flag(o) for o in sorted(method.requires)), *(f"[{flag(o)}]" for o in sorted(method.optional))]),
         )
         show(Text.assemble((method.name, "bold"), f": {method.title} ({method.papers})"), table, "")

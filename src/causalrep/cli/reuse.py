@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -23,6 +24,7 @@ def _on_new_rows(command: Callable[..., None]) -> click.Command:
         click.option("--id", metavar="COL", help="The column that names each row. Default: as in the fit."),
         click.option("--missing", metavar="VALUE", multiple=True, help="A further code that means skipped."),
         click.option("--array", metavar="NAME", help="The array, sheet or layer to read."),
+        click.option("--backbone", metavar="DIR", help="Where the backbone of the fit is, if it has moved."),
         click.option(
             "--domain", metavar="NAME", help="Which of several fitted files DATA is like. Default: by columns."
         ),
@@ -56,16 +58,21 @@ def apply(result: Path, data: Path, out: Path, **options: Any) -> None:
 @_on_new_rows
 @click.option("--set", "settings", metavar="L=V", multiple=True, required=True, help="In standard deviations.")
 def whatif(result: Path, data: Path, out: Path, settings: tuple[str, ...], **options: Any) -> None:
-    """The measurements that the rows of DATA would have had with a latent set to a value."""
-    with working():
+    """The measurements or pictures that the rows of DATA would have had with a latent set to a value."""
+    with working(), TemporaryDirectory() as scratch:
+        from causalrep.pictures.counterfactuals import FILES, picture_files
         from causalrep.spreadsheet import to_csv
 
-        check_writable(out, "whatif", names := ["measurements.csv", "latents.csv", "rows.csv"])
-        check_keeps(out, names, [data])
-        tables = causalrep.whatif(result, data, _assignments(settings, "2"), **options)._asdict()
-        del tables["pictures"]
-        write_folder(out, "whatif", files := {f"{name}.csv": to_csv(table) for name, table in tables.items()})
-    show(f"Wrote {listing(files)} to {out}")
+        fitted = causalrep.load(result, tables=False)
+        tables = ["latents", "rows"] if fitted.data.pictures else ["measurements", "latents", "rows"]
+        names = [f"{name}.csv" for name in tables] + (FILES if fitted.data.pictures else [])
+        check_writable(out, "whatif", names)
+        check_keeps(out, [*names, "measurements.csv", *FILES], [data])
+        after = causalrep.whatif(fitted, data, assigned := _assignments(settings, "2"), **options)
+        files = picture_files(after, assigned, Path(scratch))
+        files |= {f"{name}.csv": to_csv(getattr(after, name)) for name in tables}
+        write_folder(out, "whatif", files)
+    show(*(after.notes if fitted.data.pictures else ()), f"Wrote {listing(files)} to {out}")
 
 
 @click.command()

@@ -13,10 +13,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from causalrep.discovery import discover
 from causalrep.errors import InputError
+from causalrep.methods import METHODS
 
 
 class NoLatentsWarning(UserWarning):
     """The data show no latent, so `transform` returns no columns."""
+
+
+def beside(table: pd.DataFrame | dict[str, Any], design: dict[str, Any]) -> pd.DataFrame | dict[str, Any]:
+    """A table, or a mapping with pictures, with further columns."""
+    columns = {name: np.asarray(values) for name, values in design.items()}
+    return table | columns if isinstance(table, dict) else table.assign(**columns)
 
 
 class MethodEstimator(BaseEstimator):
@@ -25,7 +32,7 @@ class MethodEstimator(BaseEstimator):
     method: ClassVar[str]
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the graph behind the columns of `X`, a frame or an array of numbers. `y` is ignored."""
+        """Find the graph behind the columns of `X`, a frame or an array of numbers or pictures. `y` is ignored."""
         return self._discover(self._table(X, reset=True))
 
     def _discover(self, table: Any, **design: str) -> Self:
@@ -36,18 +43,19 @@ class MethodEstimator(BaseEstimator):
     def _fit_design(self, X: Any, **labels: Any) -> Self:
         """Fit with one value a row for each design option."""
         table = self._table(X, reset=True)
+        rows = len(X if isinstance(table, dict) else table)
         for option, values in labels.items():
-            if values is None or len(values) != len(table):
+            if values is None or len(values) != rows:
                 raise InputError(
-                    f"{type(self).__name__}.fit needs {option}, with one value for each of the {len(table)} rows."
+                    f"{type(self).__name__}.fit needs {option}, with one value for each of the {rows} rows."
                 )
         names = {option: f"({option})" if option in table else option for option in labels}
-        return self._discover(
-            table.assign(**{names[option]: np.asarray(values) for option, values in labels.items()}), **names
-        )
+        return self._discover(beside(table, {names[option]: values for option, values in labels.items()}), **names)
 
-    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
+    def _table(self, X: Any, reset: bool) -> pd.DataFrame | dict[str, Any]:
         """`X` under the column names of the fit. A frame keeps its types, since answers may be words."""
+        if METHODS[self.method].is_neural and len(getattr(X, "shape", ())) in (3, 4):
+            return {"images": X}
         if not hasattr(X, "columns"):
             # A correlation needs two rows and two columns; the method states any further limit.
             fewest = 2 if reset else 1

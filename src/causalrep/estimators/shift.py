@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from causalrep.errors import InputError
-from causalrep.estimators.base import MethodEstimator
+from causalrep.estimators.base import MethodEstimator, beside
 from causalrep.estimators.nonlinear import NeuralTransformer
 from causalrep.result import Scores
 
@@ -28,9 +28,7 @@ class DomainPredictor(MethodEstimator):
     def _scores(self, X: Any, env: Any) -> Scores:
         check_is_fitted(self, "result_")
         table = self._table(X, reset=False)
-        return self.result_.apply(
-            table if env is None else table.assign(**{str(self.result_.options.env): np.asarray(env)})
-        )
+        return self.result_.apply(table if env is None else beside(table, {str(self.result_.options.env): env}))
 
     def _predictions(self, X: Any, env: Any) -> pd.DataFrame:
         predictions = self._scores(X, env).predictions

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from causalrep.errors import InputError, suggestion
+from causalrep.errors import InputError, listing, suggestion
 from causalrep.methods import domains, interventions, labels, nonlinear, pairs, shift, table, time, unpaired
 from causalrep.methods.declaration import Declaration
 from causalrep.options import Options, flag
@@ -31,18 +31,29 @@ DEFAULTS: list[tuple[set[str], str]] = [
     (set(), "rlcd"),
 ]
 
+# For pictures, in place of the defaults above that are not neural.
+NEURAL_DEFAULTS = {"lcd": "dvae", "icp": "icarl", "rlcd": "vae"}
+
 COMMON_OPTIONS = frozenset(
     {"method", "columns", "exclude", "missing", "types", "id", "array", "seed", "resamples", "jobs"}
 )
 
 
-def choose_method(options: Options, several_files: bool = False) -> Declaration:
+def choose_method(options: Options, several_files: bool = False, pictures: bool = False) -> Declaration:
     """The method asked for, or the default for the design. An option that it cannot use is an error."""
     given = options.given().keys()
     name = options.method.lower() if options.method else unpaired.MULTIDOMAIN.name if several_files else _default(given)
+    if pictures and not options.method:
+        name = "gscale" if name == "lcd" and options.interventions == "hard" else NEURAL_DEFAULTS.get(name, name)
     if name not in METHODS:
         raise InputError(f"There is no method {options.method!r}. {suggestion(name, METHODS)}")
     method = METHODS[name]
+    if pictures and not method.is_neural:
+        raise InputError(
+            f"The method {name} takes columns of measurements, and these data are pictures. Leave --method out, or "
+            f"choose one of {listing((other.name for other in METHODS.values() if other.is_neural), 30)}. If a column "
+            "of paths only names the rows, give it to --id."
+        )
     if several_files and not method.several_files:
         raise InputError(
             f"The method {name} takes one file. Join the files into one table or, if they have different columns and "
@@ -50,7 +61,7 @@ def choose_method(options: Options, several_files: bool = False) -> Declaration:
         )
     if method.several_files and not several_files:
         raise InputError(f"The method {name} needs two or more files, one for each domain: discover a.csv b.csv.")
-    for option in sorted(given - COMMON_OPTIONS - method.requires - method.accepts):
+    for option in sorted(given - COMMON_OPTIONS - method.requires - method.optional):
         if several_files:
             raise InputError(
                 f"Several files are unpaired domains, and their method {name} cannot use {flag(option)}. Leave it out "

@@ -88,6 +88,11 @@ class Declaration:
     is_neural: bool = False  # then it needs torch, and its restarts take the place of resamples
     model_version: int = 1
 
+    @property
+    def optional(self) -> frozenset[str]:
+        """Every neural method takes pictures, and so a backbone."""
+        return self.accepts | {"backbone"} if self.is_neural else self.accepts
+
     def check_size(self, columns: int) -> None:
         if columns > self.most_columns:
             raise InputError(

@@ -2,32 +2,120 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Iterator
 
 import numpy as np
 
+from causalrep.counterfactual import changes, why_not_identified
+from causalrep.errors import listing
 from causalrep.methods.declaration import Decoding, Implementation
+from causalrep.pictures.stage import drawn
 from causalrep.result import Result
 from causalrep.result.panels import Sheet
 from causalrep.study import Study
-from causalrep.study.pictures import as_bytes
 
-STEPS = np.array([-2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2])
+PERCENTILES = np.array([2, 10, 25, 50, 75, 90, 98])
+EXAMPLES, MOST_SET, MOST_TRAVERSED = 8, 8, 24
+Drawn = tuple[Sheet, np.ndarray]
 
 
-def with_sheets(result: Result, implementation: Implementation, study: Study) -> Result:
-    if not isinstance(implementation, Decoding) or result.latents is None or study.codec is None:
-        return result
-    names, latents = list(result.graph.latents), result.latents.to_numpy()
-    row = int(np.argmin(np.square(latents).sum(1)))
-    copies = study.take(np.full(len(STEPS), row))
-    changes = ({other: (STEPS - latents[row, k]) * (other == name) for other in names} for k, name in enumerate(names))
-    grid = [study.codec.decode(implementation.measurements_after(result, copies, change)) for change in changes]
-    panel = Sheet(
-        title="Traversals",
-        caption="A typical picture with one latent moved, in standard deviations, and all others held still.",
-        rows=names,
-        columns=[f"{step:+g}" for step in STEPS],
-        array="sheet.traversals",
+def latent_sheets(result: Result, implementation: Implementation, study: Study) -> Iterator[Drawn]:
+    if result.latents is None:
+        return
+    latents = result.latents.to_numpy()
+    has_decoder = isinstance(implementation, Decoding) or "decoder.first.bias" in result.model
+    if study.codec is None or not has_decoder:
+        yield nearest_pictures(result, study, latents)
+        return
+    yield traversals(result, implementation, study, latents)
+    if isinstance(implementation, Decoding):
+        yield from interventions(result, implementation, study, latents)
+
+
+def _by_percentile(result: Result, title: str, caption: str, array: str) -> Sheet:
+    names = list(result.graph.latents)
+    rest = f" The first {MOST_TRAVERSED} of {len(names)} are shown." * (len(names) > MOST_TRAVERSED)
+    columns = [f"{percentile}%" for percentile in PERCENTILES]
+    return Sheet(title=title, caption=caption + rest, rows=names[:MOST_TRAVERSED], columns=columns, array=array)
+
+
+def traversals(result: Result, implementation: Implementation, study: Study, latents: np.ndarray) -> Drawn:
+    from causalrep.neural import representation
+
+    assert study.codec is not None
+    after = (implementation if isinstance(implementation, Decoding) else representation).measurements_after
+    steps, names = np.percentile(latents, PERCENTILES, axis=0), result.graph.latents
+    row = int(np.square(latents - np.median(latents, axis=0)).sum(1).argmin())
+    copies, moves = study.take(np.full(len(steps), row)), (steps - latents[row]).T
+    grid = [
+        drawn(study.codec, after(result, copies, {name: move * (name == moved) for name, move in zip(names, moves)}))
+        for moved in names[:MOST_TRAVERSED]
+    ]
+    caption = (
+        "A typical picture, drawn again with one hidden variable moved through the percentiles of its values. All "
+        "others are held still, even its effects, so this shows what each one looks like and not what it causes."
     )
-    return replace(result, panels=(panel, *result.panels), model=result.model | {panel.array: as_bytes(np.array(grid))})
+    return _by_percentile(result, "Traversals", caption, "sheet.traversals"), np.array(grid)
+
+
+def nearest_pictures(result: Result, study: Study, latents: np.ndarray) -> Drawn:
+    assert study.pictures is not None
+    grid, oddness = [], np.square(latents - np.median(latents, axis=0))
+    for k in range(min(latents.shape[1], MOST_TRAVERSED)):
+        # Among the rows within two percentiles of each step, the one that is most typical otherwise.
+        order, others = np.argsort(latents[:, k], kind="stable"), oddness.sum(1) - oddness[:, k]
+        bands = [order[len(order) * (p - 2) // 100 : len(order) * (p + 2) // 100 + 1] for p in PERCENTILES]
+        grid.append(study.pictures[np.array([band[others[band].argmin()] for band in bands])])
+    caption = (
+        "Real pictures at these percentiles of each hidden variable, as typical as can be in the others. This model "
+        "cannot draw pictures, so whatever goes with a variable changes too."
+    )
+    return _by_percentile(result, "Pictures along each variable", caption, "sheet.nearest"), np.array(grid)
+
+
+def interventions(result: Result, implementation: Decoding, study: Study, latents: np.ndarray) -> Iterator[Drawn]:
+    """Only the latents that `whatif` would set."""
+    assert study.codec is not None
+    names = result.graph.latents
+    refused = [name for name in names if why_not_identified(result, implementation, name, {name: 0.0})]
+    if not (settable := [name for name in names if name not in refused]):
+        return
+    rows = np.random.default_rng(result.options.seed).permutation(study.rows)[:EXAMPLES]
+    examples = study.take(rows)
+    labels, grid = ["unchanged"], [drawn(study.codec, np.asarray(examples.matrix))]
+    for name in settable[:MOST_SET]:
+        for value in np.percentile(latents[:, names.index(name)], [5, 95]).round(1):
+            change = changes(result, implementation, examples, latents[rows], {name: float(value)})
+            grid.append(drawn(study.codec, implementation.measurements_after(result, examples, change)))
+            labels.append(f"{name} set to {value + 0:g}")
+    caption = (
+        "Pictures as they would have been with one hidden variable set low or high, and its effects following. "
+        "`causalrep whatif` draws these for any picture."
+    )
+    if result.identifiability.level == "none":
+        caption += " The variables are not identified, so this shows the model and need not show the world."
+    if refused:
+        caption += f" The effect of setting {listing(refused)} is not identified, and is not drawn."
+    if len(settable) > MOST_SET:
+        caption += f" The first {MOST_SET} of {len(settable)} variables are shown."
+    panel = Sheet(title="Interventions", caption=caption, rows=labels, columns=row_labels(rows), array="sheet.set")
+    yield panel, np.array(grid)
+
+
+def reconstructions(study: Study, held_out: np.ndarray) -> Drawn:
+    """`held_out` are row numbers."""
+    assert study.pictures is not None and study.codec is not None
+    rows = held_out[:: max(1, len(held_out) // EXAMPLES)][:EXAMPLES]
+    panel = Sheet(
+        title="Reconstructions",
+        caption="Pictures that the codec was not trained on, and what it draws from their codes. What is lost here "
+        "is hidden from the method.",
+        rows=["given", "drawn again"],
+        columns=row_labels(rows),
+        array="sheet.reconstructions",
+    )
+    return panel, np.array([study.pictures[rows], drawn(study.codec, np.asarray(study.matrix)[rows])])
+
+
+def row_labels(rows: np.ndarray) -> list[str]:
+    return [f"row {row + 1}" for row in rows]

@@ -1,18 +1,46 @@
-"""Pictures become columns of codes before a method sees them."""
+"""Pictures become columns of codes before a method sees them, and codes become pictures again."""
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from causalrep.options import Options
+from causalrep.pictures.early import refuse_before_training
 from causalrep.result import Estimate, Result
 from causalrep.study import Column, Study
+from causalrep.study.pictures import BATCH, as_bytes
 
 if TYPE_CHECKING:
     from causalrep.neural.pictures.codec import Codec
+
+
+class Encoded(NamedTuple):
+    """A study of codes, and what a result must keep to encode new pictures."""
+
+    study: Study
+    arrays: dict[str, np.ndarray]
+    details: dict[str, Any]
+
+    def kept_in(self, estimate: Estimate) -> Estimate:
+        return replace(estimate, model=estimate.model | self.arrays, details=estimate.details | self.details)
+
+
+def encode(study: Study, options: Options) -> Encoded:
+    """A study that has columns already stays as it is."""
+    if study.pictures is None or study.columns:
+        return Encoded(study, study.codec.arrays() if study.codec else {}, {})
+    refuse_before_training(study, options)
+    if options.backbone:
+        from causalrep.pictures.backbone.features import fit_features
+
+        features = fit_features(study.pictures, options)
+        return Encoded(_with_columns(study, features.codes), features.arrays, {"backbone": features.identity})
+    study = with_fitted_codes(study, options)
+    return encode(study, options)
 
 
 def with_fitted_codes(study: Study, options: Options) -> Study:
@@ -22,7 +50,13 @@ def with_fitted_codes(study: Study, options: Options) -> Study:
     return with_codes(study, fit_codec(study.pictures, options))
 
 
-def with_codes_like(study: Study, fitted: Result) -> Study:
+def with_codes_like(study: Study, fitted: Result, backbone: str | None = None) -> Study:
+    """`backbone` is where the fitted one is now."""
+    assert study.pictures is not None
+    if "backbone" in fitted.details:
+        from causalrep.pictures.backbone.features import features_like
+
+        return _with_columns(study, features_like(study.pictures, fitted, backbone), fitted.data.columns)
     from causalrep.neural.pictures.codec import Codec
 
     return with_codes(study, Codec.of(fitted.model), fitted.data.columns)
@@ -31,13 +65,17 @@ def with_codes_like(study: Study, fitted: Result) -> Study:
 def with_codes(study: Study, codec: Codec, columns: tuple[Column, ...] = ()) -> Study:
     assert study.pictures is not None
     codes = np.vstack([codec.encode(batch) for batch in study.pictures.batches()])
+    return replace(_with_columns(study, codes, columns), codec=codec)
+
+
+def _with_columns(study: Study, codes: np.ndarray, columns: tuple[Column, ...] = ()) -> Study:
     stem = "code"
-    while any(str(name).startswith(stem) and str(name)[len(stem) :].isdigit() for name in study.design.columns):
+    while any(re.fullmatch(rf"{stem}\d+", str(name)) for name in study.design.columns):
         stem += "_"
     columns = columns or tuple(Column(f"{stem}{j + 1}") for j in range(codes.shape[1]))
-    return replace(study, columns=columns, values=codes.astype(float), codec=codec)
+    return replace(study, columns=columns, values=codes.astype(float))
 
 
-def with_codec(estimate: Estimate, study: Study) -> Estimate:
-    assert study.codec is not None
-    return replace(estimate, model=estimate.model | study.codec.arrays())
+def drawn(codec: Codec, codes: np.ndarray) -> np.ndarray:
+    """Bytes (rows, height, width, channels)."""
+    return np.concatenate([as_bytes(codec.decode(codes[row : row + BATCH])) for row in range(0, len(codes), BATCH)])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from causalrep.errors import InputError
 from causalrep.graph import Graph
 from causalrep.options import Options
 from causalrep.result.panels import Panel
@@ -91,6 +92,8 @@ class Result(Estimate):
     @property
     def loadings(self) -> pd.DataFrame:
         """The effect (columns, latents) of one standard deviation of each latent."""
+        if self.data.pictures:
+            raise InputError("A result on pictures has no loadings. Its report shows each latent as a row of pictures.")
         graph = self.graph
         table = pd.DataFrame(self.model.get("loadings", 0.0), list(graph.columns), list(graph.latents))
         for edge in (edge for latent in graph.latents for edge in graph.indicators(latent)):

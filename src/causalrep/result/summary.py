@@ -33,10 +33,16 @@ def _parts(result: Result) -> Iterator[RenderableType]:
     graph, claim = result.graph, result.identifiability
     yield from (Text(line) for line in (*wording.understood(result), *result.notes))
     yield Text(f"\n{wording.headline(result)}", "bold")
-    yield from _section(
-        "Hidden variables and their strongest columns (a minus marks a reversed one)",
-        ([name, _strongest(result, name) or _without_columns(result, name)] for name in graph.latents),
-    )
+    if result.data.pictures:
+        yield from _section(
+            "Hidden variables (the report shows each in pictures)",
+            ([name, wording.effect_on_pictures(result, name)] for name in graph.latents),
+        )
+    else:
+        yield from _section(
+            "Hidden variables and their strongest columns (a minus marks a reversed one)",
+            ([name, _strongest(result, name) or _without_columns(result, name)] for name in graph.latents),
+        )
     yield from _section("Blocks", ([block, listing(members, 20) or "none"] for block, members in result.blocks.items()))
     yield from _section("Which environment hits which", _hits(result))
     links = sorted(graph.structural_edges(), key=lambda edge: -abs(edge.weight or 0))

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from causalrep.errors import listing
 from causalrep.graph import Edge
 from causalrep.result.result import Result
+from causalrep.study.pictures import Format
 
 LEVELS = {"full": "Fully identified", "partial": "Partly identified", "none": "Not identified"}
 # An edge found in fewer of the resamples than this is marked.
@@ -23,6 +24,9 @@ def counted(number: int, noun: str) -> str:
 
 def understood(result: Result) -> list[str]:
     data = result.data
+    rest = [*(f"Left out {entry}" for entry in by_reason(data.left_out)), *data.notes]
+    if data.pictures:
+        return [_pictures_read(result, data.pictures), *rest]
     kinds = Counter(column.kind for column in data.columns)
     described = (
         "counts" if result.options.counts else listing(f"{count:,} {kind}" for kind, count in kinds.most_common())
@@ -30,7 +34,24 @@ def understood(result: Result) -> list[str]:
     covariates = dict.fromkeys(term.indicates[0] if term.indicates else term.name for term in data.covariates)
     adjusted = f", adjusted for {listing(covariates)}" if covariates else ""
     first = f"Read {counted(data.rows, 'row')} of {counted(len(data.columns), 'column')} ({described}){adjusted}."
-    return [first, *(f"Left out {entry}" for entry in by_reason(data.left_out)), *data.notes]
+    return [first, *rest]
+
+
+def _pictures_read(result: Result, format: Format) -> str:
+    pictures = counted(result.data.rows, "grey picture" if format.channels == 1 else "colour picture")
+    source, backbone = f" from {format.source!r}" if format.source else "", result.details.get("backbone")
+    maker = (
+        f"The backbone {result.options.backbone} gave each {backbone['features']:,} features, which were reduced to"
+        if backbone
+        else f"At {format.width} × {format.height} pixels, a codec learnt to put each into"
+    )
+    codes = counted(len(result.data.columns), "number")
+    return f"Read {pictures}{source}. {maker} {codes}; below, “columns” means those."
+
+
+def effect_on_pictures(result: Result, latent: str) -> str:
+    effects, k = result.details.get("effects_on_pictures", []), result.graph.latents.index(latent)
+    return effects[k] if k < len(effects) else "see its pictures in the report"
 
 
 def by_reason(reasons: dict[str, str]) -> list[str]:

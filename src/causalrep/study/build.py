@@ -13,7 +13,7 @@ from causalrep.study.design import read_design
 from causalrep.study.labels import without_non_answers
 from causalrep.study.matrix import read_matrix, refuse_matrix_without_n
 from causalrep.study.measurements import Measurements, read_measurements
-from causalrep.study.picture_study import picture_study
+from causalrep.study.picture_study import has_pictures, picture_study
 from causalrep.study.selection import chosen_columns, declared_types, design_columns, split_entries
 from causalrep.study.sources import read_table
 from causalrep.study.study import Study
@@ -29,14 +29,18 @@ def read_study(data: object, options: Options) -> Study:
     >>> [(column.name, column.kind) for column in study.columns], study.left_out
     ([('calm', 'binary'), ('pulse', 'continuous')], {'who': 'an id'})
     """
+    return study_of(table_of(data, options), options)
+
+
+def table_of(data: object, options: Options) -> Table:
     table = read_table(data, lambda names: _in_design(options, names), options.array)
     if options.array is not None and table.arrays is None:
         raise InputError("--array names a sheet, an array in an .npz or a layer, and these data have none. Drop it.")
-    return study_of(table, options)
+    return table
 
 
 def study_of(table: Table, options: Options) -> Study:
-    if table.images is not None:
+    if has_pictures(table, options):
         return picture_study(table, options)
     study = _from_rows(table, options) if options.n is None else read_matrix(table, options)
     if not study.columns:

@@ -8,88 +8,77 @@ import numpy as np
 
 from causalrep.errors import InputError
 from causalrep.study.pictures import (
+    LAYOUTS,
     MOST_PIXELS,
+    SMALLEST_SIDE,
     Format,
     Pictures,
     as_bytes,
     as_image,
     at_working_size,
+    conversion_notes,
     on_disk,
-    refuse_many_pictures,
+    white_of,
     working_size,
 )
 
 CHANNELS = (1, 3, 4)  # grey, colour, and colour with opacity
-SMALLEST_SIDE = 4
 VALUES_AT_ONCE = 4_000_000
-# The usual ranges, narrowest first. Resampling and noise overshoot them, so a little is clipped.
-RANGES, OVERSHOOT = [(0.0, 1.0), (-1.0, 1.0), (0.0, 255.0)], 0.1
-LAYOUTS = "(pictures, height, width) for grey, or (pictures, height, width, 3) for colour"
+BYTES, SHADES = (0.0, 255.0), (0.0, 1.0)
+# The usual ranges, narrowest first. Resampling and noise overshoot them, so a little is clipped. Values that fill
+# less than a share of the range would keep too few shades, and are stretched instead.
+RANGES, OVERSHOOT, LEAST_SHARE = [SHADES, (-1.0, 1.0), BYTES], 0.1, 0.2
 
 
-def pictures_in_array(array: np.ndarray, name: str | None, like: Format | None) -> tuple[Pictures, list[str]]:
+def pictures_in_array(array: np.ndarray, like: Format | None) -> tuple[Pictures, list[str]]:
     """The pictures and notes about them. With `like`, they take that format."""
     if array.dtype.kind not in "biuf":
         raise InputError(f"The pictures hold {array.dtype} values. Give numbers: bytes, or shades from 0 to 1.")
-    if not len(array):
-        raise InputError(f"The array has the shape {array.shape}, and so no pictures. Give {LAYOUTS}.")
-    refuse_many_pictures(len(array))
-    images, channels_first = _channels_last(array, like)
-    black, white, notes = _scale(images, like)
+    images = _channels_last(array)
     count, height, width, channels = images.shape
-    format = like or Format(*working_size(height, width), min(channels, 3), black, white, name, channels_first)
+    black, white = _black_and_white(images) if like is None else _black_and_white_like(images, like)
+    format = like or Format(*working_size(height, width), min(channels, 3), black, white)
+    is_bytes = images.dtype == np.uint8 and (black, white) == BYTES and channels < 4
 
     def converted(part: np.ndarray) -> np.ndarray:
-        is_bytes = part.dtype == np.uint8 and (black, white) == (0, 255) and channels < 4
         if is_bytes:
             return part
-        shades = np.clip((part.astype(np.float32) - black) / (white - black), 0, 1)
+        shades = np.clip((part.astype(float) - black) / (white - black), 0, 1)
         return as_bytes(shades[..., :3] * shades[..., 3:] + 1 - shades[..., 3:] if channels == 4 else shades)
 
     def scaled(part: np.ndarray) -> np.ndarray:
         fits = part.shape[1:] == format.shape
         return part if fits else np.stack([at_working_size(as_image(picture), format) for picture in part])
 
-    if images.dtype == np.uint8 and (black, white) == (0, 255) and images.shape[1:] == format.shape:
+    if is_bytes and images.shape[1:] == format.shape:
         stored = images
     else:
         stored = on_disk((scaled(converted(part)) for _, part in _parts(images)), (count, *format.shape))
-    if (height, width) != format.shape[:2]:
-        notes.append(f"Pictures of {width} × {height} pixels were scaled to {format.width} × {format.height}.")
-    if channels > 1 and format.channels == 1:
-        notes.append("Colour pictures were made grey, as the fitted ones were.")
+    notes = conversion_notes(np.array([[height, width]]), channels > 1, format)
+    if like is None and (black, white) != BYTES:
+        notes.append(f"In the pictures, {black:g} was taken as black and {white:g} as white.")
     return Pictures(format, stored, lambda place: as_image(converted(images[place])), np.arange(count)), notes
 
 
-def _channels_last(array: np.ndarray, like: Format | None) -> tuple[np.ndarray, bool]:
-    """A view (pictures, height, width, channels), and whether the channels came first."""
-    first = array.ndim == 4 and array.shape[1] in CHANNELS
-    if array.ndim == 4 and first == (array.shape[3] in CHANNELS):
-        if not first:
-            raise InputError(
-                f"The array has the shape {array.shape}, and neither its second axis nor its last has 1, 3 or 4 "
-                f"channels. Give {LAYOUTS}. For clips of grey frames, add a last axis of length 1."
-            )
-        if min(array.shape[1], array.shape[3]) >= SMALLEST_SIDE and like is None:
-            raise InputError(
-                f"The array has the shape {array.shape}, so its channels could be first or last. Give {LAYOUTS}."
-            )
-        first = array.shape[1] < array.shape[3] or (
-            array.shape[1] == array.shape[3] and like is not None and like.channels_first
+def _channels_last(array: np.ndarray) -> np.ndarray:
+    """A view (pictures, height, width, channels)."""
+    views = [array[..., None]] if array.ndim == 3 else [array, np.moveaxis(array, 1, -1)]
+    views = [view for view in views if view.shape[3] in CHANNELS]
+    large = [view for view in views if min(view.shape[1:3]) >= SMALLEST_SIDE]
+    if len(large) != 1:
+        problem = (
+            "its channels could come first or last. Drop the fourth channel."
+            if large
+            else f"as pictures they would have a side of under {SMALLEST_SIDE} pixels. Give a table of 2 dimensions, or "
+            f"{LAYOUTS}, with the first axis even for one picture."
+            if views
+            else f"neither its second axis nor its last has 1, 3 or 4 channels. Give {LAYOUTS}. If these are clips "
+            "of grey frames, add a last axis of length 1."
         )
-    images = array[..., None] if array.ndim == 3 else np.moveaxis(array, 1, -1) if first else array
-    height, width = images.shape[1:3]
-    if min(height, width) < SMALLEST_SIDE:
-        raise InputError(
-            f"The array has the shape {array.shape}: as pictures, they would be {width} × {height} pixels, and the "
-            f"least is {SMALLEST_SIDE} a side. Give {LAYOUTS}, with the first axis even for one picture; or a table "
-            "of 2 dimensions."
-        )
-    if height * width > MOST_PIXELS:
-        raise InputError(
-            f"The pictures have {width:,} × {height:,} pixels, and the limit is {MOST_PIXELS:,} in all. Scale them down."
-        )
-    return images, first
+        raise InputError(f"The array has the shape {array.shape}, and {problem}")
+    if (pixels := large[0].shape[1] * large[0].shape[2]) > MOST_PIXELS:
+        raise InputError(f"Each picture has {pixels:,} pixels, and the limit is {MOST_PIXELS:,}. Scale them down.")
+    return large[0]
 
 
 def _parts(images: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
@@ -109,27 +98,31 @@ def _extremes(images: np.ndarray) -> tuple[float, float]:
     return low, high
 
 
-def _holds(black: float, white: float, low: float, high: float) -> bool:
-    margin = OVERSHOOT * (white - black)
-    return black - margin <= low and high <= white + margin
+def _holds(ends: tuple[float, float], low: float, high: float, overshoot: float) -> bool:
+    margin = overshoot * (ends[1] - ends[0])
+    return ends[0] - margin <= low and high <= ends[1] + margin
 
 
-def _scale(images: np.ndarray, like: Format | None) -> tuple[float, float, list[str]]:
-    """Black and white. New pictures keep those of the fit, so that a dark one stays dark."""
+def _black_and_white(images: np.ndarray) -> tuple[float, float]:
     low, high = _extremes(images)
-    is_bytes = images.dtype == np.uint8 and high > 1
-    if like is not None and like.black is not None and like.white is not None:
-        black, white = like.black, like.white
-        if images.dtype == bool or (is_bytes and white <= 255):
-            return 0.0, 255.0 if is_bytes else 1.0, []
-        is_shades = images.dtype.kind == "f" and white >= 255 and 0 < high <= 1
-        if is_shades or not _holds(black - (white - black) / 2, white + (white - black) / 2, low, high):
-            raise InputError(
-                f"The new pictures' values run from {low:g} to {high:g}, but in the fitted ones black was {black:g} "
-                f"and white {white:g}. Bring them to that scale."
-            )
-        return black, white, []
-    if is_bytes or (like is not None and images.dtype == np.uint8):
-        return 0.0, 255.0, []
-    black, white = next((ends for ends in RANGES if _holds(*ends, low, high)), (low, max(high, low + 1)))
-    return black, white, [f"In the pictures, {black:g} was taken as black and {white:g} as white."]
+    if images.dtype.kind == "u" and (high > 255 or (images.dtype == np.uint8 and high > 1)):
+        return 0.0, white_of(high)
+    usual = (ends for ends in RANGES if _holds(ends, low, high, OVERSHOOT))
+    filled = (ends for ends in usual if high - low >= LEAST_SHARE * (ends[1] - ends[0]))
+    return next(filled, (low, high if high > low else low + 1))
+
+
+def _black_and_white_like(images: np.ndarray, like: Format) -> tuple[float, float]:
+    """New pictures keep the scale of the fit, so that a dark one stays dark. Bytes and masks have their own."""
+    (low, high), fitted = _extremes(images), (like.black, like.white)
+    if images.dtype == bool:
+        return SHADES
+    is_near = _holds(fitted, low, high, overshoot=0.5)
+    if images.dtype == np.uint8:
+        return fitted if is_near and like.white < 255 else BYTES
+    if not is_near or (images.dtype.kind == "f" and like.white >= 255 and 0 < high <= 1):
+        raise InputError(
+            f"The new pictures' values run from {low:g} to {high:g}, but in the fitted ones black was {like.black:g} "
+            f"and white {like.white:g}. Bring them to that scale, or to bytes (uint8)."
+        )
+    return fitted

@@ -2,34 +2,79 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
-from causalrep.errors import InputError
+from causalrep.errors import InputError, listing
 from causalrep.options import Options
+from causalrep.study.cells import fold
 from causalrep.study.design import read_design
+from causalrep.study.labels import without_non_answers
 from causalrep.study.new_rows import design_like, table_like
 from causalrep.study.picture_arrays import pictures_in_array
-from causalrep.study.pictures import Format
-from causalrep.study.selection import design_columns
+from causalrep.study.picture_files import pictures_in_files
+from causalrep.study.picture_paths import existing_paths, path_column, path_columns
+from causalrep.study.pictures import Format, Pictures
+from causalrep.study.selection import chosen_columns, design_columns
 from causalrep.study.study import Study
 from causalrep.study.table import Table
 
+UNUSED = "only the pictures are measured, and no design option names it"
+
+
+def has_pictures(table: Table, options: Options) -> bool:
+    return table.images is not None or path_column(table, options) is not None
+
 
 def picture_study(table: Table, options: Options) -> Study:
-    assert table.images is not None
+    column, table = path_column(table, options), without_non_answers(table, options.missing, set())
     roles = design_columns(options, table.names)
-    used = {name for names in roles.values() for name in names}
+    used = {column, *(name for names in roles.values() for name in names)}
     in_design = [*(() if options.id else table.ids), *(name for name in table.names if name in used)]
+    unused = [name for name in chosen_columns(options, table.names) if name not in in_design]
+    if options.columns and unused:
+        raise InputError(
+            f"--columns names {listing(unused)} beside the pictures, and a method takes pictures or columns, not both. "
+            "Give known concepts to --labels, and a side variable to --aux."
+        )
     design = read_design(table.framing(in_design), next(iter(roles["--env"]), None))
-    pictures, notes = pictures_in_array(table.images, table.images_name, None)
+    pictures, notes = _read(table, column, None)
+    if unused and column:
+        notes.append(f"To fit the other columns instead of the pictures, add --id {column}.")
     return Study(
-        (), table.rows, np.empty((table.rows, 0)), design=design, notes=(*table.notes, *notes), pictures=pictures
+        (),
+        table.rows,
+        np.empty((table.rows, 0)),
+        design=design,
+        left_out=dict.fromkeys(unused, UNUSED),
+        notes=(*table.notes, *notes),
+        pictures=replace(pictures, format=replace(pictures.format, source=column or table.images_name)),
     )
 
 
 def read_pictures_like(data: object, format: Format, options: Options) -> Study:
-    table = table_like(data, options)
+    """New pictures in the fitted format. They may be files where the fitted ones were an array, or the reverse."""
+    table, column = table_like(data, options), None
     if table.images is None:
-        raise InputError("This result was fitted on pictures, and the new data have none.")
-    pictures, notes = pictures_in_array(table.images, table.images_name, format)
-    return Study((), table.rows, design=design_like(table, options), notes=(*table.notes, *notes), pictures=pictures)
+        found = path_columns(table)
+        found = [name for name in found if fold(name) == fold(format.source or "")] or found
+        if len(found) != 1:
+            raise InputError(
+                f"The columns {listing(map(repr, found))} all name pictures. Keep only one."
+                if found
+                else "This result was fitted on pictures, and the new data have none. Give picture files, a table with "
+                "a column of their paths, or an array (pictures, height, width), even for one picture."
+            )
+        (column,) = found
+    pictures, notes = _read(table, column, format)
+    design = design_like(table, options)
+    if column and column not in design:
+        design.insert(0, column, table.frame[column].to_numpy())
+    return Study((), table.rows, design=design, notes=(*table.notes, *notes), pictures=pictures)
+
+
+def _read(table: Table, column: str | None, like: Format | None) -> tuple[Pictures, list[str]]:
+    if table.images is not None:
+        return pictures_in_array(table.images, like)
+    return pictures_in_files(existing_paths(table, str(column)), table.place, like)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+import mmap
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -16,7 +19,9 @@ from causalrep.progress import report
 LONGEST_SIDE = 64  # of the working size: what a small network learns in minutes on a CPU
 MOST_PICTURES = 500_000  # 6 GB of temporary file at the largest working size
 MOST_PIXELS = 50_000_000  # in one original, which is held whole while it is scaled down
-BATCH = 512
+SMALLEST_SIDE, NOTICEABLE_STRETCH = 4, 1.1
+BATCH, BYTE = 512, np.dtype(np.uint8)
+LAYOUTS = "(pictures, height, width) for grey, or (pictures, height, width, 3) for colour"
 
 
 @dataclass(frozen=True)
@@ -26,10 +31,9 @@ class Format:
     height: int
     width: int
     channels: int
-    black: float | None = None  # the values that count as 0 and 255 in an array or a deep file
-    white: float | None = None
+    black: float = 0.0  # the values that count as 0 and 255 in an array, or in a file of more than 8 bits
+    white: float = 255.0
     source: str | None = None  # the column of paths, or the array's name
-    channels_first: bool = False
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -71,7 +75,7 @@ def working_size(height: int, width: int) -> tuple[int, int]:
     ((48, 64), (28, 28))
     """
     scale = min(1.0, LONGEST_SIDE / max(height, width))
-    return max(1, round(height * scale)), max(1, round(width * scale))
+    return max(SMALLEST_SIDE, round(height * scale)), max(SMALLEST_SIDE, round(width * scale))
 
 
 def at_working_size(image: Image.Image, format: Format) -> np.ndarray:
@@ -90,21 +94,46 @@ def as_bytes(shades: np.ndarray) -> np.ndarray:
     return np.rint(255 * np.clip(shades, 0, 1)).astype(np.uint8)
 
 
-def on_disk(parts: Iterable[np.ndarray], shape: tuple[int, ...], activity: str = "Reading pictures") -> np.ndarray:
-    """Consecutive parts of an array of bytes, mapped from a nameless temporary file that goes with the array."""
+def white_of(highest: float) -> float:
+    """The top of the smallest usual depth in bits that holds this value.
+
+    >>> white_of(200), white_of(3000), white_of(60000)
+    (255.0, 4095.0, 65535.0)
+    """
+    return next((2.0**bits - 1 for bits in (8, 10, 12, 14, 16) if highest < 2**bits), highest)
+
+
+def conversion_notes(sizes: np.ndarray, has_colour: bool, format: Format) -> list[str]:
+    """`sizes` (pictures, 2) are the originals' heights and widths."""
+    notes, distinct = [], np.unique(sizes, axis=0)
+    if (distinct != format.shape[:2]).any():
+        given = f"{len(distinct):,} sizes" if len(distinct) > 1 else f"{distinct[0, 1]} × {distinct[0, 0]} pixels"
+        stretch = np.abs(np.log(sizes[:, 0] / sizes[:, 1] * format.width / format.height))
+        count = int((stretch > np.log(NOTICEABLE_STRETCH)).sum())
+        stretched = (
+            "" if not count else ", which stretches " + ("them" if count == len(sizes) else f"{count:,} of them")
+        )
+        notes.append(f"Pictures of {given} were scaled to {format.width} × {format.height}{stretched}.")
+    if has_colour and format.channels == 1:
+        notes.append("Colour pictures were made grey, as the fitted ones were.")
+    return notes
+
+
+def on_disk(parts: Iterable[np.ndarray | bytes], shape: tuple[int, ...], dtype: np.dtype = BYTE) -> np.ndarray:
+    """Consecutive parts of an array, mapped from a nameless temporary file that goes with the array."""
+    size = math.prod(shape) * dtype.itemsize
     with tempfile.TemporaryFile() as file:
+        if size > shutil.disk_usage(tempfile.gettempdir()).free:
+            raise InputError(
+                f"The pictures need {size / 1e9:.1f} GB in {tempfile.gettempdir()}, which has less. Make room there, "
+                "or set TMPDIR to another folder."
+            )
         for part in parts:
-            report(f"{activity}: {file.tell() // int(np.prod(shape[1:])):,} of {shape[0]:,}")
-            try:
-                file.write(part.tobytes())
-                file.flush()
-            except OSError as error:
-                raise InputError(
-                    f"The pictures need {np.prod(shape) / 1e9:.1f} GB in {tempfile.gettempdir()}: {error.strerror}. "
-                    "Make room there, or set TMPDIR to another folder."
-                ) from error
-        # A plain view, since joblib would hand a memmap to its workers by the file's name.
-        return np.frombuffer(memoryview(np.memmap(file, np.uint8, "r", shape=shape)), np.uint8).reshape(shape)
+            report(f"Reading the pictures: {file.tell() / size:.0%}")
+            file.write(part if isinstance(part, bytes) else part.tobytes())
+        file.flush()
+        # Not a numpy.memmap, which joblib would hand to its workers by the file's name.
+        return np.frombuffer(mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ), dtype).reshape(shape)
 
 
 def refuse_many_pictures(count: int) -> None:

@@ -19,6 +19,8 @@ from causalrep.options import Options
 from causalrep.study.build import study_of
 from causalrep.study.cells import fold
 from causalrep.study.new_rows import present, read_like, table_like
+from causalrep.study.picture_paths import names_picture
+from causalrep.study.picture_study import has_pictures
 from causalrep.study.selection import match, split_entries
 from causalrep.study.sources import read_table
 from causalrep.study.stacked import Stacked
@@ -36,6 +38,8 @@ def tables_in(data: Any) -> dict[str, Any]:
     """
     entries = list(data.values()) if isinstance(data, Mapping) else data if isinstance(data, list | tuple) else []
     if not all(_is_path(entry) or len(getattr(entry, "shape", ())) == 2 for entry in entries):
+        return {}
+    if all(map(names_picture, entries)):
         return {}
     if len(entries) > MOST_DOMAINS:
         raise InputError(f"There are {len(entries)} files, and the limit is {MOST_DOMAINS}. Give one for each domain.")
@@ -61,7 +65,12 @@ def read_domains(sources: Mapping[str, Any], options: Options) -> Study:
     studies = {}
     for domain, table in tables.items():
         with _naming(domain):
-            studies[domain] = study_of(table, _own_options(options, domain, table.names))
+            if has_pictures(table, own := _own_options(options, domain, table.names)):
+                raise InputError(
+                    "there are pictures, and several files can only be tables of measurements. Put all the pictures "
+                    "in one file, with a column for --env. If paths only name the rows, give their column to --id."
+                )
+            studies[domain] = study_of(table, own)
     return _joined(studies)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +15,22 @@ import pyarrow.parquet
 from causalrep.errors import InputError, suggestion
 from causalrep.study import limits
 from causalrep.study.annotated import from_anndata, read_h5ad
-from causalrep.study.arrays import from_array, from_mapping, is_stack, read_npy, read_npz
+from causalrep.study.arrays import from_array, from_mapping, read_npy, read_npz
 from causalrep.study.delimited import read_delimited
 from causalrep.study.packages import read_package_file
+from causalrep.study.picture_paths import from_folder, from_paths, names_picture
+from causalrep.study.stacks import is_stack
 from causalrep.study.table import Table, Verbatim, with_index_as_ids, with_tidy_names
 from causalrep.study.workbooks import read_workbook
 
 
 def read_table(data: Any, verbatim: Verbatim, array: str | None) -> Table:
-    if isinstance(data, str | os.PathLike):
-        table = _read_file(Path(data).expanduser(), verbatim, array)
+    if names_picture(data) or (isinstance(data, list | tuple) and data and all(map(names_picture, data))):
+        table = from_paths(data if isinstance(data, list | tuple) else [data])
+    elif isinstance(data, str | os.PathLike):
+        path = Path(data).expanduser()
+        pictures = from_folder(path) if os.path.isdir(path) else None  # noqa: PTH112 (it never raises)
+        table = pictures or replace(_read_file(path, verbatim, array), folder=path.parent)
     elif isinstance(data, pd.DataFrame):
         table = _from_frame(data)
     elif isinstance(data, Mapping) and any(map(is_stack, data.values())):

@@ -84,7 +84,7 @@ class Study:
         """The rows in input order, `rows` at a time. A covariance matrix has none."""
         if self.values is None:
             return
-        step = rows or max(1, CHUNK_CELLS // len(self.columns))
+        step = rows or max(1, CHUNK_CELLS // max(len(self.columns), 1))
         for start in range(0, self.rows, step):
             span = slice(start, min(start + step, self.rows))
             values = dense(self.values[span])

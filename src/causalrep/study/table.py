@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,7 @@ class Table:
     arrays: Sequence[str] | None = None  # what else --array could choose; None where the source has no parts
     images: np.ndarray | None = None  # an array with a picture for each row, in place of measurable columns
     images_name: str | None = None
+    folder: Path | None = None  # of the file, from which the paths in its cells start
 
     @property
     def rows(self) -> int:

@@ -46,12 +46,16 @@ class Sample(NamedTuple):
     notes: list[str]
 
 
-def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
+def refuse_soft(options: Options) -> None:
     if options.interventions != "hard":
         raise InputError(
             "The method gscale needs hard interventions, which cut a latent loose from its causes. If yours are, say "
             "--interventions hard. Soft ones identify latents only under a linear mixing: use lscale or lcd."
         )
+
+
+def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
+    refuse_soft(options)
     sample = _labelled(study, options)
     _, _, complete, dimension = principal_rows(study, options)
     sample = _large(sample, complete)

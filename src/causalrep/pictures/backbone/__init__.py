@@ -1,0 +1,1 @@
+"""`--backbone`: frozen features of a pretrained model, in place of a codec. It needs the extra `backbone`."""

@@ -1,0 +1,112 @@
+"""Picture files to `Pictures`. All headers are read before any pixels, so that a wrong path is named at once."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from causalrep.errors import InputError
+from causalrep.progress import report
+from causalrep.study.pictures import (
+    BATCH,
+    MOST_PIXELS,
+    Format,
+    Pictures,
+    as_bytes,
+    at_working_size,
+    conversion_notes,
+    on_disk,
+    white_of,
+    working_size,
+)
+
+# Pillow reads many more, some of them by running other programs.
+FORMATS = ["PNG", "JPEG", "BMP", "TIFF", "WEBP"]
+QUARTER_TURNS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
+DEEPEST_WHITE = 65535.0
+Place = Callable[[int], str]
+
+
+def pictures_in_files(paths: Sequence[Path], place: Place, like: Format | None) -> tuple[Pictures, list[str]]:
+    """The pictures and notes about them. With `like`, they take that format."""
+    headers = np.array([_header(path, place, row) for row, path in enumerate(paths)])
+    sizes, is_colour, is_deep = headers[:, :2], headers[:, 2].any(), headers[:, 3].astype(bool)
+    typical = sizes[np.argsort(sizes[:, 0] / sizes[:, 1], kind="stable")[len(sizes) // 2]]
+    size = np.maximum(np.rint(typical * np.median(sizes.max(1)) / typical.max()), 1).astype(int).tolist()
+    format = like or Format(*working_size(*size), 3 if is_colour else 1)
+    white = format.white if format.white > 255 else DEEPEST_WHITE
+    notes = conversion_notes(sizes, is_colour, format)
+
+    def decoded(row: int, enough: int | None = None) -> Image.Image:
+        with _opened(paths[row], place, row) as image:
+            if enough:  # a JPEG is then decoded at a fraction of its size
+                image.draft(None, (enough, enough))
+            return _upright_and_opaque(image)
+
+    rows, shape, enough = range(len(paths)), (len(paths), *format.shape), 2 * max(format.shape)
+    if like is None and is_deep.all():
+        # Cameras write 12 bits into 16, so white is known only once all are read.
+        small = (decoded(row).resize((format.width, format.height), Image.Resampling.BILINEAR) for row in rows)
+        deep = on_disk(map(np.asarray, small), shape, np.dtype(np.float32))
+        white = white_of(float(deep.max()))
+        format = Format(*format.shape, white=white)
+        stored = on_disk((as_bytes(deep[row : row + BATCH] / white) for row in rows[::BATCH]), shape)
+        notes.append(f"In the pictures, 0 was taken as black and {white:g} as white.")
+    else:
+        stored = on_disk((at_working_size(_shallow(decoded(row, enough), white), format) for row in rows), shape)
+    return Pictures(format, stored, lambda row: _shallow(decoded(row), white), np.arange(len(paths))), notes
+
+
+@contextmanager
+def _opened(path: Path, place: Place, row: int) -> Iterator[Image.Image]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of sizes, which have a limit here, and of damaged metadata
+            with Image.open(path, formats=FORMATS) as image:
+                yield image
+    except MemoryError:
+        raise
+    except Exception as error:  # on a damaged file Pillow raises errors of every type
+        cause = getattr(error, "strerror", None) or str(error).rstrip(".")
+        if isinstance(error, UnidentifiedImageError):
+            cause = "it is not a PNG, JPEG, BMP, TIFF or WebP file"
+        elif isinstance(error, Image.DecompressionBombError):
+            cause = f"it has more than {MOST_PIXELS:,} pixels, which is the limit"
+        raise InputError(
+            f"The picture {path} ({place(row)}) cannot be read: {cause}. Replace the file, or delete its row."
+        ) from error
+
+
+def _header(path: Path, place: Place, row: int) -> tuple[int, int, bool, bool]:
+    """The height and width as shown, whether it has colour, and whether it has more than 8 bits."""
+    report(f"Looking at picture {row + 1:,}")
+    with _opened(path, place, row) as image:
+        if image.width * image.height > MOST_PIXELS:
+            raise Image.DecompressionBombError
+        if image.mode == "F":
+            raise ValueError("its pixels are fractions, which only an array file may hold")
+        # A PNG's own getexif would decode the pixels, in search of metadata behind them.
+        is_turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in QUARTER_TURNS
+        width, height = image.size[::-1] if is_turned and image.format != "TIFF" else image.size
+        is_deep = image.mode.startswith("I")
+        return height, width, not is_deep and image.mode not in ("1", "L", "LA"), is_deep
+
+
+def _upright_and_opaque(image: Image.Image) -> Image.Image:
+    """In mode L or RGB or, with more than 8 bits, F. What is transparent becomes white."""
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith("I"):
+        return Image.fromarray(np.asarray(image).astype(np.float32))
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert(mode)
+
+
+def _shallow(image: Image.Image, white: float) -> Image.Image:
+    return Image.fromarray(as_bytes(np.asarray(image) / white)) if image.mode == "F" else image
