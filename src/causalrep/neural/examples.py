@@ -27,8 +27,9 @@ class Examples:
     rows: np.ndarray
 
     @classmethod
-    def of(cls, parts: Sequence[Rows], mask: np.ndarray) -> Examples:
-        return cls(parts, np.flatnonzero(mask))
+    def of(cls, parts: Sequence[Rows], mask: np.ndarray, most: int | None = None) -> Examples:
+        rows = np.flatnonzero(mask)
+        return cls(parts, rows[:: len(rows) // most + 1] if most else rows)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -40,6 +40,7 @@ class Schedule:
     starts: int = 1  # restarts begun
     finishers: int = 1  # the best of them after the heats, trained to the end
     heats: int = 800  # steps
+    most_judged: int | None = None  # of the held-out examples, evenly spread, where all would be slow
 
 
 @dataclass(eq=False)
@@ -93,7 +94,7 @@ def train(
     for number in range(schedule.starts):
         with seeded(options.seed, number):
             runs.append(Run(number, build(number)))
-    fitted, judged = Examples.of(examples, ~held_out), Examples.of(examples, held_out)
+    fitted, judged = Examples.of(examples, ~held_out), Examples.of(examples, held_out, schedule.most_judged)
     # Another process would be sent a copy of whatever is on disk.
     workers = Parallel(min(options.jobs or cpu_count(), len(runs)) if device == "cpu" and fitted.in_memory else 1)
     try:

@@ -1,4 +1,4 @@
-"""A small convolutional autoencoder, trained from scratch: pictures to codes and back."""
+"""The codec: pictures to a few codes and back, trained from scratch."""
 
 from __future__ import annotations
 
@@ -6,71 +6,86 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from scipy.stats import random_correlation
 
+from causalrep.errors import InputError
 from causalrep.neural.networks import arrays_of, restore, tensor
-from causalrep.neural.trainer import Objective, Schedule, held_out_mask, train
+from causalrep.neural.pictures.compression import Compression, Network
+from causalrep.neural.pictures.networks import FEATURES
+from causalrep.neural.trainer import Schedule, held_out_mask, train
 from causalrep.options import Options
 from causalrep.study.pictures import Pictures
 
-MOST_TRAINED_ON = 20_000
-WIDTHS = (16, 32, 32)
-
-
-class Network(Objective):
-    def __init__(self, height: int, width: int, channels: int, codes: int) -> None:
-        super().__init__()
-        self.size, grid = (height, width), (WIDTHS[-1], -(-height // 8), -(-width // 8))
-        steps = list(zip((channels, *WIDTHS), WIDTHS))
-        down = [layer for a, b in steps for layer in (nn.Conv2d(a, b, 3, 2, 1), nn.SiLU())]
-        up = [layer for a, b in steps[::-1] for layer in (nn.SiLU(), nn.ConvTranspose2d(b, a, 4, 2, 1))]
-        cells = int(np.prod(grid))
-        self.encoder = nn.Sequential(*down, nn.Flatten(), nn.Linear(cells, 128), nn.SiLU(), nn.Linear(128, codes))
-        self.decoder = nn.Sequential(
-            nn.Linear(codes, 128), nn.SiLU(), nn.Linear(128, cells), nn.Unflatten(1, grid), *up
-        )
-
-    def encode(self, pictures: Tensor) -> Tensor:
-        return self.encoder(pictures.permute(0, 3, 1, 2) / 127.5 - 1)
-
-    def decode(self, codes: Tensor) -> Tensor:
-        return self.decoder(codes)[:, :, : self.size[0], : self.size[1]].permute(0, 2, 3, 1) + 0.5
-
-    def forward(self, pictures: Tensor) -> Tensor:
-        return 100 * (self.decode(self.encode(pictures)) - pictures / 255).square().flatten(1).mean(1)
+STEPS, RATE, BATCH = 3600, 4e-3, 32
+# A nat of code must take 2 / NATS of the error away. A latent that is asked for lowers that price if need be.
+NATS, NATS_A_LATENT = 160, 8
+# A direction is kept if its variance is this share of the channel's noise. Silenced ones end far below.
+AUDIBLE = 0.5
+MOST_SAMPLED, MOST_JUDGED, AT_ONCE = 4096, 512, 128
 
 
 @dataclass(frozen=True, eq=False)
 class Codec:
+    """Codes are the network's signals, centred, in the directions that carry anything."""
+
     network: Network
-    sizes: np.ndarray  # height, width, channels, codes
+    centre: np.ndarray  # (signals,)
+    axes: np.ndarray  # (signals, codes): orthogonal, and all of one length
     finished: bool = True
 
     def encode(self, pictures: np.ndarray) -> np.ndarray:
-        with torch.no_grad():
-            return np.vstack([self.network.encode(part).numpy() for part in torch.tensor(pictures).split(256)])
+        """From bytes (rows, height, width, channels), the codes (rows, codes)."""
+        return ((_signals(self.network, pictures) - self.centre) @ self.axes).astype(np.float32)
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
-        with torch.no_grad():
-            return np.concatenate([self.network.decode(part).clamp(0, 1).numpy() for part in tensor(codes).split(256)])
+        """Shades from 0 to 1 (rows, height, width, channels)."""
+        signals = tensor(self.centre + codes @ np.linalg.pinv(self.axes))
+        return torch.cat([self.network.decode(part).clamp(0, 1) for part in signals.split(AT_ONCE)]).numpy()
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return arrays_of(self.network, "codec") | {"codec.sizes": self.sizes}
+        own = {"codec.centre": self.centre, "codec.axes": self.axes}
+        return {name: array.copy() for name, array in (arrays_of(self.network, "codec") | own).items()}
 
     @classmethod
     def of(cls, arrays: dict[str, np.ndarray]) -> Codec:
         with torch.random.fork_rng():
-            network = Network(*map(int, arrays["codec.sizes"]))
+            network = Network(*arrays["codec.usual"].shape)
         restore(network, arrays, "codec")
-        return cls(network, arrays["codec.sizes"])
+        return cls(network, arrays["codec.centre"], arrays["codec.axes"])
 
 
 def fit_codec(pictures: Pictures, options: Options) -> Codec:
     """It never trains on the rows of `held_out_mask(len(pictures), options.seed)`, on which the report judges it."""
-    sizes = (*pictures.shape, max(16, 2 * (options.latents or 0)))
-    rows = np.sort(np.random.default_rng(options.seed).permutation(len(pictures))[::-1][-MOST_TRAINED_ON:])
-    held_out = held_out_mask(len(pictures), options.seed)[rows]
-    schedule = Schedule(steps=2000, rate=3e-3, batch=32)
-    (run,) = train(lambda _: Network(*sizes), [pictures[rows]], held_out, schedule, options, "Learning to draw")
-    assert isinstance(run.objective, Network)
-    return Codec(run.objective, np.array(sizes), run.finished)
+    rng, held_out = np.random.default_rng([options.seed, 1]), held_out_mask(len(pictures), options.seed)
+    sample = pictures[rng.permutation(np.flatnonzero(~held_out))[:MOST_SAMPLED]]
+    if (sample == sample[:1]).all():
+        raise InputError("The pictures are all the same, so there is nothing to learn. Give pictures that differ.")
+    schedule = Schedule(steps=STEPS, rate=RATE, batch=BATCH, most_judged=MOST_JUDGED)
+    price = 1 / max(NATS, NATS_A_LATENT * (options.latents or 0))
+
+    def build(_: int) -> Compression:
+        return Compression(torch.tensor(sample[:1024]) / 255, price, schedule.steps)
+
+    (run,) = train(build, [pictures], held_out, schedule, options, "Learning to draw")
+    assert isinstance(run.objective, Compression)
+    signals = _signals(run.objective.network, sample)
+    return Codec(run.objective.network, signals.mean(0), code_axes(signals, options.latents or 1, rng), run.finished)
+
+
+def code_axes(signals: np.ndarray, fewest: int, rng: np.random.Generator) -> np.ndarray:
+    """The audible principal axes, turned and scaled as one so that every code has variance 1.
+
+    Methods standardise their columns. That would blow up the faintest principal axes; to these codes it does nothing.
+    """
+    variances, axes = np.linalg.eigh(np.cov(signals.T))
+    count = min(max(int((variances > AUDIBLE).sum()), fewest), FEATURES)
+    variances, axes = np.maximum(variances[-count:], 1e-12), axes[:, -count:]
+    if count > 1:
+        correlations = random_correlation.rvs(variances / variances.mean(), random_state=rng, tol=1e-8)
+        axes = axes @ np.linalg.eigh(correlations)[1].T
+    return axes / np.sqrt(variances.mean())
+
+
+def _signals(network: Network, pictures: np.ndarray) -> np.ndarray:
+    parts = torch.tensor(np.ascontiguousarray(pictures)).split(AT_ONCE)
+    return torch.cat([network.encode(part / 255) for part in parts]).numpy().astype(float)
