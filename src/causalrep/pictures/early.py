@@ -38,6 +38,10 @@ def refuse_before_training(study: Study, options: Options) -> None:
         read_labelled(study, options)
     elif options.env:
         environments(study, options, with_control=False)
+    if options.labels:
+        from causalrep.methods.labels.concepts import read_concepts
+
+        read_concepts(study, options)
     if options.pair:
         read_pairs(study, options)
     if options.time:

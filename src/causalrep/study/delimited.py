@@ -23,6 +23,7 @@ from causalrep.errors import InputError, listing
 from causalrep.study import limits
 from causalrep.study.cells import decimal_marks, is_number
 from causalrep.study.layout import Profile, Record, find_heading, square_triangle
+from causalrep.study.picture_paths import names_picture
 from causalrep.study.table import Table, Verbatim, tidy_name
 
 # Lines read at each end to learn the layout: enough for rows to outnumber any titles or footers.
@@ -117,7 +118,7 @@ def _as_utf8(path: Path) -> bytes:
 
 
 def _sniff_separator(content: bytes) -> str:
-    lines = islice((line for line in io.BytesIO(content) if line.strip()), SAMPLE_LINES)
+    lines = list(islice((line for line in io.BytesIO(content) if line.strip()), SAMPLE_LINES))
     sample = b"".join(map(_first_fields, lines))
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         path = Path(folder, "sample.csv")
@@ -130,7 +131,11 @@ def _sniff_separator(content: bytes) -> str:
             [(separator, columns)] = database.execute(query, [str(path)]).fetchall()
         except duckdb.Error as error:
             raise InputError("The file does not look like a table. Save it as CSV, one row an observation.") from error
-    return separator if columns > 1 else " "  # the one separator that the sniffer does not try
+    if columns > 1:
+        return separator
+    # A space is the one separator that the sniffer does not try. In a lone column of paths it separates nothing.
+    widths = {len(line.split()) for line in lines}
+    return "," if (1 in widths or len(widths) > 1) and names_picture(lines[-1].decode()) else " "
 
 
 def _first_fields(line: bytes) -> bytes:

@@ -69,8 +69,8 @@ def _channels_last(array: np.ndarray) -> np.ndarray:
         problem = (
             "its channels could come first or last. Drop the fourth channel."
             if large
-            else f"as pictures they would have a side of under {SMALLEST_SIDE} pixels. Give a table of 2 dimensions, or "
-            f"{LAYOUTS}, with the first axis even for one picture."
+            else f"as pictures they would have a side of under {SMALLEST_SIDE} pixels. Give a table of 2 dimensions, "
+            f"or {LAYOUTS}, with the first axis even for one picture."
             if views
             else f"neither its second axis nor its last has 1, 3 or 4 channels. Give {LAYOUTS}. If these are clips "
             "of grey frames, add a last axis of length 1."

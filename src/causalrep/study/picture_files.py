@@ -35,7 +35,7 @@ Place = Callable[[int], str]
 def pictures_in_files(paths: Sequence[Path], place: Place, like: Format | None) -> tuple[Pictures, list[str]]:
     """The pictures and notes about them. With `like`, they take that format."""
     headers = np.array([_header(path, place, row) for row, path in enumerate(paths)])
-    sizes, is_colour, is_deep = headers[:, :2], headers[:, 2].any(), headers[:, 3].astype(bool)
+    sizes, is_colour, is_deep = headers[:, :2], bool(headers[:, 2].any()), headers[:, 3].astype(bool)
     typical = sizes[np.argsort(sizes[:, 0] / sizes[:, 1], kind="stable")[len(sizes) // 2]]
     size = np.maximum(np.rint(typical * np.median(sizes.max(1)) / typical.max()), 1).astype(int).tolist()
     format = like or Format(*working_size(*size), 3 if is_colour else 1)

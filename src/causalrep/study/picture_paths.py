@@ -66,6 +66,8 @@ def path_column(table: Table, options: Options) -> str | None:
 
 def existing_paths(table: Table, column: str) -> list[Path]:
     refuse_many_pictures(table.rows)
+    if names_picture(column):
+        raise InputError(f"The table starts with the picture {column}. Add a first line that names the columns.")
     cells = table.frame[column].astype("string").fillna("").str.strip().tolist()
     if "" in cells:
         raise InputError(

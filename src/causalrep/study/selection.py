@@ -54,8 +54,8 @@ def design_entries(options: Options) -> dict[str, Sequence[str]]:
         "--aux": options.aux,
         "--pair": options.pair,
     }
-    several = {"--labels": options.labels, "--covariates": options.covariates}
-    return {option: [name] if name else [] for option, name in single.items()} | several
+    several: dict[str, Sequence[str]] = {"--labels": options.labels, "--covariates": options.covariates}
+    return {**{option: [name] if name else [] for option, name in single.items()}, **several}
 
 
 def design_columns(options: Options, names: Sequence[str]) -> dict[str, list[str]]:
