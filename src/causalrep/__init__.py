@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from causalrep.combination import combine as combine
     from causalrep.counterfactual import whatif as whatif
     from causalrep.discovery import discover as discover
     from causalrep.errors import InputError as InputError
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from causalrep.result.folder import load as load
     from causalrep.reuse import apply as apply
     from causalrep.study import Study as Study
+    from causalrep.translation import translate as translate
 
 # Loaded on first use, so that `import causalrep` and `--help` do not wait for pandas and scipy.
 _HOMES = {
@@ -36,6 +38,8 @@ _HOMES = {
     "load": "result.folder",
     "apply": "reuse",
     "whatif": "counterfactual",
+    "translate": "translation",
+    "combine": "combination",
     "plan": "planning",
     "save_sheet": "pictures.png",
     "Study": "study",

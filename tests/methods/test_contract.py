@@ -14,6 +14,7 @@ from causalrep.simulate import (
     LatentProcess,
     NonlinearExperiment,
     PairedSystem,
+    Screen,
     ShiftingSystem,
     SparseMixing,
     SpuriousSystem,
@@ -96,7 +97,13 @@ def labelled_concepts():
     return table.assign(cause=concepts[:, 0], effect=concepts[:, 1]), {"labels": ["cause", "effect"]}
 
 
+def screened():
+    rng = np.random.default_rng(0)
+    return Screen.random(rng, 2, 20).sample(rng, 400)[0], {"env": "env", "control": "control", "latents": 2}
+
+
 CASES = {
+    "dvae": screened,
     "causalvae": labelled_concepts,
     "pooled": labelled_domains,
     "irm": labelled_domains,
@@ -116,6 +123,7 @@ CASES = {
     "icp": shifted_causes,
     "cdnod": drifting,
     "ivae": changing,
+    "translate": changing,
     "gcl": changing,
     "vae": lambda: (changing(4)[0].drop(columns="env"), {"latents": 2}),
 }

@@ -2,6 +2,7 @@
 
 from causalrep.estimators.base import NoLatentsWarning as NoLatentsWarning
 from causalrep.estimators.cdnod import CDNOD as CDNOD
+from causalrep.estimators.dvae import DVAE as DVAE
 from causalrep.estimators.icp import ICP as ICP
 from causalrep.estimators.interventions import GSCALE as GSCALE
 from causalrep.estimators.interventions import LCD as LCD
@@ -22,4 +23,5 @@ from causalrep.estimators.table import RLCD as RLCD
 from causalrep.estimators.table import LiNGAM as LiNGAM
 from causalrep.estimators.time import LEAP as LEAP
 from causalrep.estimators.time import TDRL as TDRL
+from causalrep.estimators.translation import Translate as Translate
 from causalrep.estimators.unpaired import MultiDomain as MultiDomain

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -21,6 +21,7 @@ from causalrep.study.pictures import Format
 if TYPE_CHECKING:
     import networkx as nx
 
+    from causalrep.combination import Combined
     from causalrep.counterfactual import Counterfactual
 
 
@@ -113,6 +114,12 @@ class Result(Estimate):
         from causalrep.counterfactual import whatif
 
         return whatif(self, data, set)
+
+    def combine(self, *requests: str | Sequence[str]) -> Combined:
+        """For dvae, the mean profiles of perturbations applied together: `result.combine("A+B")`."""
+        from causalrep.combination import combine
+
+        return combine(self, *requests)
 
     def to_anndata(self) -> Any:
         """A copy of the fitted AnnData, with `.obsm["X_causalrep"]` and `.varm["causalrep_loadings"]`."""

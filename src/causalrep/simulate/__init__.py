@@ -9,6 +9,7 @@ from causalrep.simulate.processes import LatentProcess
 from causalrep.simulate.scenes.balls import Balls
 from causalrep.simulate.scenes.circuit import Circuit
 from causalrep.simulate.scenes.pendulum import Pendulum
+from causalrep.simulate.screens import Perturbation, Screen
 from causalrep.simulate.shifting import ShiftingSystem
 from causalrep.simulate.sources import as_table, changing_sources, random_mixing
 from causalrep.simulate.sparse_mixing import SparseMixing
@@ -25,6 +26,8 @@ __all__ = [
     "NonlinearExperiment",
     "PairedSystem",
     "Pendulum",
+    "Perturbation",
+    "Screen",
     "ShiftingSystem",
     "SparseMixing",
     "SpuriousSystem",

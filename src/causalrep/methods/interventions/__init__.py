@@ -50,4 +50,21 @@ GSCALE = Declaration(
     is_neural=True,
 )
 
-METHODS = [LCD, LSCALE, GSCALE]
+DVAE = Declaration(
+    name="dvae",
+    module="interventions.dvae.method",
+    title="Discrepancy variational autoencoder",
+    papers="Zhang et al. 2023",
+    needs="Rows from a control and from perturbations, labelled in one column; A+B labels a combination. "
+    "Continuous columns, or counts.",
+    assumes="The columns are a smooth mixture of the latents, with noise; the guarantee is for a polynomial. Each "
+    "perturbation shifts, rescales or rewires one latent, and does the same in any combination.",
+    identifies="Which perturbation hits which latent, each latent up to mixing with its ancestors, the ancestor "
+    "relations that a perturbation changes, and the effect of combinations that were never run.",
+    requires=frozenset({"env", "control"}),
+    accepts=frozenset({"interventions", "counts", "latents", "covariates", "device"}),
+    most_columns=10_000,
+    is_neural=True,
+)
+
+METHODS = [LCD, LSCALE, GSCALE, DVAE]

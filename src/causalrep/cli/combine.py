@@ -1,0 +1,31 @@
+"""The command that predicts combinations of perturbations."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+import causalrep
+from causalrep.cli.terminal import PATH, show, working
+from causalrep.errors import listing
+from causalrep.outputs import check_writable, write_folder
+
+
+@click.command()
+@click.argument("result", metavar="DIR", type=PATH)
+@click.argument("requests", metavar="[A+B]...", nargs=-1)
+@click.option("--out", type=PATH, metavar="DIR2", required=True, help="The folder for the files.")
+def combine(result: Path, requests: tuple[str, ...], out: Path) -> None:
+    """Predict the mean profile of perturbations applied together, from a result of dvae. Default: every pair."""
+    with working():
+        from causalrep.spreadsheet import to_csv
+
+        check_writable(out, "combine", names := ["predicted.csv", "additive.csv", "control.csv"])
+        found = causalrep.combine(result, *requests)
+        tables = found.predicted, found.additive, found.control.to_frame().T
+        label = "combination"
+        while label in found.predicted.columns:
+            label = f"({label})"
+        write_folder(out, "combine", {name: to_csv(own.reset_index(names=label)) for name, own in zip(names, tables)})
+    show(*found.notes, f"Wrote {listing(names)} to {out}")

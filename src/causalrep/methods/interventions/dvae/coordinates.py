@@ -1,0 +1,43 @@
+"""The few dozen coordinates that the networks see, and the perturbations that change them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from causalrep.methods.interventions.gscale.changes import distances, joint_features
+from causalrep.methods.interventions.reduction import Reduction
+from causalrep.methods.interventions.reduction.sample import Model
+
+# The noise counts as at least this share of the strongest axis. With less, encoder and decoder hold each other so
+# tightly that the interventions cannot reshape the latents.
+LEAST_NOISE = 0.02
+FARTHEST = 8.0  # standard deviations
+# Spreads and correlations are tested on the leading axes alone, since their number grows with the square.
+SHAPE_AXES = 8
+
+
+def fit_axes(reduced: Reduction, fitted: np.ndarray) -> Model:
+    """Principal axes in units of the measurement error, half whitened so that weak axes count, though for less."""
+    root = np.linalg.cholesky(reduced.loadings.T * reduced.precision @ reduced.loadings)
+    centre = reduced.scores[fitted].mean(0)
+    scores = (reduced.scores[fitted] - centre) @ root
+    variances, axes = np.linalg.eigh(scores.T @ scores / len(scores))
+    variances, axes = np.maximum(variances[::-1], 1e-12 * variances[-1]), axes[:, ::-1]
+    signs = np.where(((scores @ axes) ** 3).sum(0) < 0, -1, 1)
+    weights = root @ axes * signs / (variances * variances[0]) ** 0.25
+    return {
+        "centre": centre,
+        "weights": weights,
+        "reach": FARTHEST * (variances / variances[0]) ** 0.25,
+        "noise": np.maximum((reduced.noise[0] @ weights * weights).sum(0), LEAST_NOISE),
+    }
+
+
+def coordinates(axes: Model, scores: np.ndarray) -> np.ndarray:
+    return np.clip((scores - axes["centre"]) @ axes["weights"], -axes["reach"], axes["reach"])
+
+
+def changed(x: np.ndarray, conditions: np.ndarray) -> np.ndarray:
+    """(conditions,): whether each differs from the control in its means, spreads or correlations."""
+    views = np.clip(x / np.maximum(x.std(0), 1e-12), -3, 3), joint_features(x[:, :SHAPE_AXES])
+    return np.any([distances(view, conditions)[1][0] for view in views], axis=0)

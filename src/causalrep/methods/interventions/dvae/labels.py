@@ -1,0 +1,115 @@
+"""A screen's labels as combinations of perturbations: "A+B" is "B+A", and "A+control" is "A"."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from causalrep.errors import InputError, listing, suggestion
+from causalrep.methods.environments import Environments
+
+# Fewer rows show no spread, and hardly a mean.
+FEWEST_ROWS, FEWEST_ROWS_IN_ALL = 10, 200
+# All pairs of conditions are compared.
+MOST_CONDITIONS = 500
+
+
+class Design(NamedTuple):
+    """The conditions are the control, then each perturbation alone, then the combinations."""
+
+    perturbations: list[str]
+    combinations: list[tuple[int, ...]]
+    conditions: np.ndarray  # (rows,); -1 for a row that is not fitted
+    labels: dict[str, int]  # each label's condition
+    notes: list[str]
+
+    @property
+    def members(self) -> list[tuple[int, ...]]:
+        return [(), *((k,) for k in range(len(self.perturbations))), *self.combinations]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.conditions[self.conditions >= 0], minlength=len(self.members))
+
+    def name(self, members: Sequence[int]) -> str:
+        return "+".join(self.perturbations[k] for k in members)
+
+
+def read_design(given: Environments, measured: np.ndarray | bool = True) -> Design:
+    """A label is a combination only if each of its parts was also run alone."""
+    groups = np.where(measured, given.groups, -1)
+    sizes, control = np.bincount(groups[groups >= 0], minlength=len(given.names)), given.names[0]
+    small = [label for label, size in zip(given.names, sizes) if size < FEWEST_ROWS]
+    if control in small or len(small) == len(sizes) - 1 or sizes.sum() < FEWEST_ROWS_IN_ALL:
+        raise InputError(
+            f"The method dvae needs {FEWEST_ROWS_IN_ALL} rows, with {FEWEST_ROWS} in the control and in a "
+            f"perturbation. The data have {sizes.sum():,}, with {sizes[0]:,} in the control. Collect more, or use lcd."
+        )
+    parts = {label: _parts(label, control) for label in given.names if label not in small}
+    alone = {own[0] for own in parts.values() if len(own) == 1}
+    whole = [label for label, own in parts.items() if not alone.issuperset(own)]
+    parts |= {label: ("+".join(parts[label]),) for label in whole}
+    perturbations = sorted({own[0] for own in parts.values() if len(own) == 1})
+    members = {label: tuple(map(perturbations.index, own)) for label, own in parts.items()}
+    design = Design(perturbations, sorted({own for own in members.values() if len(own) > 1}), groups, {}, [])
+    if not perturbations:
+        raise InputError(f"Every label spells the control {control!r}. Give --env the column of the perturbations.")
+    if len(design.members) > MOST_CONDITIONS:
+        raise InputError(
+            f"The method dvae takes up to {MOST_CONDITIONS} conditions, and the data have {len(design.members):,}. "
+            "Keep the rows of fewer, or label rows by gene in place of guide."
+        )
+    places = {own: place for place, own in enumerate(design.members)}
+    labels = {label: places[own] for label, own in members.items()}
+    notes = [
+        *given.notes,
+        *[f"Set aside, with fewer than {FEWEST_ROWS} rows: {listing(small, 12)}."] * bool(small),
+        *[f"Taken as single perturbations, since not all their parts were run alone: {listing(whole)}."] * bool(whole),
+    ]
+    conditions = np.array([*(labels.get(label, -1) for label in given.names), -1])[groups]
+    return design._replace(conditions=conditions, labels=labels, notes=notes)
+
+
+def _parts(label: str, control: str) -> tuple[str, ...]:
+    """
+    >>> _parts("B + A", "none"), _parts("none+A", "none"), _parts("CD4+", "none")
+    (('A', 'B'), ('A',), ('CD4+',))
+    """
+    parts = {part.strip() for part in label.split("+")}
+    return tuple(sorted(({label} if "" in parts or label == control else parts) - {control}))
+
+
+def asked_for(request: str | Sequence[str], known: Collection[str], control: str) -> list[str]:
+    """The perturbations in a user's "A+B" or ("A", "B"). A known name may itself hold a plus."""
+    parts = (_split(request, known) if isinstance(request, str) else None) or (
+        request.split("+") if isinstance(request, str) else request
+    )
+    names = [name for part in parts if (name := str(part).strip()) != control]
+    for name in names:
+        if name not in known:
+            problem = f"There is no perturbation {name!r}." if name else f"{request!r} lacks a name; write A+B."
+            raise InputError(f"{problem} {suggestion(name, known)}")
+        if names.count(name) > 1:
+            raise InputError(f"{request!r} has {name!r} twice. A combination is of different perturbations.")
+    return names
+
+
+def _split(text: str, known: Collection[str]) -> list[str] | None:
+    pieces, names, start = text.split("+"), [], 0
+    while start < len(pieces):
+        ends = [end for end in range(start + 1, len(pieces) + 1) if "+".join(pieces[start:end]).strip() in known]
+        if not ends:
+            return None
+        names.append("+".join(pieces[start : ends[-1]]))
+        start = ends[-1]
+    return names
+
+
+def padded(members: Sequence[Sequence[int]], numbers: np.ndarray) -> np.ndarray:
+    """(conditions, slots): the members as the networks number them, with -1 for none and for an idle one."""
+    table = np.full((len(members), max(1, *map(len, members))), -1)
+    for row, own in zip(table, members):
+        row[: len(own)] = np.sort(numbers[list(own)])
+    return table

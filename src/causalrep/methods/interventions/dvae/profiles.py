@@ -1,0 +1,59 @@
+"""The columns on the scale on which they are predicted, and each condition's mean profile on it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from causalrep.methods.interventions.reduction.sample import Model, group_sums, terms_of
+from causalrep.study import Study
+
+
+class Profiles:
+    """Counts become log(1 + count) at the median library size. Covariates' effects within conditions are removed."""
+
+    def __init__(self, study: Study, conditions: np.ndarray, reduction: Model) -> None:
+        self.study, self.conditions, self.reduction = study, conditions, reduction
+        self.depth = float(reduction["depth"][0]) if "depth" in reduction else None
+        count, columns = int(conditions.max()) + 1, len(study.columns)
+        seen, sums = np.zeros((2, count, columns))
+        term_sums = np.zeros((count, reduction["covariate_contrasts"].shape[1]))
+        for _, values, terms, own in self._read():
+            seen += group_sums((~np.isnan(values)).astype(float), own, count)
+            sums += group_sums(np.nan_to_num(values), own, count)
+            term_sums += group_sums(terms, own, count)
+        # A column never seen in a condition counts as unchanged there.
+        overall = sums.sum(0) / np.maximum(seen.sum(0), 1)
+        control = np.where(seen[0] > 0, sums[0] / np.maximum(seen[0], 1), overall)
+        self._raw = np.where(seen > 0, sums / np.maximum(seen, 1), control)
+        term_means = term_sums / np.bincount(conditions[conditions >= 0])[:, None]
+        gram, products, squares = 1e-9 * np.eye(term_sums.shape[1]), np.zeros((term_sums.shape[1], columns)), 0.0
+        for _, values, terms, own in self._read():
+            within, terms = np.nan_to_num(values - self._raw[own]), terms - term_means[own]
+            gram, products = gram + terms.T @ terms, products + terms.T @ within
+            squares += group_sums(within**2, own, count)
+        self._effects = np.linalg.solve(gram, products)
+        self.means = self._raw - term_means @ self._effects  # (conditions, columns)
+        spread = np.sqrt(np.sum(squares, 0) / np.maximum(seen.sum(0) - count, 1))
+        self.spread = np.where(spread > 1e-12 * np.abs(overall), spread, np.inf)  # within conditions
+        self.errors = (squares + spread**2) / np.maximum(seen, 1) ** 2  # the sampling variances of `means`
+
+    @property
+    def unit(self) -> np.ndarray:
+        """What a difference in each column is divided by, before columns are compared."""
+        return self.spread if self.depth is None else np.ones(len(self.spread))
+
+    def chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The fitted rows' numbers and their values less the control's mean. A gap is its condition's mean."""
+        for rows, values, terms, own in self._read():
+            adjusted = values - terms @ self._effects
+            yield rows, np.where(np.isnan(values), self.means[own], adjusted) - self.means[0]
+
+    def _read(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+        for span, values, covariates in self.study.chunks():
+            kept = np.flatnonzero(self.conditions[span] >= 0)
+            values, rows = values[kept], span.start + kept
+            if self.depth is not None:
+                values = np.log1p(values * (self.depth / np.maximum(np.nansum(values, 1, keepdims=True), 1e-6)))
+            yield rows, values, terms_of(self.reduction, covariates[kept]), self.conditions[rows]
