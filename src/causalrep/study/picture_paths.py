@@ -10,6 +10,7 @@ import pandas as pd
 
 from causalrep.errors import InputError, listing
 from causalrep.options import Options
+from causalrep.outputs import MANIFEST
 from causalrep.study.pictures import refuse_many_pictures
 from causalrep.study.selection import chosen_columns, design_columns
 from causalrep.study.table import Table
@@ -29,7 +30,9 @@ def from_paths(paths: Sequence[str | os.PathLike[str]]) -> Table:
 def from_folder(folder: Path) -> Table | None:
     """The pictures in a folder and in its own folders, whose names may be a design. None if there are none."""
     found = (path.relative_to(folder) for pattern in ("*", "*/*") for path in folder.glob(pattern))
-    files = sorted(path for path in found if names_picture(path) and not any(p.startswith(".") for p in path.parts))
+    outputs = {manifest.parent.name for manifest in folder.glob(f"*/{MANIFEST}")}  # whatif's sheet is no data
+    shown = (path for path in found if not any(part.startswith(".") or part in outputs for part in path.parts))
+    files = sorted(filter(names_picture, shown))
     columns = {"file": [path.as_posix() for path in files]}
     if any(len(path.parts) > 1 for path in files):
         columns["folder"] = [path.parent.name for path in files]
