@@ -47,7 +47,7 @@ def discover(data: Any, **options: Any) -> Result:
     method, study = _method_and_study(data, tables, settings)
     settings = replace(settings, method=method.name)
     implementation = method.load()
-    encoded = encode(study, settings)
+    encoded = encode(study, settings, method.takes_pixels)
     study = encoded.study
     method.check_size(len(study.columns))
     # The matrices are small, so threads only cost; and sums then come out the same on any number of cores.
@@ -70,7 +70,7 @@ def discover(data: Any, **options: Any) -> Result:
         rows=scores.rows,
         predictions=scores.predictions,
     )
-    return result if study.pictures is None else in_pictures(result, implementation, study)
+    return result if study.pictures is None or method.takes_pixels else in_pictures(result, implementation, study)
 
 
 def _method_and_study(data: Any, tables: dict[str, Any], settings: Options) -> tuple[Declaration, Study]:

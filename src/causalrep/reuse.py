@@ -56,7 +56,8 @@ def read_new_rows(fitted: Result, data: Any, options: dict[str, Any]) -> Study:
     if domain is not None:
         raise InputError("--domain chooses among several fitted files, and this result comes from one. Leave it out.")
     if fitted.data.pictures is not None:
-        return with_codes_like(read_pictures_like(data, fitted.data.pictures, settings), fitted, given.get("backbone"))
+        study = read_pictures_like(data, fitted.data.pictures, settings)
+        return study if METHODS[fitted.method].takes_pixels else with_codes_like(study, fitted, given.get("backbone"))
     return read_like(
         data, [by_name[name] for name in fitted.graph.columns if name in by_name], fitted.data.covariates, settings
     )

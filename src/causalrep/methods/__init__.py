@@ -5,13 +5,24 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from causalrep.errors import InputError, listing, suggestion
-from causalrep.methods import domains, interventions, labels, nonlinear, pairs, shift, table, time, unpaired
+from causalrep.methods import (
+    domains,
+    interventions,
+    labels,
+    nonlinear,
+    pairs,
+    shift,
+    table,
+    time,
+    translation,
+    unpaired,
+)
 from causalrep.methods.declaration import Declaration
 from causalrep.options import Options, flag
 
 METHODS = {
     method.name: method
-    for design in (table, interventions, domains, unpaired, time, nonlinear, pairs, shift, labels)
+    for design in (table, interventions, domains, unpaired, time, nonlinear, pairs, shift, labels, translation)
     for method in design.METHODS
 }
 

@@ -86,12 +86,13 @@ class Declaration:
     resamples: int = 20  # by default; half as many above `narrow` columns
     narrow: int = 100
     is_neural: bool = False  # then it needs torch, and its restarts take the place of resamples
+    takes_pixels: bool = False  # then it gets pictures without a codec, in a study with no columns
     model_version: int = 1
 
     @property
     def optional(self) -> frozenset[str]:
-        """Every neural method takes pictures, and so a backbone."""
-        return self.accepts | {"backbone"} if self.is_neural else self.accepts
+        """Every neural method takes pictures, and so a backbone, unless it needs the pixels."""
+        return self.accepts | {"backbone"} if self.is_neural and not self.takes_pixels else self.accepts
 
     def check_size(self, columns: int) -> None:
         if columns > self.most_columns:

@@ -12,7 +12,7 @@ from causalrep.result import Check
 LOST = (0.25, 0.5)
 
 
-def check_pictures(given: np.ndarray, drawn: np.ndarray) -> Check:
+def check_pictures(given: np.ndarray, drawn: np.ndarray, has_codec: bool = True) -> Check:
     """Of bytes (pictures, height, width, channels). Noise that is independent from pixel to pixel is not counted."""
     shades = given.astype(np.float32)
     differences, errors = shades - shades.mean(0), shades - drawn
@@ -24,8 +24,10 @@ def check_pictures(given: np.ndarray, drawn: np.ndarray) -> Check:
         lost, apart = float(np.square(errors).mean()) / max(variance, 1e-9), ""
     lost = float(np.clip(lost, 0, 1))
     status = graded(lost, LOST)
-    message = f"The codec gives back {1 - lost:.1%} of what differs between held-out pictures{apart}."
-    advice = " The method cannot find what is lost: crop to what matters, add pictures or --latents, or try --backbone."
+    maker = "codec" if has_codec else "model"
+    message = f"The {maker} gives back {1 - lost:.1%} of what differs between held-out pictures{apart}."
+    advice = " The method cannot find what is lost: crop to what matters, add pictures or --latents"
+    advice += ", or try --backbone." if has_codec else "."
     return Check("pictures_kept", status, lost, message + advice * (status != "pass"))
 
 

@@ -29,11 +29,13 @@ class Encoded(NamedTuple):
         return replace(estimate, model=estimate.model | self.arrays, details=estimate.details | self.details)
 
 
-def encode(study: Study, options: Options) -> Encoded:
+def encode(study: Study, options: Options, keep_pixels: bool = False) -> Encoded:
     """A study that has columns already stays as it is."""
     if study.pictures is None or study.columns:
         return Encoded(study, study.codec.arrays() if study.codec else {}, {})
     refuse_before_training(study, options)
+    if keep_pixels:
+        return Encoded(study, {}, {})
     if options.backbone:
         from causalrep.pictures.backbone.features import fit_features
 

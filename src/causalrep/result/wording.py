@@ -40,6 +40,8 @@ def understood(result: Result) -> list[str]:
 def _pictures_read(result: Result, format: Format) -> str:
     pictures = counted(result.data.rows, "grey picture" if format.channels == 1 else "colour picture")
     source, backbone = f" from {format.source!r}" if format.source else "", result.details.get("backbone")
+    if not result.data.columns:
+        return f"Read {pictures}{source}, and worked on them at {format.width} × {format.height} pixels."
     maker = (
         f"The backbone {result.options.backbone} gave each {backbone['features']:,} features, which were reduced to"
         if backbone

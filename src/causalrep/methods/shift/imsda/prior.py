@@ -17,8 +17,9 @@ STIFFNESS = 0.1
 class DomainMaps(Prior):
     """Sinh-arcsinh maps (Jones and Pewsey 2009): a place, spread, skew and tail weight for each domain and latent."""
 
-    def __init__(self, domains: int, latents: int) -> None:
+    def __init__(self, domains: int, latents: int, price: float = PRICE) -> None:
         super().__init__()
+        self.price = price
         self.table = nn.Parameter(torch.zeros(domains, 4, latents))
 
     def forward(self, z: Tensor, domain: Tensor) -> Tensor:
@@ -33,5 +34,5 @@ class DomainMaps(Prior):
     def _penalty(self) -> Tensor:
         place, others = self.table[:, 0], self.table[:, 1:]
         change = place.var(0) * (-2 * others[:, 0].mean(0)).exp() + others.var(0).sum(0)
-        price = PRICE * ((change + 1e-6).sqrt() / FAINT).log1p().sum()
+        price = self.price * ((change + 1e-6).sqrt() / FAINT).log1p().sum()
         return price + STIFFNESS * others[:, 1:].square().mean(0).sum()

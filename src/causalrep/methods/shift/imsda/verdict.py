@@ -44,7 +44,7 @@ def judge(
     """The first `changing` of the `latents` (rows, latents) change."""
     present, groups = np.unique(groups, return_inverse=True)
     own, blocks = by_group(latents, groups), {"invariant": names[changing:], "changing": names[:changing]}
-    variability = _check_variability(latents[:, :changing], groups)
+    variability = check_variability(latents[:, :changing], groups)
     checks = [
         variability,
         _check_invariance(latents[:, changing:], groups, names[changing:]),
@@ -63,7 +63,7 @@ def judge(
     return Verdict(_claim(blocks, variability, is_linear), checks, blocks, panels, model)
 
 
-def _check_variability(changing: np.ndarray, groups: np.ndarray) -> Check:
+def check_variability(changing: np.ndarray, groups: np.ndarray) -> Check:
     if not (count := changing.shape[1]):
         return Check("variability", "fail", 0.0, "No latent changes with the domain, so nothing singles any out.")
     rank = distinct_changes(by_group(changing, groups))

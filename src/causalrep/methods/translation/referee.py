@@ -1,0 +1,45 @@
+"""A classifier of domains that is trained apart from the translator, and only on real rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from causalrep.methods.translation.networks import Encoder
+from causalrep.neural.networks import Residual, tensor
+from causalrep.neural.trainer import Objective, Schedule, held_out_mask, train
+from causalrep.options import Options
+
+
+class Referee(Objective):
+    log_sizes: Tensor
+
+    def __init__(self, shape: tuple[int, ...], sizes: np.ndarray) -> None:
+        super().__init__()
+        self.register_buffer("log_sizes", tensor(np.log(sizes)))
+        self.network: nn.Module = (
+            Residual(shape[0], len(sizes)) if len(shape) == 1 else Encoder((shape[0], shape[1], shape[2]), len(sizes))
+        )
+
+    def logits(self, x: Tensor) -> Tensor:
+        return self.network(x / 255 if x.dtype == torch.uint8 else x.float())
+
+    def forward(self, x: Tensor, domain: Tensor) -> Tensor:
+        return cross_entropy(self.logits(x) + self.log_sizes, domain, reduction="none")
+
+
+def fit_referee(x: np.ndarray, groups: np.ndarray, options: Options) -> Callable[[np.ndarray], np.ndarray]:
+    """From rows of numbers or bytes of pictures to their chances (rows, domains), were all domains as large."""
+    # Few rows are learnt by heart in a few passes, so the steps follow their number.
+    schedule = Schedule(steps=int(np.clip(len(x) // 8, 100, 600)), rate=3e-3, batch=64)
+    held_out = held_out_mask(len(x), options.seed)
+    (run,) = train(
+        lambda _: Referee(x.shape[1:], np.bincount(groups)), [x, groups], held_out, schedule, options, "Checking"
+    )
+    referee = run.objective
+    assert isinstance(referee, Referee)
+    return lambda new: np.vstack([referee.logits(part).softmax(1).numpy() for part in torch.tensor(new).split(256)])
