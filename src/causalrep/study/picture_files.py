@@ -67,7 +67,8 @@ def _opened(path: Path, place: Place, row: int) -> Iterator[Image.Image]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of sizes, which have a limit here, and of damaged metadata
-            with Image.open(path, formats=FORMATS) as image:
+            # Given a path, Pillow maps a plain TIFF, and scrambles one that is turned.
+            with path.open("rb") as file, Image.open(file, formats=FORMATS) as image:
                 yield image
     except MemoryError:
         raise

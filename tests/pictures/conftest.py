@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+
+@pytest.fixture(scope="session")
+def spots():
+    """Pictures of a soft spot at a random place, with a column for every design."""
+    rng, rows = np.random.default_rng(0), 1200
+    env = np.arange(rows) * 3 // rows
+    place = rng.normal(size=(rows, 2)) * np.array([[1, 1], [0.5, 1], [1, 0.5]])[env]
+    place[1::2, 0] = place[::2, 0]
+    down, across = (np.exp(-((np.linspace(-3, 3, 8) - centre[:, None]) ** 2) / 4) for centre in place.T)
+    images = np.rint(255 * down[:, :, None] * across[:, None, :]).astype(np.uint8)
+    design = {"env": env, "t": np.arange(rows), "pair": np.arange(rows) // 2, "y": place[:, 0] > 0}
+    return {"images": images, "down": place[:, 0], "across": place[:, 1], **design}
+
+
+@pytest.fixture(scope="session")
+def few_steps():
+    """A context in which every network trains for so many steps, from one start."""
+    from contextlib import contextmanager
+
+    from causalrep.neural import trainer
+
+    @contextmanager
+    def shortened(most):
+        with pytest.MonkeyPatch.context() as patch:
+            start = trainer.Schedule.__init__
+
+            def shorter(self, *, steps=4000, finishers=1, starts=1, **others):
+                start(self, steps=min(steps, most), starts=finishers, finishers=finishers, **others)
+
+            patch.setattr(trainer.Schedule, "__init__", shorter)
+            yield
+
+    return shortened
