@@ -7,6 +7,7 @@ from typing import Any, Self
 import pandas as pd
 
 from causalrep.errors import InputError, listing
+from causalrep.estimators.base import beside
 from causalrep.estimators.nonlinear import NeuralTransformer
 
 
@@ -32,10 +33,10 @@ class CausalVAE(NeuralTransformer):
         """`y` has a column for each concept, with NaN in a gap. An array's are called concept1, concept2, ..."""
         table = self._table(X, reset=True)
         labels = pd.DataFrame(y.to_pandas() if hasattr(y, "to_pandas") else y).reset_index(drop=True)
-        if len(labels) != len(table):
-            raise InputError(f"CausalVAE.fit needs the labels y, with one row for each of the {len(table)} rows.")
+        if len(labels) != (rows := len(X if isinstance(table, dict) else table)):
+            raise InputError(f"CausalVAE.fit needs the labels y, with one row for each of the {rows} rows.")
         labels.columns = [name if isinstance(name, str) else f"concept{k + 1}" for k, name in enumerate(labels)]
         if both := [repr(name) for name in labels if name in table]:
             raise InputError(f"X and y both have {listing(both)}. Take the labels out of X.")
         design: dict[str, Any] = {"labels": list(labels.columns)}
-        return self._discover(table.join(labels), **design)
+        return self._discover(beside(table, {name: labels[name] for name in labels}), **design)

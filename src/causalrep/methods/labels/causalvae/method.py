@@ -10,11 +10,11 @@ from causalrep.graph.knowledge import Knowledge
 from causalrep.graph.rules import Rules
 from causalrep.methods.knowledge_check import check_knowledge
 from causalrep.methods.labels.causalvae import verdict
-from causalrep.methods.labels.causalvae.model import Model, Units, drawn, read, size_of
+from causalrep.methods.labels.causalvae.model import Model, Units, drawn, read, rest_of, size_of
 from causalrep.methods.labels.causalvae.regression import MOST_LEVELS
 from causalrep.methods.labels.causalvae.structure import Structure, edges_of, find_structure, on_halves
-from causalrep.methods.labels.causalvae.training import fit_decoder, fit_encoders, fit_mask_layer
-from causalrep.methods.labels.causalvae.using import cannot_set, latents_after, measurements_after, transform
+from causalrep.methods.labels.causalvae.training import fit_decoder, fit_encoders, fit_mask_layer, fit_rest_prior
+from causalrep.methods.labels.causalvae.using import cannot_set, cautions, latents_after, measurements_after, transform
 from causalrep.methods.labels.concepts import Concepts, read_concepts
 from causalrep.methods.strongest import strongest_columns
 from causalrep.neural.checks import check_finished, check_reconstruction
@@ -26,12 +26,10 @@ from causalrep.result import Check, Estimate
 from causalrep.result.panels import Listing
 from causalrep.study import Study
 
-__all__ = ["cannot_set", "fit", "latents_after", "measurements_after", "transform"]
+__all__ = ["cannot_set", "cautions", "fit", "latents_after", "measurements_after", "transform"]
 
 # Free latents beside the concepts, unless --latents says. The prior switches off those that are not needed.
 REST = 8
-# A free latent is in use if a row narrows its spread to less than this.
-IN_USE = 0.7
 HELD_OUT, FEWEST_HELD_OUT = 0.15, 10
 
 
@@ -40,30 +38,35 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     names, units = concepts.names, Units.of(concepts.values, concepts.is_binary)
     rest = _free_latents(len(names), len(axes.variances), options)
     structure, edges, about_knowledge = _graph(concepts, options)
-    mask_layer = fit_mask_layer(complete := units.standard(concepts.complete), structure, units.is_binary, options)
+    complete = units.standard(concepts.complete)
+    mask_layer, finished = fit_mask_layer(complete, structure, units.is_binary, options)
 
     x, labels = axes.coordinates(study)[is_whole] / size_of(axes), units.standard(concepts.values)[is_whole]
     held_out = _held_out(labels, options)
-    encoders, has_read = fit_encoders(x, labels, held_out, structure.parents, units.is_binary, options)
+    encoders, finished = fit_encoders(x, labels, held_out, structure.parents, units.is_binary, options, finished)
     z, *rivals = (read(encoder, x) for encoder in encoders)
     filled = np.where(np.isnan(labels), z, labels)
-    decoder, has_drawn = fit_decoder(x, filled, held_out, rest, options)
-    model, in_use = Model(axes, units, encoders[0], decoder, mask_layer), int((decoder.log_spread.exp() < IN_USE).sum())
+    decoder, finished = fit_decoder(x, filled, held_out, rest, options, finished)
+    free, in_use = rest_of(decoder, x, filled), decoder.in_use
+    rest_prior, has_prior = fit_rest_prior(free[:, decoder.busiest()], filled, options)
+    model, finished = Model(axes, units, encoders[0], decoder, mask_layer, rest_prior), finished and has_prior
 
     shares = 1 - np.nanmean((z - labels)[held_out] ** 2, 0) / np.nanvar(labels, 0)
-    errors = size_of(axes) * (drawn(decoder, x[held_out], filled[held_out], filled[held_out]) - x[held_out])
+    errors = size_of(axes) * (drawn(decoder, filled[held_out], free[held_out]) - x[held_out])
     agreement = np.mean([_correlations(z, rival) for rival in rivals], axis=0) if rivals else None
     is_continuous = np.array([len(np.unique(column)) > MOST_LEVELS for column in complete.T])
     effects = _effects(model, x[:500], z[:500], np.nanstd(labels, 0))
-    claim = verdict.claim(names, shares, verdict.beyond_causes(shares, structure), edges)
+    has_all = ~np.isnan(labels).any(1)
+    own = verdict.shown_itself(labels[has_all], z[has_all], held_out[has_all])
+    claim = verdict.claim(names, shares, own, edges)
     is_shown = np.array([claim.latents[name] == "full" for name in names])
     return Estimate(
         graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
         identifiability=claim,
         checks=(
-            *check_finished(has_read and has_drawn),
+            *check_finished(finished),
             verdict.check_readable(shares, names),
-            verdict.check_beyond_causes(shares, structure, names),
+            verdict.check_shown_itself(own, names),
             check_reconstruction(errors, axes.variances, min(in_use, len(axes.variances) - 1)),
             *([] if agreement is None else [verdict.check_restarts(agreement)]),
             verdict.check_own_noise(structure, names),
@@ -78,14 +81,14 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         notes=(
             *concepts.notes,
             *[f"Rows with gaps ({(~is_whole).sum():,}) were scored, but trained no network."] * (not is_whole.all()),
-            f"Free latents in use, for what no label explains: {in_use} of {rest}. whatif keeps them as they are.",
+            f"Free latents in use, for what no label explains: {in_use} of {rest}. whatif keeps that part of a row.",
             "The latents, and the values of --set, are in the labels' own units.",
         ),
         panels=(_concepts_panel(concepts, units, shares, structure),),
         stability={}
         if agreement is None
         else {"restarts": len(encoders), "latents": dict(zip(names, map(float, agreement)))},
-        details={"finished": has_read and has_drawn, "free_latents": in_use},
+        details={"finished": finished, "free_latents": in_use},
     )
 
 

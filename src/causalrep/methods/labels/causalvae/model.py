@@ -49,6 +49,7 @@ class Model:
     encoder: Encoder
     decoder: Decoder
     mask_layer: Mechanisms
+    rest_prior: Mechanisms  # of the decoder's `busiest` free latents, given the concepts
 
     def after(self, z: np.ndarray, settings: Mapping[int, float], parents: np.ndarray) -> np.ndarray:
         """The change runs along `parents` [effect, cause], and each row keeps its noises."""
@@ -68,13 +69,18 @@ class Model:
         return after
 
     def moved(self, x: np.ndarray, z: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """How the columns change, in their units, when the concepts do and the rest stays."""
-        change = drawn(self.decoder, x, z, after) - drawn(self.decoder, x, z, z)
+        """How the columns change, in their units, when the concepts do and the free latents keep their noise."""
+        rest, busiest = rest_of(self.decoder, x, z), self.decoder.busiest()
+        (mean, spread), kept = self.rest_prior.evaluate(after), rest.copy()
+        kept[:, busiest] = mean + spread * self.rest_prior.noises(rest[:, busiest], z)
+        change = drawn(self.decoder, after, kept) - drawn(self.decoder, z, rest)
         return size_of(self.axes) * change @ self.axes.axes.T * self.axes.scale
 
     def arrays(self) -> dict[str, np.ndarray]:
         tuples = {f"{part}.{k}": v for part in ("axes", "units") for k, v in getattr(self, part)._asdict().items()}
-        return tuples | arrays_of(self.encoder, "encoder") | arrays_of(self.decoder, "decoder") | self.mask_layer.arrays
+        networks = arrays_of(self.encoder, "encoder") | arrays_of(self.decoder, "decoder")
+        prior = {f"rest.{name}": array for name, array in self.rest_prior.arrays.items()}
+        return tuples | networks | prior | self.mask_layer.arrays
 
     @classmethod
     def of(cls, arrays: dict[str, np.ndarray]) -> Model:
@@ -86,7 +92,8 @@ class Model:
             decoder = Decoder(features, concepts, len(arrays["decoder.log_spread"]))
         restore(encoder, arrays, "encoder")
         restore(decoder, arrays, "decoder")
-        return cls(axes, units, encoder, decoder, Mechanisms.of(arrays))
+        prior = {name.removeprefix("rest."): array for name, array in arrays.items() if name.startswith("rest.")}
+        return cls(axes, units, encoder, decoder, Mechanisms.of(arrays), Mechanisms(prior))
 
 
 def size_of(axes: Axes) -> float:
@@ -97,10 +104,12 @@ def read(encoder: Encoder, x: np.ndarray) -> np.ndarray:
     return np.vstack([encoder.concepts(part).numpy() for part in tensor(x).split(CHUNK)]).astype(float)
 
 
-def drawn(decoder: Decoder, x: np.ndarray, z: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """The rows `x`, whose concepts are `z`, decoded with the concepts `after`."""
-    parts = zip(*(tensor(array).split(CHUNK) for array in (x, z, after)))
-    return np.vstack([decoder.decode(new, decoder.rest(rows, old)).numpy() for rows, old, new in parts])
+def rest_of(decoder: Decoder, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+    return np.vstack([decoder.rest(*part).numpy() for part in zip(tensor(x).split(CHUNK), tensor(z).split(CHUNK))])
+
+
+def drawn(decoder: Decoder, z: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    return np.vstack([decoder.decode(*part).numpy() for part in zip(tensor(z).split(CHUNK), tensor(rest).split(CHUNK))])
 
 
 def chance_after(seen: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -13,6 +13,8 @@ from causalrep.neural.trainer import Objective
 UNITS = 128
 # An error's variance counts as at least this, so that an exact fit does not outweigh all else.
 EXACT = 1e-5
+# A free latent is in use if a row narrows its spread to less than this.
+IN_USE = 0.7
 
 
 class Encoder(Objective):
@@ -58,6 +60,14 @@ class Decoder(Objective):
             Residual(concepts + rest, features, UNITS, padded),
         )
         self.log_spread = nn.Parameter(torch.full((rest,), -1.0))
+
+    @property
+    def in_use(self) -> int:
+        return int((self.log_spread.exp() < IN_USE).sum())
+
+    def busiest(self) -> np.ndarray:
+        """The places of the free latents in use, and at least one."""
+        return self.log_spread.argsort(stable=True)[: max(self.in_use, 1)].numpy()
 
     def rest(self, x: Tensor, z: Tensor) -> Tensor:
         return self.posterior(torch.cat([x, z], 1))

@@ -100,7 +100,8 @@ def _tied_to_discrete(arrows: list[Arrow], known: list[Arrow], is_discrete: np.n
 
 def on_halves(labels: np.ndarray, rules: Rules, seed: int) -> list[Structure]:
     """The whole search again on each half of some random splits."""
-    found, rng = [], np.random.default_rng([seed, 1])
+    found: list[Structure] = []
+    rng = np.random.default_rng([seed, 1])
     for _ in range(HALVES // 2):
         for rows in np.array_split(rng.permutation(len(labels)), 2):
             report(f"Resampling the graph: {len(found)} of {HALVES}")
@@ -114,7 +115,7 @@ def edges_of(structure: Structure, labels: np.ndarray, names: list[str], halves:
     correlations, edges = np.atleast_2d(np.corrcoef(labels.T)), []
     for cause, effect in structure.links:
         parents = np.flatnonzero(structure.parents[effect])
-        precision, place = np.linalg.pinv(correlations[np.ix_(parents, parents)]), list(parents).index(cause)
+        precision, place = np.linalg.pinv(correlations[np.ix_(parents, parents)]), parents.tolist().index(cause)
         weights = precision @ correlations[parents, effect]
         error = np.sqrt(max(1 - weights @ correlations[parents, effect], 0) * precision[place, place] / len(labels))
         arrow, is_linear = (cause, effect), structure.is_linear[effect]

@@ -23,23 +23,31 @@ WORTH_BENDING = 0.02
 Network = TypeVar("Network", bound=Objective)
 
 
-def fit_mask_layer(z: np.ndarray, structure: Structure, is_binary: np.ndarray, options: Options) -> Mechanisms:
+def fit_mask_layer(
+    z: np.ndarray, structure: Structure, is_binary: np.ndarray, options: Options
+) -> tuple[Mechanisms, bool]:
     """zᵢ = gᵢ(Aᵢ ∘ z) + εᵢ, where the graph is the mask. Where a line is enough, gᵢ is that line."""
     parents = structure.parents
-    arrays = read_edges(z, z, np.zeros_like(parents), None, options, given=parents).mechanisms.arrays
+    read = read_edges(z, z, np.zeros_like(parents), None, options, given=parents)
     for k in np.flatnonzero(structure.is_linear & structure.is_additive & ~is_binary):
         for part in ("outward", "linear", "offset"):
-            arrays[f"mechanisms.{part}"][k] = 0
-    return Mechanisms(arrays)
+            read.mechanisms.arrays[f"mechanisms.{part}"][k] = 0
+    return read.mechanisms, read.finished
 
 
 def fit_encoders(
-    x: np.ndarray, z: np.ndarray, held_out: np.ndarray, parents: np.ndarray, is_binary: np.ndarray, options: Options
+    x: np.ndarray,
+    z: np.ndarray,
+    held_out: np.ndarray,
+    parents: np.ndarray,
+    is_binary: np.ndarray,
+    options: Options,
+    may_bend: bool,
 ) -> tuple[list[Encoder], bool]:
     """Each restart's encoder, the best first, and whether all were finished. `z` is NaN where there is no label."""
     is_given, slopes = ~np.isnan(z), np.zeros(parents.shape)
     complete, rows = z[is_given.all(1)], is_given.any(1)
-    for k, own in enumerate(parents):
+    for k, own in enumerate(parents & ~is_binary):  # a logit is not what acts on an effect
         slopes[own, k] = np.linalg.lstsq(complete[:, own] - complete[:, own].mean(0), complete[:, k])[0]
     start = np.column_stack([_ridge(x[own], column[own]) for column, own in zip(z.T, is_given.T & ~held_out)])
     examples = [part[rows].astype(np.float32) for part in (x, np.nan_to_num(z), is_given)]
@@ -50,11 +58,13 @@ def fit_encoders(
     def build() -> Encoder:
         return Encoder(x.shape[1], slopes, is_binary, start)
 
-    return _linear_or_bent(build, examples, held_out[rows], schedule, options, "Learning to read the concepts")
+    return _linear_or_bent(
+        build, examples, held_out[rows], schedule, options, "Learning to read the concepts", may_bend
+    )
 
 
 def fit_decoder(
-    x: np.ndarray, z: np.ndarray, held_out: np.ndarray, rest: int, options: Options
+    x: np.ndarray, z: np.ndarray, held_out: np.ndarray, rest: int, options: Options, may_bend: bool
 ) -> tuple[Decoder, bool]:
     """From the labels themselves: readings shrink towards the mean, so a decoder of theirs would overshoot."""
     start = _ridge(z[~held_out], x[~held_out]).reshape(x.shape[1], -1).T
@@ -64,8 +74,20 @@ def fit_decoder(
     def build() -> Decoder:
         return Decoder(x.shape[1], z.shape[1], rest, start)
 
-    (decoder, *_), finished = _linear_or_bent(build, examples, held_out, schedule, options, "Training the decoder")
+    (decoder, *_), finished = _linear_or_bent(
+        build, examples, held_out, schedule, options, "Training the decoder", may_bend
+    )
     return decoder, finished
+
+
+def fit_rest_prior(rest: np.ndarray, z: np.ndarray, options: Options) -> tuple[Mechanisms, bool]:
+    """How the free latents' means and spreads still depend on the concepts.
+
+    The lower bound asks for no dependence, but beside a nearly exact reconstruction that pull is too weak to finish.
+    """
+    every = np.ones((rest.shape[1], z.shape[1]), bool)
+    read = read_edges(rest, z, ~every, None, options, given=every)
+    return read.mechanisms, read.finished
 
 
 def _ridge(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
@@ -79,7 +101,10 @@ def _linear_or_bent(
     schedule: Schedule,
     options: Options,
     activity: str,
+    may_bend: bool,
 ) -> tuple[list[Network], bool]:
+    """After Ctrl-C only the linear fits still run: they take a moment, and make the result usable."""
+
     def straight(_: int) -> Network:
         network = build()
         for part in network.modules():
@@ -90,7 +115,7 @@ def _linear_or_bent(
 
     quick = Schedule(steps=LINEAR_STEPS, rate=2e-2, starts=schedule.starts, finishers=schedule.finishers)
     runs: list[Run] = train(straight, examples, held_out, quick, options, activity)
-    if finished := all(run.finished for run in runs):
+    if finished := may_bend and all(run.finished for run in runs):
         bent = train(lambda _: build(), examples, held_out, schedule, options, activity)
         finished = all(run.finished for run in bent)
         runs = bent if bent[0].loss < runs[0].loss - WORTH_BENDING else runs

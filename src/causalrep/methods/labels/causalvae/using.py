@@ -20,6 +20,10 @@ def transform(estimate: Estimate, study: Study) -> np.ndarray:
     return model.units.own(read(model.encoder, model.axes.coordinates(study) / size_of(model.axes)))
 
 
+def cautions(estimate: Estimate, study: Study) -> list[str]:
+    return [f"The fit failed a check. {check.message}" for check in estimate.checks if check.status == "fail"]
+
+
 def cannot_set(estimate: Estimate, latent: str) -> str | None:
     names, is_linear = estimate.graph.latents, estimate.model["is_linear"]
     if not estimate.model["is_shown"][names.index(latent)]:

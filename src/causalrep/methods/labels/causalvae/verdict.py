@@ -8,14 +8,16 @@ import numpy as np
 
 from causalrep.errors import listing
 from causalrep.graph import Edge
-from causalrep.methods.labels.causalvae.structure import Structure
+from causalrep.methods.labels.causalvae.regression import Regressions
+from causalrep.methods.labels.causalvae.structure import MOST_ROWS, Structure
 from causalrep.neural.checks import AGREEMENT, check_independence, graded
 from causalrep.result import Check, Identifiability, Level
+from causalrep.stats.independence import standardised
 
 # (warn, fail): the share of a label's variance that is read from held-out rows. Below UNSEEN, nothing is.
 READABLE, UNSEEN = (0.8, 0.5), 0.1
-# (warn, fail): the same, of the variance that the label's causes leave.
-BEYOND_CAUSES = (0.5, 0.2)
+# (warn, fail): the same, of the variance that the other labels leave.
+ITSELF = (0.3, 0.1)
 # (warn, fail): the share of a label's variance that its causes leave. The splines' own error is about this large.
 OWN_NOISE = (0.02, 0.005)
 
@@ -37,19 +39,27 @@ def check_readable(shares: np.ndarray, names: Sequence[str]) -> Check:
     return Check("readable", status, lowest, message)
 
 
-def beyond_causes(shares: np.ndarray, structure: Structure) -> np.ndarray:
-    """A concept that the data do not show can still be guessed from its causes."""
-    return 1 - (1 - shares) / np.maximum(structure.own_share, OWN_NOISE[0])
+def shown_itself(labels: np.ndarray, readings: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    """Each reading's squared correlation with its label on held-out rows, given the other labels.
+
+    A concept that the data do not show can still be guessed from its causes and effects, and then this is zero.
+    """
+    rows = np.argsort(~held_out, kind="stable")[: 2 * MOST_ROWS]
+    regressions, shares = Regressions(labels[rows]), []
+    for k in range(labels.shape[1]):
+        others = set(range(labels.shape[1])) - {k}
+        given = regressions.features[:, list(regressions.fit(k, others, others).columns)]
+        both = standardised(np.column_stack([labels[rows, k], readings[rows, k]]))
+        left = standardised((both - given @ np.linalg.lstsq(given, both)[0])[held_out[rows]])
+        shares.append(max(left.prod(1).mean(), 0) ** 2)
+    return np.array(shares)
 
 
-def check_beyond_causes(shares: np.ndarray, structure: Structure, names: Sequence[str]) -> Check:
-    own = {names[k]: float(beyond_causes(shares, structure)[k]) for k in sorted({b for _, b in structure.links})}
-    if not own:
-        return Check("beyond_causes", "untestable", None, "No concept has a cause.")
-    if (status := graded(lowest := min(own.values()), BEYOND_CAUSES)) == "pass":
-        return Check("beyond_causes", status, lowest, "The data show each effect itself, beyond what its causes tell.")
-    guessed = listing(name for name, share in own.items() if share < BEYOND_CAUSES[0])
-    return Check("beyond_causes", status, lowest, f"The data show little more of {guessed} than linked concepts tell.")
+def check_shown_itself(own: np.ndarray, names: Sequence[str]) -> Check:
+    if (status := graded(lowest := float(own.min()), ITSELF)) == "pass":
+        return Check("shown_itself", status, lowest, "The data show each concept itself, beyond what the others tell.")
+    guessed = listing(name for name, share in zip(names, own) if share < ITSELF[0])
+    return Check("shown_itself", status, lowest, f"The data show little more of {guessed} than other concepts tell.")
 
 
 def check_own_noise(structure: Structure, names: Sequence[str]) -> Check:
@@ -64,7 +74,7 @@ def check_additive(structure: Structure, is_continuous: np.ndarray, names: Seque
     tested = structure.parents.any(1) & is_continuous
     if not tested.any():
         return Check("additive_noise", "untestable", None, "No continuous concept has a cause.")
-    if not (odd := [names[k] for k in np.flatnonzero(tested & ~structure.is_additive)]):
+    if not (odd := [names[k] for k in np.flatnonzero(tested & ~structure.is_additive).tolist()]):
         return Check("additive_noise", "pass", 0.0, "Each effect's noise is the same whatever its causes.")
     message = f"The noise of {listing(odd)} varies with its causes, which can add links. If skewed, try logarithms."
     return Check("additive_noise", "warn", float(len(odd)), message)
@@ -84,8 +94,8 @@ def check_restarts(agreement: np.ndarray) -> Check:
 
 
 def claim(names: Sequence[str], shares: np.ndarray, own: np.ndarray, edges: Sequence[Edge]) -> Identifiability:
-    """`shares` of each label are read, and `own` of what its causes leave."""
-    is_shown = (shares >= READABLE[1]) & (own >= BEYOND_CAUSES[1])
+    """`shares` of each label are read, and `own` of what the other labels leave."""
+    is_shown = (shares >= READABLE[1]) & (own >= ITSELF[1])
     levels: dict[str, Level] = {
         name: "full" if shown else "partial" if share >= UNSEEN else "none"
         for name, share, shown in zip(names, shares, is_shown)
