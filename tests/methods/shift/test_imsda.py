@@ -11,9 +11,9 @@ from causalrep.estimators.shift import IMSDA
 from causalrep.methods.environments import Environments
 from causalrep.methods.shift.imsda import flow
 from causalrep.methods.shift.imsda.adaptation import adapt, expected
-from causalrep.methods.shift.imsda.kernel import RIDGE, Ridge
 from causalrep.methods.shift.imsda.split import fit_classes, split_by
 from causalrep.methods.shift.imsda.verdict import judge
+from causalrep.methods.shift.kernel import RIDGE, Ridge
 from causalrep.methods.shift.labelled import Labelled
 from causalrep.methods.target import Target
 from causalrep.simulate.sources import as_table, random_mixing

@@ -31,13 +31,13 @@ class Choice:
 
     @property
     def is_invariant(self) -> bool:
-        return _is_invariant(self.tried[self.causes])
+        return is_invariant(self.tried[self.causes])
 
     @property
     def close(self) -> list[Members]:
         """The other candidates whose drift is negligible too, or within sampling error of the chosen one's."""
         chosen = self.tried[self.causes]
-        return [other for other in self.candidates[1:] if _is_level(self.tried[other], chosen)]
+        return [other for other in self.candidates[1:] if is_level(self.tried[other], chosen)]
 
 
 def choose_causes(sample: Sample, seed: int = 0, most_rows: int = MOST_ROWS) -> Choice:
@@ -45,9 +45,7 @@ def choose_causes(sample: Sample, seed: int = 0, most_rows: int = MOST_ROWS) -> 
 
     How well a set predicts never ranks it: effects of the target predict best.
     """
-    if sample.has_classes:  # a fit costs the square of the number of classes
-        most_rows = max(most_rows * 9 // max(int(sample.y.max()) + 1, 3) ** 2, min(most_rows, FEWEST_SEARCHED))
-    sample = sample.take(np.sort(np.random.default_rng(seed).permutation(len(sample.y))[:most_rows]))
+    sample = searched(sample, seed, most_rows)
     tried = _search(sample)
 
     def figures(members: Members) -> Invariance:
@@ -63,18 +61,25 @@ def choose_causes(sample: Sample, seed: int = 0, most_rows: int = MOST_ROWS) -> 
 
     steadiest = sorted(tried, key=lambda members: tried[members].square)[: 2**MOST_EXHAUSTED]
     candidates = sorted({pruned(members) for members in steadiest}, key=lambda members: tried[members].square)
-    invariant = [members for members in candidates if _is_invariant(tried[members])]
+    invariant = [members for members in candidates if is_invariant(tried[members])]
     causes = max(invariant, key=len) if invariant else candidates[0]
     others = [members for members in candidates if members != causes]
     return Choice(causes, tried, [causes, *others], _effects(sample, causes))
 
 
-def _is_invariant(own: Invariance) -> bool:
+def searched(sample: Sample, seed: int, most_rows: int = MOST_ROWS) -> Sample:
+    """The rows on which invariance is tested. A fit costs the square of the number of classes."""
+    if sample.has_classes:
+        most_rows = max(most_rows * 9 // max(int(sample.y.max()) + 1, 3) ** 2, min(most_rows, FEWEST_SEARCHED))
+    return sample.at_most(most_rows, seed)
+
+
+def is_invariant(own: Invariance) -> bool:
     return own.bound(-ERRORS) <= NEGLIGIBLE_DRIFT
 
 
-def _is_level(other: Invariance, chosen: Invariance) -> bool:
-    return _is_invariant(other) or other.square - chosen.square <= ERRORS * np.hypot(other.error, chosen.error)
+def is_level(other: Invariance, chosen: Invariance) -> bool:
+    return is_invariant(other) or other.square - chosen.square <= ERRORS * np.hypot(other.error, chosen.error)
 
 
 def _less_one(members: Members) -> list[Members]:

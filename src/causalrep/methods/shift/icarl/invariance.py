@@ -29,6 +29,9 @@ class Sample(NamedTuple):
     def take(self, rows: np.ndarray) -> Sample:
         return Sample(*(part[rows] for part in self))
 
+    def at_most(self, rows: int, seed: int) -> Sample:
+        return self.take(np.sort(np.random.default_rng(seed).permutation(len(self.y))[:rows]))
+
 
 class Invariance(NamedTuple):
     """The drift is the root mean square difference between each domain's own mechanism and the pooled one, less what

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError
+from causalrep.methods.rich_pictures import are_rich_pictures
+from causalrep.methods.shift.icarl.blocks import method as by_blocks
 from causalrep.methods.shift.icarl.from_causes import expected, sample_of, with_causes
 from causalrep.methods.shift.icarl.latents import identify
 from causalrep.methods.shift.labelled import Labelled, read_labelled
 from causalrep.methods.shift.predictor import predictions_frame
-from causalrep.neural.learning import reduce_study
+from causalrep.neural.learning import principal_rows, reduce_study
 from causalrep.neural.presenting import present
 from causalrep.neural.representation import cannot_set, measurements_after, transform
 from causalrep.options import Options
@@ -21,29 +23,25 @@ from causalrep.study import Study
 
 __all__ = ["cannot_set", "fit", "latents_after", "measurements_after", "predict", "transform"]
 
-# The search for causes costs the square of the classes, and the fourth power of the latents.
-MOST_CLASSES, MOST_LATENTS = 20, 16
+# The search for causes costs the square of the classes, and the fourth power of the latents. More go by blocks.
+MOST_CLASSES, MOST_SEARCHED = 20, 16
 
 
 def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
     labelled = read_labelled(study, options, fewest_sources=2)
     if (classes := len(labelled.target.classes)) > MOST_CLASSES:
         raise InputError(f"icarl takes at most {MOST_CLASSES} classes, not {classes}. Merge some, or try --method irm.")
-    _refuse_many(options.latents or 0)
-    reduced = reduce_study(study, options)
-    _refuse_many(reduced.coordinates.shape[1])
-    _, y, domains = sample_of(reduced.coordinates, labelled, reduced.complete)
+    axes, x, complete, dimension = principal_rows(study, options)
+    _, y, domains = sample_of(x, labelled, complete)
     _refuse_uniform(labelled, y, domains)
+    if dimension > MOST_SEARCHED or are_rich_pictures(study, dimension):
+        return by_blocks.fit(study, labelled, axes, x, complete, dimension, options)
+    reduced = reduce_study(study, options)
     y = y if classes else (y - y.mean()) / y.std()
     learnt = identify(reduced, np.flatnonzero(labelled.known & reduced.complete), y, domains, options)
     shown = present(learnt, study, options, taken=labelled.domains.names)
     unjudged = shown.estimate(Identifiability("none", "The latents' roles are open."), notes=labelled.notes)
     return with_causes(unjudged, shown.learnt.rivals, study, labelled, reduced.complete, options)
-
-
-def _refuse_many(latents: int) -> None:
-    if latents > MOST_LATENTS:
-        raise InputError(f"icarl searches at most {MOST_LATENTS} latents for causes, not {latents}. Lower --latents.")
 
 
 def _refuse_uniform(labelled: Labelled, y: np.ndarray, domains: np.ndarray) -> None:
@@ -55,7 +53,8 @@ def _refuse_uniform(labelled: Labelled, y: np.ndarray, domains: np.ndarray) -> N
 
 
 def predict(estimate: Estimate, study: Study) -> pd.DataFrame:
-    return predictions_frame(estimate.details, expected(estimate, transform(estimate, study)))
+    expect = by_blocks.expected if by_blocks.is_by_blocks(estimate) else expected
+    return predictions_frame(estimate.details, expect(estimate, transform(estimate, study)))
 
 
 def latents_after(estimate: Estimate, before: np.ndarray, settings: Mapping[str, float]) -> np.ndarray:

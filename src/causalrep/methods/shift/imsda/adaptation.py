@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import softmax
 from scipy.stats import rankdata
 
-from causalrep.methods.shift.imsda.kernel import RIDGES, Kernel, Ridge
 from causalrep.methods.shift.imsda.placing import FEWEST_ROWS
 from causalrep.methods.shift.imsda.selftraining import Unlabelled, label_jointly, label_linearly, surest
 from causalrep.methods.shift.imsda.split import Classes, Split, fit_classes, split_by
+from causalrep.methods.shift.kernel import RIDGES, Kernel, Ridge
 from causalrep.methods.shift.labelled import MOST_FOLDS
 from causalrep.methods.target import Target
 

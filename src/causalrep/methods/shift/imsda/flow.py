@@ -11,10 +11,10 @@ from scipy.special import ndtr
 from causalrep.methods.environments import Environments
 from causalrep.methods.shift.comparison import compare
 from causalrep.methods.shift.imsda.adaptation import one_hot
-from causalrep.methods.shift.imsda.kernel import Ridge
 from causalrep.methods.shift.imsda.placing import whereabouts
 from causalrep.methods.shift.imsda.prior import DomainMaps
 from causalrep.methods.shift.imsda.verdict import CHANGES, dependence, judge
+from causalrep.methods.shift.kernel import Ridge
 from causalrep.methods.shift.labelled import Labelled
 from causalrep.methods.shift.predictor import Predictor, fit_predictor
 from causalrep.neural import Task, learn

@@ -12,11 +12,11 @@ from causalrep.graph import Graph, latent_names
 from causalrep.methods.environments import Environments
 from causalrep.methods.shift.comparison import compare
 from causalrep.methods.shift.imsda.adaptation import Adapted, adapt, expected, one_hot, transfer
-from causalrep.methods.shift.imsda.kernel import Kernel
 from causalrep.methods.shift.imsda.placing import whereabouts
 from causalrep.methods.shift.imsda.split import Classes, Split, fit_classes, split_by
 from causalrep.methods.shift.imsda.verdict import judge
 from causalrep.methods.shift.imsda.views import MOST_ROWS, View
+from causalrep.methods.shift.kernel import Kernel
 from causalrep.methods.shift.labelled import Labelled
 from causalrep.methods.strongest import strongest_columns
 from causalrep.options import Options

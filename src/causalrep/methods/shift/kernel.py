@@ -31,13 +31,16 @@ class Kernel(NamedTuple):
 
 
 class Ridge:
-    """Fits to the rows `z`, of which some are `known` from the start."""
+    """Fits to the rows `z`, of which some are `known` from the start. Only those can have `weights`."""
 
-    def __init__(self, z: np.ndarray, whitener: np.ndarray, known: np.ndarray, seed: int) -> None:
+    def __init__(
+        self, z: np.ndarray, whitener: np.ndarray, known: np.ndarray, seed: int, weights: np.ndarray | float = 1.0
+    ) -> None:
         most = min(int(np.sqrt(WORK / len(z))), LANDMARKS_FOR_AN_AXIS * max(z.shape[1], 6))
         landmarks = z[np.random.default_rng(seed).permutation(len(z))[:most]]
         self.kernel = Kernel(landmarks, np.array(z.var(0).sum()), whitener / np.sqrt(z.shape[1]), np.empty(0))
-        self.basis, self.known = self.kernel.basis(z), known
+        self.roots = np.sqrt(np.where(known, weights, 1.0))[:, None]
+        self.basis, self.known = self.roots * self.kernel.basis(z), known
         count = len(landmarks)
         self.penalty = np.eye(self.basis.shape[1])
         self.penalty[:count, :count] = self.kernel.basis(landmarks)[:, :count] + 1e-6 * np.eye(count)
@@ -57,7 +60,11 @@ class Ridge:
         return (solve_triangular(factor[0], self.basis[rows].T, lower=True) ** 2).sum(0)[:, None]
 
     def from_known(self, y: np.ndarray, ridges: tuple[float, ...] = (RIDGE,)) -> Kernel:
-        fits = []
+        return self.validated(y, ridges)[1]
+
+    def validated(self, y: np.ndarray, ridges: tuple[float, ...]) -> tuple[float, Kernel]:
+        """The fit to the known rows with the least leave-one-out error, and that mean square; 0 for a single ridge."""
+        fits, y = [], self.roots * y
         for ridge in ridges:
             factor = cho_factor(self.known_gram + ridge * self.penalty, lower=True)
             weights, error = cho_solve(factor, self.basis[self.known].T @ y[self.known]), 0.0
@@ -65,7 +72,8 @@ class Ridge:
                 residuals = (y - self.basis @ weights)[self.known]
                 error = float(((residuals / (1 - self._leverage(factor, self.known))) ** 2).mean())
             fits.append((error, weights))
-        return self.kernel._replace(weights=min(fits, key=lambda fit: fit[0])[1])
+        error, weights = min(fits, key=lambda fit: fit[0])
+        return error, self.kernel._replace(weights=weights)
 
     def for_amounts(self, y: np.ndarray, ridges: tuple[float, ...]) -> Kernel:
         """The mean of `y` (rows,) is not penalised, so its origin does not matter."""
