@@ -56,9 +56,10 @@ def with_latents(
     agreement = _agreement(scores[fitted], networks[1:], examples.x[fitted], design.conditions[fitted], rows)
     stable = dict(zip(names, agreement))
     hits = {int(k): [names[j] for j in np.flatnonzero(hit)] for k, hit in zip(active, structure.hits)}
+    unplaced = [design.perturbations[k] for k, hit in hits.items() if not hit]
     single = predictor.seen[active], predictor.effects([(k,) for k in active]) - predictor.direct[active]
     checks = (
-        verdict.check_interventions(int(structure.hits.any(1).sum()), len(design.perturbations)),
+        verdict.check_interventions(len(active) - len(unplaced), len(design.perturbations), unplaced),
         verdict.check_fit(
             single[0] / profiles.unit,
             single[1] / profiles.unit,

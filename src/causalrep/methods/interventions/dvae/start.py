@@ -27,24 +27,25 @@ def chart(
 ) -> np.ndarray:
     """Weights (coordinates, latents). Each latent is the strongest direction that the earlier ones do not explain.
 
-    If `contrasted`, the directions that tell conditions from the control come first.
+    The directions that tell conditions from the control come first if `contrasted`, and else after the strong axes.
     """
     unit = 1 / np.sqrt(noise)
     rows = rng.permutation(len(x))[:MOST_ROWS]
-    contrasts = _contrasts(x * unit, conditions) if contrasted else np.empty((x.shape[1], 0))
+    contrasts = _contrasts(x * unit, conditions)
     within = (x - group_means(x, conditions)[conditions])[rows] * unit
     x, chosen = (x[rows] - x[rows].mean(0)) * unit, np.empty((x.shape[1], 0))
     left, spread = x, within.T @ within / len(x)
     while chosen.shape[1] < (count or min(MOST_LATENTS, x.shape[1])):
         unexplained = left.T @ left / len(x)
         is_new = _variances(unexplained, contrasts) > NEW_SHARE * _variances(spread, contrasts)
-        if (contrasts := contrasts[:, is_new]).shape[1]:
+        contrasts, (variances, axes) = contrasts[:, is_new], np.linalg.eigh(unexplained)
+        is_strong = variances[-1] > ABOVE_NOISE
+        if contrasts.shape[1] and (contrasted or not is_strong):
             direction, contrasts = contrasts[:, 0], contrasts[:, 1:]
-        else:
-            variances, axes = np.linalg.eigh(unexplained)
-            if chosen.shape[1] and not count and variances[-1] < ABOVE_NOISE:
-                break
+        elif is_strong or count or not chosen.shape[1]:
             direction = axes[:, -1]
+        else:
+            break
         chosen = np.column_stack([chosen, direction])
         variances, axes = np.linalg.eigh(chosen.T @ spread @ chosen)
         chosen = chosen @ axes / np.sqrt(np.maximum(variances, 1e-9 * variances[-1]))
@@ -75,7 +76,7 @@ def _contrasts(x: np.ndarray, conditions: np.ndarray) -> np.ndarray:
     root = np.linalg.cholesky(pooled)
     _, strengths, axes = np.linalg.svd(found @ root, full_matrices=False)
     # The largest singular value of noise, and a share of the strongest below which curvature can explain one.
-    stands_out = strengths > max(1.2 * (np.sqrt(size) + np.sqrt(len(others))), 0.2 * strengths[0])
+    stands_out = strengths > max(1.2 * (np.sqrt(size) + np.sqrt(len(others))), 0.1 * strengths[0])
     return np.linalg.solve(root.T, axes[stands_out].T)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from causalrep.errors import listing
@@ -27,9 +29,12 @@ def _status(value: float, limits: tuple[float, float]) -> Status:
     return "pass" if value < limits[0] else "warn" if value < limits[1] else "fail"
 
 
-def check_interventions(active: int, count: int) -> Check:
+def check_interventions(active: int, count: int, unplaced: Sequence[str] = ()) -> Check:
+    """The `unplaced` differ from the control, and yet have no target."""
     message = f"{active} of {count} perturbations move a latent by more than chance."
-    return Check("interventions", "pass" if active else "fail", float(active), message)
+    if unplaced:
+        message += f" No latent was found for the effect of {listing(unplaced)}: try more --latents."
+    return Check("interventions", "fail" if not active else "warn" if unplaced else "pass", float(active), message)
 
 
 def check_fit(seen: np.ndarray, decoded: np.ndarray, variances: np.ndarray) -> Check:
