@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError, listing
 from causalrep.methods.interventions.dvae.labels import asked_for
+from causalrep.result import Result
 from causalrep.reuse import Fitted, opened
 
 # The values in each table: 400 MB.
@@ -23,6 +25,8 @@ class Combined(NamedTuple):
     additive: pd.DataFrame  # the control plus the single effects
     control: pd.Series
     notes: tuple[str, ...]
+    # For pictures, the two mean codes drawn: bytes (combinations, predicted or additive, height, width, channels).
+    pictures: np.ndarray | None = None
 
 
 def combine(result: Fitted, *requests: str | Sequence[str]) -> Combined:
@@ -37,7 +41,7 @@ def combine(result: Fitted, *requests: str | Sequence[str]) -> Combined:
         )
     from causalrep.methods.interventions.dvae.prediction import Predictor  # it needs torch
 
-    details, predictor, columns = fitted.details, Predictor.of(fitted.model), list(fitted.graph.columns)
+    details, predictor, columns = fitted.details, Predictor.of(fitted.model), [own.name for own in fitted.data.columns]
     known = {name: number for number, name in enumerate(details["perturbations"])}
     active = [name for name, number in known.items() if predictor.numbers[number] >= 0]
     asked = [asked_for(own, known, details["control"]) for own in requests] or list(map(list, combinations(active, 2)))
@@ -58,4 +62,15 @@ def combine(result: Fitted, *requests: str | Sequence[str]) -> Combined:
     notes += [f"No latent is moved by {listing(idle)}, so no interaction with it is predicted."] * bool(idle)
     if details["depth"]:
         notes.append(f"Values are means of log(1 + count), with every cell scaled to {details['depth']:,.0f} counts.")
-    return Combined(predicted, additive, pd.Series(predictor.control, columns, name=details["control"]), tuple(notes))
+    control = pd.Series(predictor.control, columns, name=details["control"])
+    return Combined(predicted, additive, control, tuple(notes), _drawn(fitted, predicted, additive))
+
+
+def _drawn(fitted: Result, *tables: pd.DataFrame) -> np.ndarray | None:
+    if not fitted.data.pictures or "backbone" in fitted.details:
+        return None
+    from causalrep.neural.pictures.codec import Codec
+    from causalrep.pictures.stage import drawn
+
+    codec = Codec.of(fitted.model)
+    return np.stack([drawn(codec, table.to_numpy()) for table in tables], axis=1)

@@ -11,6 +11,8 @@ from causalrep.cli.terminal import PATH, show, working
 from causalrep.errors import listing
 from causalrep.outputs import check_writable, write_folder
 
+MOST_DRAWN = 50
+
 
 @click.command()
 @click.argument("result", metavar="DIR", type=PATH)
@@ -19,6 +21,7 @@ from causalrep.outputs import check_writable, write_folder
 def combine(result: Path, requests: tuple[str, ...], out: Path) -> None:
     """Predict the mean profile of perturbations applied together, from a result of dvae. Default: every pair."""
     with working():
+        from causalrep.pictures.png import sheet_png
         from causalrep.spreadsheet import to_csv
 
         check_writable(out, "combine", names := ["predicted.csv", "additive.csv", "control.csv"])
@@ -27,5 +30,9 @@ def combine(result: Path, requests: tuple[str, ...], out: Path) -> None:
         label = "combination"
         while label in found.predicted.columns:
             label = f"({label})"
-        write_folder(out, "combine", {name: to_csv(own.reset_index(names=label)) for name, own in zip(names, tables)})
-    show(*found.notes, f"Wrote {listing(names)} to {out}")
+        files = {name: to_csv(own.reset_index(names=label)) for name, own in zip(names, tables)}
+        if found.pictures is not None:
+            rows = list(found.predicted.index[:MOST_DRAWN])
+            files["combinations.png"] = sheet_png(found.pictures[:MOST_DRAWN], rows, ["predicted", "additive"])
+        write_folder(out, "combine", files)
+    show(*found.notes, f"Wrote {listing(files)} to {out}")

@@ -82,7 +82,7 @@ def untested(predictor: Predictor, design: Design, profiles: Profiles) -> Compar
     if pairs := strongest_pairs(predictor, profiles):
         additive = predictor.additive(pairs)
         effects, gaps = size(additive, profiles), size(predictor.effects(pairs) - additive, profiles)
-        share, order = float(np.linalg.norm(gaps) / max(np.linalg.norm(effects), 1e-300)), np.argsort(-gaps)
+        share, order = float(np.linalg.norm(gaps) / (np.linalg.norm(effects) + 1e-300)), np.argsort(-gaps)
         rows = [[design.name(pairs[k]), float(effects[k]), float(gaps[k])] for k in order]
         message += (
             f" On {counted(len(pairs), 'pair')} of the strongest perturbations it differs from adding the single "

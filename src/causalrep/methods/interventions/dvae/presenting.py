@@ -67,7 +67,7 @@ def with_latents(
         ),
         verdict.check_targets(structure, [design.perturbations[k] for k in active]),
         verdict.check_acyclic([names[j] for j in cycles[0]]),
-        verdict.check_restarts({name: r for (name, r), hit in zip(stable.items(), structure.hits.any(0)) if hit}),
+        verdict.check_restarts({name: r for (name, r), hit in zip(stable.items(), structure.hits.sum(0)) if hit}),
     )
     precision = 1 / profiles.spread**2 if profiles.depth else np.ones(len(loadings))
     shifts = Heatmap(

@@ -86,7 +86,7 @@ def check_finished(finished: bool) -> list[Check]:
 
 
 def claim(names: list[str], structure: Structure) -> Identifiability:
-    pinned = structure.alone.any(0)
+    pinned = structure.alone.sum(0) > 0
     loose = [name for name, is_pinned in zip(names, pinned) if not is_pinned]
     up_to = (
         "Soft interventions give each targeted latent only up to mixing with its ancestors, and the one shown is its "
