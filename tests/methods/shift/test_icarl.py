@@ -109,5 +109,5 @@ def test_too_many_classes_or_latents_are_refused():
     table = SpuriousSystem.random(rng).sample(rng, 3, 300).table
     with pytest.raises(InputError, match="at most 20 classes"):
         causalrep.discover(table.assign(y=np.arange(900) % 30), env="env", target="y", method="icarl")
-    with pytest.raises(InputError, match="at most 16 latents"):
-        causalrep.discover(table, env="env", target="y", method="icarl", latents=17)
+    with pytest.raises(InputError, match="the limit is 40"):
+        causalrep.discover(table, env="env", target="y", method="icarl", latents=41)

@@ -5,10 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy.linalg import null_space
-from torch import Tensor
-from torch.nn.functional import cross_entropy
+from scipy.optimize import minimize
 
 from causalrep.methods.shift.icarl.blocks.levels import sharpened
 from causalrep.methods.shift.icarl.causes import ERRORS, MOST_ROWS, is_level, searched
@@ -19,6 +17,7 @@ PATIENCE = 2  # further effects that are tried without a clear gain
 # An effect that drifts little in the training domains may still reverse in a new one. So the search goes on below the
 # drift that the verdict calls negligible, down to this.
 FAINT_DRIFT = 0.05
+FLAT = 1e-9  # a share of the largest variance that is rounding
 STARTS, ITERATIONS, CLUSTERED_ROWS = 3, 60, 4000
 
 
@@ -35,10 +34,10 @@ def splits(sample: Sample, seed: int = 0) -> list[Split]:
     """Those with no effect, one, two and so on, up to the first invariant one."""
     sample = sample.at_most(MOST_ROWS, seed)
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(noises_of(sample).T)))
-    whitener = axes / np.sqrt(np.maximum(variances, 1e-9 * variances[-1]))
+    whitener = axes / np.sqrt(np.maximum(variances, FLAT * variances[-1]))
     # In these coordinates, what is independent given domain and target is at right angles.
     white = sample._replace(latents=(sample.latents - sample.latents.mean(0)) @ whitener)
-    tested, model = searched(white, seed), _CausalLikelihood(white)
+    tested, model = searched(white, seed), CausalLikelihood(white)
 
     def split(effects: np.ndarray, levels: np.ndarray) -> Split:
         causes = _complement(effects)
@@ -100,45 +99,50 @@ def _changing(sample: Sample, among: np.ndarray) -> list[np.ndarray]:
     return [among @ start for start in starts]
 
 
-class _CausalLikelihood:
+class CausalLikelihood:
     """p(causes | domain) p(target | causes) p(effects | target, domain), with Gaussian blocks and linear mechanisms."""
 
     def __init__(self, sample: Sample) -> None:
         sizes = np.unique(sample.domains, return_counts=True)[1]
-        self.sample, self.shares = sample, torch.tensor(sizes / sizes.sum())
+        self.sample, self.shares, self.marks = sample, sizes / sizes.sum(), marks_of(sample)[:, 1:]
         self.spreads = [_covariances(values, sample.domains) for values in (sample.latents, noises_of(sample))]
-        self.z = torch.tensor(sample.latents)
-        self.y = torch.tensor(np.unique(sample.y, return_inverse=True)[1] if sample.has_classes else sample.y)
+        self.marks = self.marks > 0 if sample.has_classes else self.marks / self.marks.std()
 
     def refined(self, effects: np.ndarray) -> tuple[float, np.ndarray]:
         """From a start, the loss in nats a row and the effects' directions, at right angles to each other."""
-        sizes, outputs = [len(effects) - effects.shape[1], effects.shape[1]], marks_of(self.sample).shape[1] - 1
-        filters = torch.tensor(np.hstack([_complement(effects), effects]), requires_grad=True)
-        slopes = torch.zeros(sizes[0] + 1, outputs, dtype=torch.float64, requires_grad=True)
-        optimiser = torch.optim.LBFGS(
-            [filters, slopes], max_iter=ITERATIONS, history_size=8, line_search_fn="strong_wolfe"
-        )
+        width, causes = len(effects), len(effects) - effects.shape[1]
+        start = np.append(np.hstack([_complement(effects), effects]), np.zeros((causes + 1, self.marks.shape[1])))
+        best = minimize(self.loss, start, (causes,), "L-BFGS-B", jac=True, options={"maxiter": ITERATIONS})
+        return float(best.fun), np.linalg.qr(best.x[: width**2].reshape(width, width)[:, causes:])[0]
 
-        def loss() -> Tensor:
-            optimiser.zero_grad()
-            blocks = filters.split(sizes, dim=1)
-            volumes = (self.shares @ (own.T @ spread @ own).logdet() for own, spread in zip(blocks, self.spreads))
-            value = self._of_target(self.z @ (blocks[0] @ slopes[1:]) + slopes[0]) - filters.slogdet()[1]
-            (value := value + sum(volumes) / 2).backward()
-            return value
+    def loss(self, parameters: np.ndarray, causes: int) -> tuple[float, np.ndarray]:
+        """With its gradient. The parameters are the filters, causes first, then the target's intercept and slopes."""
+        z, width = self.sample.latents, self.sample.latents.shape[1]
+        filters, line = parameters[: width**2].reshape(width, width), parameters[width**2 :].reshape(causes + 1, -1)
+        value, errors = self._of_target(z @ (filters[:, :causes] @ line[1:]) + line[0])
+        value, gradient, pull = value - np.linalg.slogdet(filters)[1], -np.linalg.pinv(filters).T, z.T @ errors / len(z)
+        gradient[:, :causes] += pull @ line[1:].T
+        for block, spread in zip((slice(causes), slice(causes, None)), self.spreads):
+            own = filters[:, block].T @ (spanned := spread @ filters[:, block])
+            value += self.shares @ np.linalg.slogdet(own)[1] / 2
+            gradient[:, block] += np.tensordot(self.shares, spanned @ np.linalg.inv(own), 1)
+        return value, np.append(gradient, np.vstack([errors.mean(0), filters[:, :causes].T @ pull]))
 
-        optimiser.step(loss)
-        return float(loss().detach()), np.linalg.qr(filters.detach().numpy()[:, sizes[0] :])[0]
+    def _of_target(self, signal: np.ndarray) -> tuple[float, np.ndarray]:
+        """The mean loss, and each row's slope in the signal. The first class has log odds of zero."""
+        if not self.sample.has_classes:
+            variance = np.square(signal - self.marks).mean() + 1e-12
+            return np.log(variance) / 2, (signal - self.marks) / variance
+        top = signal.max(1, keepdims=True, initial=0)
+        odds = np.exp(signal - top)
+        total = odds.sum(1, keepdims=True) + np.exp(-top)
+        return (np.log(total) + top).mean() - (signal * self.marks).sum(1).mean(), odds / total - self.marks
 
-    def _of_target(self, signal: Tensor) -> Tensor:
-        if self.sample.has_classes:
-            return cross_entropy(torch.nn.functional.pad(signal, (1, 0)), self.y)
-        return ((signal[:, 0] - self.y).square().mean() + 1e-12).log() / 2
 
-
-def _covariances(values: np.ndarray, domains: np.ndarray) -> Tensor:
+def _covariances(values: np.ndarray, domains: np.ndarray) -> np.ndarray:
     """Each domain's, with a row of the pooled one for each coordinate, so that a small domain has full rank."""
     parts = [values[domains == domain] for domain in np.unique(domains)]
     sums = np.stack([(part - part.mean(0)).T @ (part - part.mean(0)) for part in parts])
     borrowed, rows = values.shape[1], np.array([len(part) for part in parts])
-    return torch.tensor((sums + borrowed * sums.sum(0) / len(values)) / (rows + borrowed)[:, None, None])
+    pooled = sums.sum(0) / len(values) + FLAT * np.eye(borrowed)
+    return (sums + borrowed * pooled) / (rows + borrowed)[:, None, None]
