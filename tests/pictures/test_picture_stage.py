@@ -49,6 +49,9 @@ def test_every_neural_method_takes_pictures(name, spots, few_steps, one_codec, t
         assert np.allclose(scores.latents, result.latents, atol=1e-3)
     else:
         pd.testing.assert_frame_equal(scores.predictions, result.predictions, atol=1e-4)
+    if "time" in options:
+        assert list(scores.predictions) == ["forecast L1", "forecast L2"]
+        assert scores.predictions.isna().any(axis=1).tolist() == [True] + [False] * (result.data.rows - 1)
     assert any(panel.kind == "sheet" for panel in result.panels)
     assert method.takes_pixels or result.check("pictures_kept").status == "pass"
     page = re.sub(r'href="data:[^"]*"', "", (tmp_path / "report.html").read_text())

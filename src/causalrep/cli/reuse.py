@@ -56,7 +56,9 @@ def apply(result: Path, data: Path, out: Path, **options: Any) -> None:
 
 
 @_on_new_rows
-@click.option("--set", "settings", metavar="L=V", multiple=True, required=True, help="In standard deviations.")
+@click.option(
+    "--set", "settings", metavar="L=V", multiple=True, required=True, help="In standard deviations, or a label's units."
+)
 def whatif(result: Path, data: Path, out: Path, settings: tuple[str, ...], **options: Any) -> None:
     """The measurements or pictures that the rows of DATA would have had with a latent set to a value."""
     with working(), TemporaryDirectory() as scratch:

@@ -84,13 +84,15 @@ def interventions(result: Result, implementation: Decoding, study: Study, latent
     examples = study.take(rows)
     labels, grid = ["unchanged"], [drawn(study.codec, np.asarray(examples.matrix))]
     for name in settable[:MOST_SET]:
-        for value in np.percentile(latents[:, names.index(name)], [5, 95]).round(1):
+        ends = np.percentile(latents[:, names.index(name)], [5, 95])
+        # To two digits of their distance, since labelled concepts come in any units.
+        for value in ends.round(1 - int(np.floor(np.log10(np.ptp(ends) or 1)))):
             change = changes(result, implementation, examples, latents[rows], {name: float(value)})
             grid.append(drawn(study.codec, implementation.measurements_after(result, examples, change)))
             labels.append(f"{name} set to {value + 0:g}")
     caption = (
         "Pictures as they would have been with one hidden variable set low or high, and its effects following. "
-        "`causalrep whatif` draws these for any picture."
+        "The command whatif draws these for any picture."
     )
     if result.identifiability.level == "none":
         caption += " The variables are not identified, so this shows the model and need not show the world."

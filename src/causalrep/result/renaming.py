@@ -54,8 +54,6 @@ def renamed(result: Result, given: Mapping[str, str]) -> Result:
 
 def _with_targets_renamed(result: Result, names: Mapping[str, str]) -> pd.DataFrame | None:
     """The predictions for pairs name latents. Those for --target hold the user's own labels."""
-    if result.predictions is not None and result.data.pictures and result.options.time:
-        return result.predictions.rename(columns={f"forecast {old}": f"forecast {new}" for old, new in names.items()})
     if result.predictions is None or not result.options.pair:
         return result.predictions
     return result.predictions.replace({"target": names})

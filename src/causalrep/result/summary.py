@@ -34,10 +34,10 @@ def _parts(result: Result) -> Iterator[RenderableType]:
     yield from (Text(line) for line in (*wording.understood(result), *result.notes))
     yield Text(f"\n{wording.headline(result)}", "bold")
     if result.data.pictures:
-        yield from _section(
-            "Hidden variables (the report shows each in pictures)",
-            ([name, wording.effect_on_pictures(result, name)] for name in graph.latents),
-        )
+        described = [[name, effect] for name, effect in wording.effects_on_pictures(result).items()]
+        rest = graph.latents[len(described) :]
+        described += [[listing(rest, 12), ""]] * bool(rest)
+        yield from _section("Hidden variables (see the pictures in the report)", described)
     else:
         yield from _section(
             "Hidden variables and their strongest columns (a minus marks a reversed one)",

@@ -48,12 +48,12 @@ def _pictures_read(result: Result, format: Format) -> str:
         else f"At {format.width} × {format.height} pixels, a codec learnt to put each into"
     )
     codes = counted(len(result.data.columns), "number")
-    return f"Read {pictures}{source}. {maker} {codes}; below, “columns” means those."
+    return f"Read {pictures}{source}. {maker} {codes}: the method's “columns”."
 
 
-def effect_on_pictures(result: Result, latent: str) -> str:
-    effects, k = result.details.get("effects_on_pictures", []), result.graph.latents.index(latent)
-    return effects[k] if k < len(effects) else "see its pictures in the report"
+def effects_on_pictures(result: Result) -> dict[str, str]:
+    """Of the first latents, as far as they were drawn."""
+    return dict(zip(result.graph.latents, result.details.get("effects_on_pictures", [])))
 
 
 def by_reason(reasons: dict[str, str]) -> list[str]:

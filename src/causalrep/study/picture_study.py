@@ -20,7 +20,7 @@ from causalrep.study.selection import chosen_columns, design_columns
 from causalrep.study.study import Study
 from causalrep.study.table import Table
 
-UNUSED = "only the pictures are measured, and no design option names it"
+UNUSED = "in no design option, and only the pictures are measured"
 
 
 def has_pictures(table: Table, options: Options) -> bool:
