@@ -114,7 +114,7 @@ def _unpacked(path: Path, name: str) -> np.ndarray:
             return np.empty(shape, dtype)
         refuse_many_pictures(shape[0])
         refuse_large_file(path, math.prod(shape) * dtype.itemsize, MOST_FILE_BYTES)
-        stack = on_disk(iter(lambda: file.read(2**20), b""), shape[::-1] if is_transposed else shape, dtype)
+        stack = on_disk(iter(lambda: file.read(2**20), b""), shape[::-1] if is_transposed else shape, dtype=dtype)
     return stack.T if is_transposed else stack
 
 

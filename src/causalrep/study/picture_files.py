@@ -52,7 +52,7 @@ def pictures_in_files(paths: Sequence[Path], place: Place, like: Format | None) 
     if like is None and is_deep.all():
         # Cameras write 12 bits into 16, so white is known only once all are read.
         small = (decoded(row).resize((format.width, format.height), Image.Resampling.BILINEAR) for row in rows)
-        deep = on_disk(map(np.asarray, small), shape, np.dtype(np.float32))
+        deep = on_disk(map(np.asarray, small), shape, dtype=np.dtype(np.float32))
         white = white_of(float(deep.max()))
         format = Format(*format.shape, white=white)
         stored = on_disk((as_bytes(deep[row : row + BATCH] / white) for row in rows[::BATCH]), shape)

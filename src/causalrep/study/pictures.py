@@ -119,7 +119,12 @@ def conversion_notes(sizes: np.ndarray, has_colour: bool, format: Format) -> lis
     return notes
 
 
-def on_disk(parts: Iterable[np.ndarray | bytes], shape: tuple[int, ...], dtype: np.dtype = BYTE) -> np.ndarray:
+def on_disk(
+    parts: Iterable[np.ndarray | bytes],
+    shape: tuple[int, ...],
+    activity: str = "Reading the pictures",
+    dtype: np.dtype = BYTE,
+) -> np.ndarray:
     """Consecutive parts of an array, mapped from a nameless temporary file that goes with the array."""
     size = math.prod(shape) * dtype.itemsize
     with tempfile.TemporaryFile() as file:
@@ -129,7 +134,7 @@ def on_disk(parts: Iterable[np.ndarray | bytes], shape: tuple[int, ...], dtype: 
                 "or set TMPDIR to another folder."
             )
         for part in parts:
-            report(f"Reading the pictures: {file.tell() / size:.0%}")
+            report(f"{activity}: {file.tell() / size:.0%}")
             file.write(part if isinstance(part, bytes) else part.tobytes())
         file.flush()
         # Not a numpy.memmap, which joblib would hand to its workers by the file's name.
