@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from linear_codec import coded_study, patterned
 
+import causalrep
 from causalrep.estimators import ContentStyle
 from causalrep.methods.pairs.content_style import check_split, content_size
 from causalrep.simulate import as_pairs, random_mixing, two_views
@@ -51,3 +53,18 @@ def test_the_size_is_the_number_of_still_latents(still, moving):
 )
 def test_a_blurred_split_is_flagged(moved, statuses):
     assert [check.status for check in check_split(np.array(moved), content_size(np.array(moved)))] == statuses
+
+
+def test_from_rich_pictures_it_keeps_the_pattern_and_drops_the_tint(quick_training):
+    rng = np.random.default_rng(0)
+    z, tint = rng.normal(size=(1500, 9)).repeat(2, axis=0), rng.uniform(0.2, 0.8, (3000, 1))
+    shades = patterned(rng, z) * np.hstack([tint, 0 * tint, 1 - tint])[:, None, None]
+    study = coded_study(shades, 19, {"pair": np.arange(3000) // 2}, pair="pair")
+    with quick_training(0.1):
+        result = causalrep.discover(study, pair="pair", method="content-style", latents=12, resamples=0, jobs=1)
+    content, style = (result.latents[result.blocks[block]].to_numpy() for block in ("content", "style"))
+    assert explained(content, z).mean() > 0.9
+    assert explained(content, tint) < 0.02 < 0.9 < explained(style, tint)
+    swaps = result.model["sheet.swaps"].astype(float)
+    redness = swaps[..., 0].sum((2, 3)) / swaps.sum((2, 3, 4)).clip(1)
+    assert np.abs(redness[1:, 1:] - redness[0, 1:]).mean() < 0.05

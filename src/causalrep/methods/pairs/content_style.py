@@ -1,7 +1,7 @@
 """`content-style` (von Kügelgen et al. 2021): the block of latents that two views share.
 
 The paper aligns the views and maximises the entropy of a content of known size. Here an invertible encoder's likelihood
-does both, and each latent learns how far it moves between views, which gives the size.
+does both, and each latent learns how far it moves between views, which gives the size. Rich pictures go to `swapping`.
 """
 
 from __future__ import annotations
@@ -10,13 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.linalg import eigh
 from torch import Tensor, nn
 
-from causalrep.methods.pairs.pairing import check_pairing, differing, read_pairs, unpaired
+from causalrep.methods.pairs import swapping
+from causalrep.methods.pairs.pairing import Pairs, check_pairing, differing, read_pairs, unpaired
+from causalrep.methods.pairs.swapping import STILL, stillest_directions
+from causalrep.methods.rich_pictures import are_rich_pictures
 from causalrep.neural import Learnt, Prior, Task, learn
 from causalrep.neural.checks import AGREEMENT, graded
-from causalrep.neural.learning import reduce_study
+from causalrep.neural.learning import principal_rows, reduce_study
 from causalrep.neural.presenting import present
 from causalrep.neural.representation import transform
 from causalrep.options import Options
@@ -26,8 +28,6 @@ from causalrep.study import Study
 
 __all__ = ["fit", "transform"]
 
-# A smooth encoder undoes a mixing only so well: movements below this are all alike, and gain no likelihood.
-STILL = 0.02
 # (warn, fail) for content's movement. At these its two views correlate 0.96 and 0.84.
 MOVING = (0.2, 0.4)
 # (warn, fail) for the stillest style's movement over the loosest content's. Content's own members differ about twofold.
@@ -76,13 +76,25 @@ def _ladder(moved: np.ndarray) -> np.ndarray:
 
 
 def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
-    pairs, reduced = read_pairs(study, options), reduce_study(study, options)
+    pairs, (axes, x, complete, dimension) = read_pairs(study, options), principal_rows(study, options)
+    by_swapping = are_rich_pictures(study, dimension)
+    reduced = swapping.unreduced(axes, x, complete) if by_swapping else reduce_study(study, options)
     rows = differing(pairs, reduced)
     pairing = check_pairing(reduced.coordinates[rows])
     if pairing.status == "fail":
         return unpaired(study, pairs, pairing)
-    task = Task(prior=Views, examples=rows, start=lambda x, _: _stillest_directions(x[rows]), steps=STEPS, starts=2)
-    learnt = learn(reduced, options, task)
+    if not by_swapping:
+        task = Task(prior=Views, examples=rows, start=lambda x, _: stillest_directions(x[rows]), steps=STEPS, starts=2)
+        return _estimate(learn(reduced, options, task), rows, pairs, pairing, study, options)
+    learnt, network, held_out = swapping.learn_by_swapping(reduced, rows, dimension, options)
+    estimate = _estimate(learnt, held_out, pairs, pairing, study, options)
+    return swapping.with_swaps(estimate, network, reduced, study, held_out[:, 0])
+
+
+def _estimate(
+    learnt: Learnt, rows: np.ndarray, pairs: Pairs, pairing: Check, study: Study, options: Options
+) -> Estimate:
+    """The blocks are read from the pairs `rows`."""
     moved = movements(learnt.latents[rows])
     size, order = content_size(moved), np.argsort(moved, kind="stable")
     shown = present(_with_blocks_aligned(learnt, rows, order, size), study, options, order=order.tolist())
@@ -103,11 +115,6 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         blocks={"content": names[:size], "style": names[size:]},
         details={"pairs": len(pairs.rows)},
     )
-
-
-def _stillest_directions(x: np.ndarray) -> np.ndarray:
-    """The best linear encoder under the prior."""
-    return eigh(*(np.atleast_2d(np.cov(part.T)) for part in (x[:, 1] - x[:, 0], x.reshape(-1, x.shape[2]))))[1]
 
 
 def _with_blocks_aligned(learnt: Learnt, rows: np.ndarray, order: np.ndarray, size: int) -> Learnt:
