@@ -117,7 +117,7 @@ def train(
 
 def _round(before: Run, fitted: Examples, judged: Examples, schedule: Schedule, seed: int, device: str) -> Run:
     run = copy.deepcopy(before)  # an interrupted round leaves the run as it was
-    with seeded(seed, run.number, run.step + 1):
+    with seeded(seed, run.number, run.step + 1), _without_subnormals():
         objective = run.objective.to(device).train()
         parameters = [parameter for parameter in objective.parameters() if parameter.requires_grad]
         optimiser = torch.optim.Adam(parameters, schedule.rate, fused=True)
@@ -172,6 +172,17 @@ def _device(name: str | None) -> str:
             "--device cuda needs a GPU and a build of torch for it, and finds none. Leave it out to use the CPU."
         )
     return device
+
+
+@contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """A CPU is many times slower on numbers below 1e-38, which silent units produce. The caller's mode is kept."""
+    was_flushing = bool(torch.tensor(1e-30) * 1e-10 == 0)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_flushing)
 
 
 @contextmanager

@@ -73,7 +73,7 @@ class Decoder(nn.Module):
         landmarks, traits = features.split([2 * LANDMARKS, TRAITS], 1)
         away = self.centres - landmarks.reshape(count, 1, LANDMARKS, 2).transpose(2, 3).contiguous()
         x, y = (away / (BLOB * (3 * self.log_radius).exp())).unbind(2)
-        blob = (-(x.square() + y.square()) / 2).exp()
+        blob = (-(x * x + y * y) / 2).clamp(min=-30).exp()  # underflow is slow
         # The blob's slopes say where its centre is within a patch.
         cells = torch.cat([blob, 2 * x * blob, 2 * y * blob, self.traits(traits).view(count, rows * columns, -1)], 2)
         cells = silu(self.mix(2 * cells)).view(count, rows, columns, -1).permute(0, 3, 1, 2)
