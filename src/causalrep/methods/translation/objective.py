@@ -25,7 +25,7 @@ LARGEST_SHIFT, LARGEST_LOG_SCALE = 4.0, 2.0
 
 
 class MaskedMaps(nn.Module):
-    """z = ε + mask · f_u(ε), rising in each component. A mask that has reached zero stays there."""
+    """z = ε + mask · f_u(ε), rising in each component. A mask that has reached 0 or 1 stays there."""
 
     def __init__(self, domains: int, latents: int) -> None:
         super().__init__()

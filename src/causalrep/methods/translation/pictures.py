@@ -18,7 +18,7 @@ from causalrep.neural.trainer import Schedule, finishers, train
 from causalrep.options import Options
 from causalrep.study.pictures import Pictures, as_bytes
 
-LATENTS, STEPS = 32, 4800
+LATENTS, STEPS = 32, 3200
 MOST_SUMMARISED = 9000  # pictures whose noise the mixtures are fitted to
 MOST_CLUSTERS, ROWS_FOR_A_CLUSTER = 20, 120
 # The pictures tell less than this share of an idle component's variance. It is not reported, unless it changes.
