@@ -11,6 +11,10 @@ from torch.nn.functional import silu, softplus
 STRIDE, SHARPNESS = 0.3, 4.0
 
 
+def flow_units(features: int) -> int:
+    return max(32, 4 * features)
+
+
 class Flow(nn.Module):
     """A map of `features` onto as many: residual blocks, then a linear layer.
 
@@ -21,7 +25,7 @@ class Flow(nn.Module):
 
     def __init__(self, features: int, blocks: int = 3, units: int | None = None) -> None:
         super().__init__()
-        units = units or max(32, 4 * features)
+        units = units or flow_units(features)
         self.inward = nn.Parameter(torch.randn(blocks, features, units) / features**0.5)
         self.bias = nn.Parameter(torch.randn(blocks, units) / 2)
         self.outward = nn.Parameter(torch.zeros(blocks, units, features))

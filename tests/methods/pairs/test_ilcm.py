@@ -12,8 +12,10 @@ import causalrep
 from causalrep import InputError
 from causalrep.methods.pairs.ilcm import verdict
 from causalrep.methods.pairs.ilcm.priors import Explicit
+from causalrep.methods.pairs.ilcm.shear import Shear
 from causalrep.methods.pairs.ilcm.targets import are_hit
 from causalrep.methods.pairs.ilcm.training import causal_order
+from causalrep.neural.networks import Flow
 from causalrep.simulate import PairedSystem, matched_correlation, random_mixing, wrong_pairs
 
 PAIRS = 2500
@@ -101,6 +103,25 @@ def test_the_prior_is_a_density_of_the_row_after():
     noise, log_scale = prior.noises(z[:1])
     own = (-noise[0, 0].square() / 2 - log_scale[0, 0]).sum()
     np.testing.assert_allclose((prior.by_target(z) - own).exp().sum(0) * (axis[1] - axis[0]) ** 2, 1, atol=0.01)
+
+
+@given(st.integers(1, 6))
+def test_a_shear_keeps_volume_joins_the_flow_and_can_be_undone(latents):
+    torch.manual_seed(latents)
+    flow, shear, x = Flow(latents).requires_grad_(False), Shear(latents).requires_grad_(False), torch.randn(20, latents)
+    for array in (flow.outward, flow.offset, shear.outward):
+        array.normal_(0, 0.1)
+    (u, before), (z, after) = flow(x), shear.after(flow)(x)
+    for found, expected in [(z, shear(u)), (shear.undo(z), u), (after.det(), before.det())]:
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_a_shear_is_kept_only_where_it_removes_something():
+    torch.manual_seed(0)
+    shear, z = Shear(2).requires_grad_(False), torch.randn(1000, 2)
+    shear.outward.normal_(0, 0.5)
+    assert shear.is_needed(1, shear.undo(z))
+    assert not shear.is_needed(1, z)
 
 
 @given(st.permutations(range(4)))

@@ -17,6 +17,7 @@ ILCM = Declaration(
     accepts=frozenset({"latents", "device"}),
     most_columns=5000,
     is_neural=True,
+    model_version=2,
 )
 
 CONTENT_STYLE = Declaration(

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from causalrep.methods.pairs.ilcm.shear import Shear
 from causalrep.neural import Prior
 from causalrep.neural.edges import Regressions
 
@@ -64,12 +65,15 @@ class Implicit(Intervened):
 
 
 class Explicit(Intervened):
-    """The encoder gives the causal latents in a causal order, each a mean and a spread away from its noise."""
+    """Coordinates in a causal order, each a mean and a spread away from its noise. `shear` makes them the latents."""
 
     def __init__(self, latents: int) -> None:
         super().__init__(latents, error=0.15)
         self.mechanisms = Regressions(np.tri(latents, k=-1))
-        self.log_scale = nn.Parameter(torch.zeros(latents))
+        self.log_scale, self.shear = nn.Parameter(torch.zeros(latents)), Shear(latents)
+
+    def centred(self, after: Tensor) -> Tensor:
+        return self.shear(after) - self.mean
 
     def noises(self, z: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_spread = (part.reshape(z.shape) for part in self.mechanisms(z.flatten(0, 1)))

@@ -40,20 +40,20 @@ def clear_targets(noises: np.ndarray) -> np.ndarray:
     return np.where(first > np.maximum(CLEAR, DOMINANT * second), moved.argmax(1), -1)
 
 
-def are_hit(noises: np.ndarray) -> np.ndarray:
+def are_hit(noises: np.ndarray, beyond_errors: float = BEYOND_ERRORS) -> np.ndarray:
     """Which latents are the clear target of more pairs than errors would make them."""
     moved, targets = changes(noises), clear_targets(noises)
     counts = np.bincount(targets[targets >= 0], minlength=moved.shape[1])
     # Errors move a noise whatever else the pair does, so those beside a larger change show how common they are.
     errors = ((moved > CLEAR) & (moved < moved.max(1, keepdims=True))).sum(0)
-    return (counts >= max(FEWEST_HITS, SMALLEST_SHARE * counts.mean())) & (counts > BEYOND_ERRORS * errors)
+    return (counts >= max(FEWEST_HITS, SMALLEST_SHARE * counts.mean())) & (counts > beyond_errors * errors)
 
 
 class Targeting(NamedTuple):
     """The trained prior, for latents as the user gets them."""
 
     prior: Explicit
-    scale: np.ndarray  # the prior's latents = the shown ones * scale + centre
+    scale: np.ndarray  # the sheared latents = the shown ones * scale + centre
     centre: np.ndarray
     weights: np.ndarray  # (latents + 1,) each target's share of the pairs whose rows differ; the last is none
 
@@ -73,7 +73,7 @@ class Targeting(NamedTuple):
     def of(cls, model: dict[str, np.ndarray]) -> Targeting:
         with torch.random.fork_rng():
             prior = Explicit(len(model["targets.scale"]))
-        restore(prior, model, "prior")
+        restore(prior, arrays_of(prior.shear, "prior.shear") | model, "prior")  # models of version 1 have no shear
         return cls(prior, *(model[f"targets.{name}"] for name in cls._fields[1:]))
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -91,7 +91,7 @@ class Targeting(NamedTuple):
         return np.vstack([self.prior.by_target(part).numpy() for part in self._parts(z)]).astype(float)
 
     def _parts(self, z: np.ndarray) -> tuple[torch.Tensor, ...]:
-        return tensor(z * self.scale + self.centre).split(4096)
+        return tuple(map(self.prior.shear.undo, tensor(z * self.scale + self.centre).split(4096)))
 
 
 def _posterior(log_densities: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -12,12 +12,12 @@ from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 
 from causalrep.methods.pairs.ilcm.priors import Explicit, Implicit
-from causalrep.methods.pairs.ilcm.targets import are_hit, clear_targets
+from causalrep.methods.pairs.ilcm.targets import BEYOND_ERRORS, are_hit, clear_targets
 from causalrep.neural import Learnt, Task, learn
 from causalrep.neural.learning import Reduced, learnt_from
 from causalrep.neural.networks import tensor
 from causalrep.neural.objective import Likelihood
-from causalrep.neural.trainer import Schedule, finishers, held_out_mask, seeded, train
+from causalrep.neural.trainer import Schedule, finishers, held_out_mask, train
 from causalrep.options import Options
 from causalrep.stats.independence import features
 
@@ -26,20 +26,53 @@ MOST_STARTING_PAIRS = 20_000
 
 
 def find_latents(reduced: Reduced, rows: np.ndarray, options: Options) -> Learnt:
-    """Each restart goes through both stages, so that restarts test the order too."""
-    starts: list[Likelihood] = []
+    """Each restart goes through both stages, so that restarts test the order too.
+
+    The first stage is roughest for a latent with many causes, whose hits its errors can hide. So a doubtful latent is
+    first taken as hit, and only if the second stage does not bear that out is that stage repeated without it.
+    """
+    found: list[Learnt] = []
     for number in range(finishers(options)):
-        seed = options.seed + 1000 * number
-        noises = _learn_noises(reduced, rows, replace(options, seed=seed, resamples=0))
-        with seeded(seed):
-            starts.append(_solved(noises, rows))
-        if not noises.finished:
+        found.append(_learn_noises(reduced, rows, replace(options, seed=options.seed + 1000 * number, resamples=0)))
+        if not found[-1].finished:
             break
-    steps = int(LATENT_STEPS * max(1, (reduced.coordinates.shape[1] + 5) / 10)) if noises.finished else 1
-    schedule = Schedule(steps=steps, rate=6e-3, starts=len(starts), finishers=len(starts))
+    likely, sure = ([are_hit(own.latents[rows], beyond) for own in found] for beyond in (1, BEYOND_ERRORS))
+    learnt = _learn_latents(found, likely, rows, options)
+    if np.array_equal(likely, sure) or not learnt.finished:
+        return learnt
+    assert isinstance(learnt.prior, Explicit)
+    hits = are_hit(learnt.prior.noises(learnt.prior.shear.undo(tensor(learnt.latents[rows])))[0].numpy()).sum()
+    return learnt if hits >= np.sum(likely, axis=1).max() else _learn_latents(found, sure, rows, options)
+
+
+def _learn_latents(found: list[Learnt], hits: list[np.ndarray], rows: np.ndarray, options: Options) -> Learnt:
+    reduced, finished = found[0].reduced, found[-1].finished
+    steps = int(LATENT_STEPS * max(1, (reduced.coordinates.shape[1] + 5) / 10)) if finished else 1
+    schedule = Schedule(steps=steps, rate=6e-3, starts=len(found), finishers=len(found))
     examples, held_out = [reduced.coordinates[rows]], held_out_mask(len(rows), options.seed)
-    runs = train(lambda number: starts[number], examples, held_out, schedule, options, "Learning the mechanisms")
-    return learnt_from(reduced, runs, noises.finished and all(run.finished for run in runs))
+    runs = train(
+        lambda n: _solved(found[n], hits[n], rows), examples, held_out, schedule, options, "Learning mechanisms"
+    )
+    for run in runs:
+        assert isinstance(run.objective, Likelihood)
+        _join_shear(run.objective, examples[0])
+    return learnt_from(reduced, runs, finished and all(run.finished for run in runs))
+
+
+def _join_shear(trained: Likelihood, pairs: np.ndarray) -> None:
+    """Move the shear into the flow, for the latents that need it. `pairs` are coordinates (pairs, 2, latents)."""
+    prior, u = (
+        trained.prior,
+        trained.flow.encode(tensor(pairs[:MOST_STARTING_PAIRS]).flatten(0, 1)).unflatten(0, (-1, 2)),
+    )
+    assert isinstance(prior, Explicit)
+    targets = prior.by_target(u).argmax(1)
+    for k in range(u.shape[2]):
+        hit = u[targets == k, 1]
+        if not prior.shear.is_needed(k, hit):
+            prior.mean[k] -= (prior.shear(hit) - hit)[:, k].mean().nan_to_num()
+            prior.shear.outward[:, k] = 0
+    trained.flow = prior.shear.after(trained.flow)
 
 
 def _learn_noises(reduced: Reduced, rows: np.ndarray, options: Options) -> Learnt:
@@ -73,10 +106,10 @@ def causal_order(noises: np.ndarray, targets: np.ndarray, is_hit: np.ndarray) ->
     return order
 
 
-def _solved(learnt: Learnt, rows: np.ndarray) -> Likelihood:
+def _solved(learnt: Learnt, is_hit: np.ndarray, rows: np.ndarray) -> Likelihood:
     """The same noises in terms of causal latents, by the linear part of the paper's solution functions."""
     noises = learnt.latents[rows]
-    targets, is_hit = clear_targets(noises), are_hit(noises)
+    targets = clear_targets(noises)
     order, count = causal_order(noises[:, 1], targets, is_hit), noises.shape[2]
     noises, solution = noises[..., order], np.eye(count)  # latents = noises @ solution
     for k in np.flatnonzero(is_hit[order]):
