@@ -18,13 +18,15 @@ def figure(predicted, y, classes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--wide", action="store_true", help="24 latents, mixed linearly, which icarl splits in blocks")
     arguments = parser.parse_args()
     print("| Target | True causes | `icarl` | `irm` | `pooled` | Seconds for `icarl` |")
     for name, classes in TARGETS.items():
         rows = []
         for seed in range(arguments.seeds):
             rng = np.random.default_rng([seed, classes])
-            system = SpuriousSystem.random(rng, 2, 2, classes=classes, columns=8)
+            sizes = {"causes": 6, "unrelated": 16, "layers": 0} if arguments.wide else {"columns": 8}
+            system = SpuriousSystem.random(rng, classes=classes, **sizes)
             table, later = system.sample(rng, 5, 3000, (0.2, 2.0)).table, system.sample(rng, 1, 4000, (-1.5, -1.5))
             y, figures, seconds = later.table["y"], [], []
             for method in ("icarl", "irm", "pooled"):

@@ -9,6 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from causalrep.errors import listing
 from causalrep.graph import Edge
+from causalrep.methods.nonlinear.sparse_ica import pixels
 from causalrep.methods.nonlinear.sparse_ica.support import support_of
 from causalrep.methods.nonlinear.sparse_ica.training import (
     network_of,
@@ -17,7 +18,7 @@ from causalrep.methods.nonlinear.sparse_ica.training import (
     slopes_at,
     train_sparse,
 )
-from causalrep.methods.nonlinear.sparse_ica.verdict import judge
+from causalrep.methods.nonlinear.sparse_ica.verdict import SIDE_INFORMATION, judge
 from causalrep.neural.autoencoder import encoded
 from causalrep.neural.checks import check_independence
 from causalrep.neural.learning import Learnt, Reduced, matched_to, reduce_study
@@ -34,6 +35,8 @@ __all__ = ["cannot_set", "fit", "measurements_after", "transform"]
 
 def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
     reduced = reduce_study(study, options)
+    if study.codec is not None:
+        return _fit_pictures(study, reduced, options)
     values = np.vstack([chunk.values for chunk in study.chunks()])[reduced.complete]
     runs = train_sparse(reduced, ((values - reduced.axes.centre) / reduced.axes.scale).astype(np.float32), options)
     shown = present(_learnt(reduced, runs), study, options)
@@ -61,6 +64,28 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         unplaced={name: "it depends on no latent" for name, own in zip(study.names, support) if not own.any()},
     )
     return replace(estimate, strongest={})  # the edges say which columns belong to a latent
+
+
+def _fit_pictures(study: Study, reduced: Reduced, options: Options) -> Estimate:
+    """The verdict rests on a decoder without the penalty, which would also clear true slopes of a noisy pixel."""
+    pictures, codec = study.pictures, study.codec
+    assert pictures is not None and codec is not None
+    chosen = pixels.telling_pixels(pictures, options.seed)
+    shades = pixels.shades_at(pictures, chosen)
+    runs = train_sparse(reduced, (shades - shades.mean(0)) / shades.std(0), options)
+    shown = present(_learnt(reduced, runs), study, options)
+    latents = shown.learnt.latents
+    read = rows_to_read(latents, options.seed)[: pixels.MOST_READ]
+    slopes, maps = pixels.slopes_of(lambda z: codec.decode(shown.representation.decode(z)), read, chosen)
+    claim, checks = judge(second_moments(slopes / shades.std(0)[:, None, None]), shown.names, options.seed)
+    panel, arrays = pixels.support_sheet(maps, shown.names)
+    return shown.estimate(
+        replace(claim, to_improve=[SIDE_INFORMATION] * (claim.level != "full")),
+        [*checks, check_independence(latents, shown.names, "across the rows", "independence")],
+        model=arrays,
+        panels=[panel],
+        notes=[f"Sparsity was sought and judged in {len(chosen)} telling pixels, which the checks call columns."],
+    )
 
 
 def _learnt(reduced: Reduced, runs: list[Run]) -> Learnt:

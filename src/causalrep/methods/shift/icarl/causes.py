@@ -87,7 +87,8 @@ def _less_one(members: Members) -> list[Members]:
 
 
 def _search(sample: Sample) -> dict[Members, Invariance]:
-    count, tried = sample.latents.shape[1], {}
+    count = sample.latents.shape[1]
+    tried: dict[Members, Invariance] = {}
     level = [tuple(range(count))]
     while level:
         tried |= {members: invariance(sample, members) for members in level}
