@@ -90,9 +90,8 @@ def _settings(fitted: Result, given: Mapping[str, float | str]) -> dict[str, flo
             raise InputError(f"There is no latent {name!r}. {suggestion(name, latents)}")
         settings[name] = float(pd.to_numeric(value, errors="coerce"))
         if not np.isfinite(settings[name]):
-            raise InputError(
-                f"{name} cannot be set to {value!r}. Give a number, in standard deviations, as in {name}=-1.5."
-            )
+            units = "the label's own units (0 or 1 if it is binary)" if fitted.options.labels else "standard deviations"
+            raise InputError(f"{name} cannot be set to {value!r}. Give a number, in {units}, as in {name}=1.")
     return settings
 
 
