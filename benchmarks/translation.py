@@ -55,8 +55,8 @@ def by_likelihood(split: Split, seed: int, device: str, **options: float) -> tup
 
 def save_sheets(folder: Path, name: str, result: causalrep.Result, split: Split) -> None:
     names = list(split.held_out)
-    each = SHOWN // len(names)
-    given = np.concatenate([split.held_out[own][0][k * each : (k + 1) * each] for k, own in enumerate(names)])
+    each, rng = SHOWN // len(names), np.random.default_rng(0)
+    given = np.concatenate([rng.choice(split.held_out[own][0], each, replace=False) for own in names])
     data = {"images": given, "domain": np.repeat(names, each)}
     grid = np.array([given, *(causalrep.translate(result, data, own).pictures for own in names)])
     causalrep.save_sheet(folder / f"translate-{name}.png", grid, ["given", *(f"to {own}" for own in names)])

@@ -17,8 +17,11 @@ from causalrep.methods.translation.networks import Encoder, Generator
 from causalrep.methods.translation.objective import MaskedMaps
 from causalrep.methods.translation.pictures import LATENTS
 
-STEPS, BATCH, RATE = 2400, 64, 1e-3  # about the processor time of the likelihood
+STEPS, BATCH, RATE = 2000, 64, 1e-3  # about the processor time of the likelihood
 SPARSITY = 0.01
+DARK = -2  # added to the logits, so that the first pictures are about as dark as digits
+# The generator is slower than its critic, and kept from saturating, where it would get no gradient.
+SLOWER, LARGEST_LOGIT = 0.4, 6
 
 
 def fit_adversarial(
@@ -42,7 +45,7 @@ def fit_adversarial(
     optimisers = {part: torch.optim.Adam(part.parameters(), RATE, (0.5, 0.99), fused=True) for part in everything}
 
     def descend(part: nn.Module, loss: Tensor, left: float) -> None:
-        optimisers[part].param_groups[0]["lr"] = RATE * min(1, 2 * left)
+        optimisers[part].param_groups[0]["lr"] = RATE * min(1, 2 * left) * (SLOWER if part is drawing else 1)
         optimisers[part].zero_grad()
         loss.backward(inputs=list(part.parameters()))
         optimisers[part].step()
@@ -56,19 +59,21 @@ def fit_adversarial(
 
     for step in range(STEPS):
         shades, domain, noise = batch()
-        drawn = generator(maps(noise, domain)).sigmoid()
+        logits = generator(maps(noise, domain)) + DARK
+        drawn, saturation = logits.sigmoid(), (logits.abs() - LARGEST_LOGIT).relu().square().mean()
         told = softplus(realness(drawn.detach(), domain)) + softplus(-realness(shades, domain))
         descend(critic, told.mean(), 1 - step / STEPS)
-        descend(drawing, softplus(-realness(drawn, domain)).mean() + SPARSITY * maps.size(), 1 - step / STEPS)
+        loss = softplus(-realness(drawn, domain)).mean() + SPARSITY * maps.size() + saturation
+        descend(drawing, loss, 1 - step / STEPS)
     for step in range(STEPS // 2):
         shades, domain, _ = batch()
         noise = encoder(shades)
-        misfit = binary_cross_entropy_with_logits(generator(maps(noise, domain)), shades, reduction="sum")
+        misfit = binary_cross_entropy_with_logits(generator(maps(noise, domain)) + DARK, shades, reduction="sum")
         descend(encoder, (misfit + noise.square().sum() / 2) / BATCH, 1 - 2 * step / STEPS)
     everything.cpu().eval().requires_grad_(False)
 
     def translate(given: np.ndarray, source: str, target: str) -> np.ndarray:
         z = maps(encoder(torch.tensor(given) / 255), torch.full((len(given),), list(names).index(target)))
-        return (255 * generator(z).sigmoid()).round().byte().numpy()
+        return (255 * (generator(z) + DARK).sigmoid()).round().byte().numpy()
 
     return translate

@@ -95,7 +95,7 @@ def _drawn(fitted: Result, count: int, rng: np.random.Generator) -> Translation:
     if not isinstance(count, Integral) or isinstance(count, bool) or not 1 <= count <= most:
         raise InputError(f"--draw must be a whole number from 1 to {most:,}, not {count!r}.")
     translator, env = translator_of(fitted), fitted.details["env"]
-    parts = (np.concatenate(translator.draw(len(span), rng)) for span in spans(count))  # type: ignore[arg-type]
+    parts = (np.concatenate(translator.draw(len(span), rng)) for span in spans(count))
     rows = pd.DataFrame({_free("tuple", [env]): np.repeat(np.arange(1, count + 1), len(names)), env: names * count})
     return Translation(*_gathered(fitted, parts, len(rows)), rows, _doubts(fitted))
 

@@ -15,7 +15,9 @@ def sheets(
     translator: PictureTranslator, trial: Trial, names: list[str], latents: list[str], rng: np.random.Generator
 ) -> list[tuple[Sheet, np.ndarray]]:
     each = max(1, SHOWN // len(names))
-    rows = np.concatenate([np.flatnonzero(trial.source == k)[:each] for k in range(len(names))])[:SHOWN]
+    rows = np.concatenate([rng.permutation(np.flatnonzero(trial.source == k))[:each] for k in range(len(names))])[
+        :SHOWN
+    ]
     given, source = trial.given[rows], trial.source[rows]
     translated = [translator.translate(given, source, np.full(len(rows), k), rng) for k in range(len(names))]
     translations = Sheet(
