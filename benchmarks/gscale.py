@@ -9,7 +9,7 @@ import pandas as pd
 from common import print_table, timed
 
 from causalrep import discover
-from causalrep.methods.interventions.gscale.supplied import discover_with_scores
+from causalrep.known_scores import discover_with_scores
 from causalrep.simulate import NonlinearExperiment, matched_correlation, wrong_pairs
 
 OPTIONS = {"env": "env", "control": "control", "interventions": "hard", "latents": 5, "resamples": 0, "jobs": 1}

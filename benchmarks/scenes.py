@@ -13,7 +13,7 @@ import pandas as pd
 from common import print_table, timed
 
 from causalrep import Result, discover
-from causalrep.pictures.png import save_sheet
+from causalrep.png import save_sheet
 from causalrep.simulate import Balls, Circuit, matched_correlation, wrong_pairs
 
 CLIPS, FRAMES, PAIRS = 200, 100, 10_000

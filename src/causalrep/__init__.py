@@ -11,15 +11,15 @@ if TYPE_CHECKING:
     from causalrep.discovery import discover as discover
     from causalrep.errors import InputError as InputError
     from causalrep.examples import example as example
+    from causalrep.folder import load as load
     from causalrep.graph import Edge as Edge
     from causalrep.graph import Graph as Graph
     from causalrep.graph.knowledge import Knowledge as Knowledge
     from causalrep.methods import METHODS as METHODS
     from causalrep.options import Options as Options
-    from causalrep.pictures.png import save_sheet as save_sheet
     from causalrep.planning import plan as plan
+    from causalrep.png import save_sheet as save_sheet
     from causalrep.result import Result as Result
-    from causalrep.result.folder import load as load
     from causalrep.reuse import apply as apply
     from causalrep.study import Study as Study
     from causalrep.translation import translate as translate
@@ -35,13 +35,13 @@ _HOMES = {
     "Options": "options",
     "Result": "result",
     "Knowledge": "graph.knowledge",
-    "load": "result.folder",
+    "load": "folder",
     "apply": "reuse",
     "whatif": "counterfactual",
     "translate": "translation",
     "combine": "combination",
     "plan": "planning",
-    "save_sheet": "pictures.png",
+    "save_sheet": "png",
     "Study": "study",
 }
 __all__ = sorted(_HOMES)

@@ -12,7 +12,7 @@ from causalrep.methods import choose_method
 from causalrep.methods.declaration import Declaration
 from causalrep.methods.shift.labelled import has_unlabelled_domain
 from causalrep.options import Options
-from causalrep.pictures.presenting import in_pictures, with_codec_checks
+from causalrep.picture_output.presenting import in_pictures, with_codec_checks
 from causalrep.pictures.stage import encode
 from causalrep.progress import report
 from causalrep.provenance import provenance

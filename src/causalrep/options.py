@@ -48,6 +48,7 @@ class Options:
     device: str | None = None
     resamples: int | None = None
     jobs: int | None = None
+    scheduler: str | None = None
     seed: int = 0
 
     @classmethod

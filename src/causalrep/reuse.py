@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError
+from causalrep.folder import load
 from causalrep.methods import METHODS
 from causalrep.methods.declaration import Cautioning, Implementation, Predicting
 from causalrep.options import Options
 from causalrep.pictures.stage import with_codes_like
 from causalrep.result import Estimate, Result, Scores
-from causalrep.result.folder import load
 from causalrep.study import Study, read_like
 from causalrep.study.picture_study import read_pictures_like
 from causalrep.study.several import read_domain_like

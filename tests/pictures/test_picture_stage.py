@@ -17,7 +17,7 @@ from causalrep.cli import main
 from causalrep.estimators import VAE, Pooled
 from causalrep.methods import choose_method
 from causalrep.neural.pictures import codec
-from causalrep.pictures.fidelity import check_pictures
+from causalrep.neural.pictures.fidelity import check_pictures
 from causalrep.report import render
 
 QUICK = {"resamples": 0, "jobs": 1}
@@ -133,7 +133,7 @@ def test_the_report_holds_each_picture_of_a_traversal_and_the_latent_rises_along
 
 def test_a_latent_that_whatif_refuses_is_not_drawn_as_an_intervention(trained, spots):
     from causalrep.graph import Edge
-    from causalrep.pictures.sheets import latent_sheets
+    from causalrep.picture_output.sheets import latent_sheets
     from causalrep.reuse import read_new_rows
 
     linked = replace(trained, graph=replace(trained.graph, edges=(Edge("L1", "L2", directed=False),)))

@@ -5,10 +5,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from causalrep.folder import load
 from causalrep.graph import Edge, Graph
 from causalrep.report import figures, render
 from causalrep.report.layout import Box, arrange
-from causalrep.result.folder import load
 from causalrep.result.panels import Lines
 
 

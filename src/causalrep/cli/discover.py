@@ -60,7 +60,7 @@ def discover(data: tuple[Path, ...], out: Path, **options: Any) -> None:
     Pictures are an .npy or .npz array, a table with a column of paths, or a folder.
     """
     with working():
-        from causalrep.result.folder import check_folder
+        from causalrep.folder import check_folder
 
         check_folder(out, data)
         result = causalrep.discover(data, **options)

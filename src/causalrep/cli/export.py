@@ -15,7 +15,7 @@ from causalrep.cli.terminal import working
 def export(folder: Path, format: str) -> None:
     """Print the graph of the result in DIR, for use in another tool."""
     with working():
-        from causalrep.result.folder import load
+        from causalrep.folder import load
 
         text = load(folder, tables=False).export(format)
     # As bytes, so that it is UTF-8 whatever the terminal's encoding.

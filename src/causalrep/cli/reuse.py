@@ -46,7 +46,7 @@ def _assignments(entries: tuple[str, ...], example: str) -> dict[str, str]:
 def apply(result: Path, data: Path, out: Path, **options: Any) -> None:
     """Score the rows of DATA with the result in DIR. Columns are matched by name."""
     with working():
-        from causalrep.result.folder import table_files
+        from causalrep.folder import table_files
 
         check_writable(out, "apply", names := ["latents.csv", "rows.csv", "predictions.csv"])
         check_keeps(out, names, [data])
@@ -62,7 +62,7 @@ def apply(result: Path, data: Path, out: Path, **options: Any) -> None:
 def whatif(result: Path, data: Path, out: Path, settings: tuple[str, ...], **options: Any) -> None:
     """The measurements or pictures that the rows of DATA would have had with a latent set to a value."""
     with working(), TemporaryDirectory() as scratch:
-        from causalrep.pictures.counterfactuals import FILES, picture_files
+        from causalrep.picture_output.counterfactuals import FILES, picture_files
         from causalrep.spreadsheet import to_csv
 
         fitted = causalrep.load(result, tables=False)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError
-from causalrep.methods.table.scores import fill_in
+from causalrep.stats.gaps import fill_in
 from causalrep.study import Study
 
 # A direction with less than this share of the largest one's variance is rounding.

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from causalrep.graph import Edge, Graph, latent_names
-from causalrep.methods.strongest import strongest_columns
 from causalrep.neural.autoencoder import encoded, fit_decoder
 from causalrep.neural.checks import core_checks
 from causalrep.neural.learning import Learnt
@@ -20,6 +19,7 @@ from causalrep.neural.trainer import held_out_mask
 from causalrep.options import Options
 from causalrep.result import Check, Estimate, Identifiability
 from causalrep.result.panels import Heatmap, Panel
+from causalrep.result.strongest import strongest_columns
 from causalrep.study import Study
 
 MOST_TRAVERSED_COLUMNS = 60

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from causalrep.errors import InputError, listing
+from causalrep.folder import load
 from causalrep.options import MOST_LATENTS
 from causalrep.planning.evidence import RANK, Shortfall, under_misfit
 from causalrep.planning.hypothesis import Experiments, GraphLike, Hypothesis, read_experiments, read_hypothesis
@@ -20,7 +21,6 @@ from causalrep.planning.identification import (
 )
 from causalrep.planning.proposal import Plan, Step
 from causalrep.result import Result
-from causalrep.result.folder import load
 
 
 @dataclass(frozen=True)

@@ -157,7 +157,7 @@ class Result(Estimate):
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the result files."""
-        from causalrep.result.folder import save
+        from causalrep.folder import save
 
         save(self, folder)
 

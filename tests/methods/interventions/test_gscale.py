@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 import causalrep
 from causalrep.errors import InputError
 from causalrep.estimators import GSCALE
+from causalrep.known_scores import discover_with_scores
 from causalrep.methods.interventions.gscale import verdict
 from causalrep.methods.interventions.gscale.changes import distances, joint_features
 from causalrep.methods.interventions.gscale.coupling import Design, couple
 from causalrep.methods.interventions.gscale.likelihood import Intervened, _likeliest_targets, _rival_order
 from causalrep.methods.interventions.gscale.linear import check_order, unmix
 from causalrep.methods.interventions.gscale.scores import Scores, parent_shares
-from causalrep.methods.interventions.gscale.supplied import discover_with_scores
 from causalrep.methods.interventions.gscale.warps import fit_warps
 from causalrep.neural.edges import read_edges
 from causalrep.options import Options

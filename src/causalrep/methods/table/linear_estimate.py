@@ -8,11 +8,11 @@ from typing import Any
 from causalrep.graph.equivalence import Pattern
 from causalrep.graph.rules import Rules
 from causalrep.methods.table.checks import check_fit, check_sample_size
+from causalrep.methods.table.latent_graph.constraints import Constraints
+from causalrep.methods.table.latent_graph.naming import Named, name_graph
+from causalrep.methods.table.latent_graph.scoring import Scored
 from causalrep.methods.table.linearity import check_linearity
 from causalrep.methods.table.panels import fit_panels
-from causalrep.methods.table.rlcd.constraints import Constraints
-from causalrep.methods.table.rlcd.naming import Named, name_graph
-from causalrep.methods.table.rlcd.scoring import Scored
 from causalrep.methods.table.scores import scoring_model
 from causalrep.methods.table.screening import Screened
 from causalrep.options import Options

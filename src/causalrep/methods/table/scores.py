@@ -9,8 +9,8 @@ import numpy as np
 from causalrep.errors import InputError, listing
 from causalrep.result import Estimate
 from causalrep.stats.correlations import LEAST_RELIABILITY, Pairs, covariate_weights, measure_pairs
+from causalrep.stats.gaps import fill_in
 from causalrep.study import Chunk, Study
-from causalrep.study.study import CHUNK_CELLS
 
 FEWEST_TO_STANDARDISE = 30
 
@@ -98,19 +98,3 @@ def standardise(chunk: Chunk, model: Mapping[str, np.ndarray]) -> np.ndarray:
         covariates = np.nan_to_num((chunk.covariates - model["centre"][p:]) / model["scale"][p:])
         values = (values - covariates @ model["adjustment"]) / model["adjusted_scale"]
     return values
-
-
-def fill_in(values: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """Replace each NaN by its expectation given the rest of its row. Rows with as many gaps are solved together."""
-    gaps = np.isnan(values)
-    if not gaps.any():
-        return values
-    filled, counts = np.where(gaps, 0.0, values), gaps.sum(1)
-    pull = filled @ precision
-    for count in np.unique(counts[counts > 0]):
-        alike = np.flatnonzero(counts == count)
-        for rows in np.array_split(alike, -(-len(alike) * count**2 // CHUNK_CELLS)):
-            where = np.nonzero(gaps[rows])[1].reshape(len(rows), count)
-            among = precision[where[:, :, None], where[:, None, :]]
-            filled[rows[:, None], where] = -np.linalg.solve(among, pull[rows[:, None], where][..., None])[..., 0]
-    return filled

@@ -20,8 +20,8 @@ from causalrep.methods.translation.sheets import sheets
 from causalrep.methods.translation.tables import TableTranslator, fit_table
 from causalrep.methods.translation.translator import Domains, Translator, batches, read_domains, rows_of, sparsity_of
 from causalrep.neural.checks import check_finished
+from causalrep.neural.pictures.fidelity import check_pictures
 from causalrep.options import Options
-from causalrep.pictures.fidelity import check_pictures
 from causalrep.result import Check, Estimate, Identifiability
 from causalrep.study import Study
 

@@ -9,8 +9,7 @@ import pandas as pd
 
 from causalrep.errors import InputError
 from causalrep.graph import Edge, Graph, latent_names
-from causalrep.methods.interventions import reduction
-from causalrep.methods.strongest import strongest_columns
+from causalrep.methods import reduction
 from causalrep.methods.unpaired import checks, pure_children, verdict
 from causalrep.methods.unpaired.joint import JointMixing
 from causalrep.methods.unpaired.matching import Matcher
@@ -20,6 +19,7 @@ from causalrep.methods.unpaired.sources import Domain, separate
 from causalrep.options import Options
 from causalrep.progress import report
 from causalrep.result import Estimate
+from causalrep.result.strongest import strongest_columns
 from causalrep.study import Study
 
 

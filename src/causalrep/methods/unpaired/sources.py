@@ -10,7 +10,7 @@ from scipy.special import chdtri
 from scipy.stats import rankdata
 
 from causalrep.errors import InputError
-from causalrep.methods.interventions import reduction
+from causalrep.methods import reduction
 from causalrep.methods.unpaired.shapes import gaussian_shape, gaussianity, shape_of
 from causalrep.stats.ica import Components, ica
 from causalrep.study import Study

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from causalrep.methods.interventions.gscale.changes import distances, joint_features
-from causalrep.methods.interventions.reduction import Reduction
-from causalrep.methods.interventions.reduction.sample import Model
+from causalrep.methods.reduction import Reduction
+from causalrep.methods.reduction.sample import Model
 
 # The noise counts as at least this share of the strongest axis. With less, encoder and decoder hold each other so
 # tightly that the interventions cannot reshape the latents.

@@ -8,8 +8,8 @@ import numpy as np
 
 from causalrep.errors import InputError
 from causalrep.graph import Graph
+from causalrep.methods import reduction
 from causalrep.methods.environments import environments
-from causalrep.methods.interventions import reduction
 from causalrep.methods.interventions.dvae import baseline, training, verdict
 from causalrep.methods.interventions.dvae.coordinates import changed, coordinates, fit_axes
 from causalrep.methods.interventions.dvae.labels import Design, padded, read_design
@@ -18,7 +18,7 @@ from causalrep.methods.interventions.dvae.presenting import with_latents
 from causalrep.methods.interventions.dvae.profiles import Profiles
 from causalrep.methods.interventions.dvae.start import MOST_LATENTS
 from causalrep.methods.interventions.dvae.structure import encode
-from causalrep.methods.interventions.reduction.sample import Model, group_means
+from causalrep.methods.reduction.sample import Model, group_means
 from causalrep.neural.trainer import Run
 from causalrep.options import Options
 from causalrep.progress import report

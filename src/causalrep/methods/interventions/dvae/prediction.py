@@ -13,7 +13,7 @@ from scipy.stats import qmc
 from causalrep.methods.interventions.dvae.labels import padded
 from causalrep.methods.interventions.dvae.network import Autoencoder
 from causalrep.methods.interventions.dvae.profiles import Profiles
-from causalrep.methods.interventions.reduction.sample import Model
+from causalrep.methods.reduction.sample import Model
 from causalrep.neural.networks import arrays_of, restore, tensor
 
 DRAWS, CONDITIONS_AT_ONCE = 512, 32

@@ -22,11 +22,11 @@ from causalrep.methods.interventions.dvae.structure import (
     without_cycles,
 )
 from causalrep.methods.interventions.dvae.training import Examples
-from causalrep.methods.interventions.reduction.sample import group_means
-from causalrep.methods.strongest import strongest_columns
+from causalrep.methods.reduction.sample import group_means
 from causalrep.neural.networks import tensor
 from causalrep.result import Estimate
 from causalrep.result.panels import Heatmap
+from causalrep.result.strongest import strongest_columns
 
 
 def with_latents(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from causalrep.methods.interventions.reduction.sample import Model, group_sums, terms_of
+from causalrep.methods.reduction.sample import Model, group_sums, terms_of
 from causalrep.study import Study
 
 

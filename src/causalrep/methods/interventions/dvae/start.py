@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from causalrep.methods.interventions.dvae.network import UNITS, Autoencoder
-from causalrep.methods.interventions.reduction.sample import group_means
+from causalrep.methods.reduction.sample import group_means
 from causalrep.neural.networks import tensor
 
 MOST_LATENTS = 24

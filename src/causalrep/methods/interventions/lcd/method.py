@@ -6,18 +6,18 @@ import numpy as np
 
 from causalrep.errors import InputError, listing
 from causalrep.graph import Graph, latent_names
+from causalrep.methods import reduction
 from causalrep.methods.environments import Environments, environments
-from causalrep.methods.interventions import reduction
 from causalrep.methods.interventions.lcd import naming, verdict
 from causalrep.methods.interventions.lcd.judging import goodness
 from causalrep.methods.interventions.lcd.likelihood import Design, maximise
 from causalrep.methods.interventions.lcd.moments import Moments, measure
 from causalrep.methods.interventions.lcd.panels import panels
 from causalrep.methods.interventions.lcd.routes import find_model
-from causalrep.methods.strongest import strongest_columns
 from causalrep.options import Options
 from causalrep.progress import report
 from causalrep.result import Check, Estimate
+from causalrep.result.strongest import strongest_columns
 from causalrep.result.verdict import held_out_check
 from causalrep.study import Study
 

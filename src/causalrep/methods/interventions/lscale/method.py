@@ -10,8 +10,8 @@ import numpy as np
 
 from causalrep.errors import InputError, import_extra, listing
 from causalrep.graph import Edge, Graph, latent_names
+from causalrep.methods import reduction
 from causalrep.methods.environments import Environments, environments
-from causalrep.methods.interventions import reduction
 from causalrep.methods.interventions.lcd import method as lcd
 from causalrep.methods.interventions.lcd.moments import LEVEL, Moments, measure
 from causalrep.methods.interventions.lcd.panels import panels
@@ -20,10 +20,10 @@ from causalrep.methods.interventions.lscale import verdict
 from causalrep.methods.interventions.lscale.encoder import ancestors, causal_order, unmix
 from causalrep.methods.interventions.lscale.scores import tests
 from causalrep.methods.interventions.lscale.sinks import Change
-from causalrep.methods.strongest import strongest_columns
 from causalrep.options import Options
 from causalrep.progress import report
 from causalrep.result import Check, Estimate
+from causalrep.result.strongest import strongest_columns
 from causalrep.study import Study
 
 # The features grow as the square of the latents, and the search as the square of the environments.

@@ -16,7 +16,6 @@ from causalrep.methods.labels.causalvae.structure import Structure, edges_of, fi
 from causalrep.methods.labels.causalvae.training import fit_decoder, fit_encoders, fit_mask_layer, fit_rest_prior
 from causalrep.methods.labels.causalvae.using import cannot_set, cautions, latents_after, measurements_after, transform
 from causalrep.methods.labels.concepts import Concepts, read_concepts
-from causalrep.methods.strongest import strongest_columns
 from causalrep.neural.checks import check_finished, check_reconstruction
 from causalrep.neural.columns import principal_axes
 from causalrep.neural.trainer import held_out_mask
@@ -24,6 +23,7 @@ from causalrep.options import Options
 from causalrep.progress import report
 from causalrep.result import Check, Estimate
 from causalrep.result.panels import Listing
+from causalrep.result.strongest import strongest_columns
 from causalrep.study import Study
 
 __all__ = ["cannot_set", "cautions", "fit", "latents_after", "measurements_after", "transform"]

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from causalrep.methods.nonlinear.verdict import by_group, distinct_changes
 from causalrep.methods.shift.icarl.causes import ERRORS, NEGLIGIBLE_DRIFT, Choice, Members
 from causalrep.methods.shift.icarl.invariance import Sample
 from causalrep.neural.checks import check_independence
 from causalrep.result import Check, Identifiability
 from causalrep.result.panels import Listing
+from causalrep.stats.variability import by_group, distinct_changes
 
 MOST_LISTED = 8
 # A continuous target is cut into so many bands; a domain's band or class needs so many rows for a mean and a spread.

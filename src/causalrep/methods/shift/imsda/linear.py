@@ -18,10 +18,10 @@ from causalrep.methods.shift.imsda.verdict import judge
 from causalrep.methods.shift.imsda.views import MOST_ROWS, View
 from causalrep.methods.shift.kernel import Kernel
 from causalrep.methods.shift.labelled import Labelled
-from causalrep.methods.strongest import strongest_columns
 from causalrep.options import Options
 from causalrep.progress import report
 from causalrep.result import Estimate
+from causalrep.result.strongest import strongest_columns
 from causalrep.study import Study
 
 TINY = 1e-300

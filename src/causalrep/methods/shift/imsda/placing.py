@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import softmax
 
 from causalrep.errors import listing
-from causalrep.methods.nonlinear.verdict import by_group
 from causalrep.result import Estimate
+from causalrep.stats.variability import by_group
 from causalrep.study import Study
 
 # From fewer rows without labels, a domain's place is uncertain by more than a fifth of a spread.

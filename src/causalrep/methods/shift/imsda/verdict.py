@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalrep.methods.nonlinear.verdict import by_group, distinct_changes
 from causalrep.neural.checks import check_independence, graded
 from causalrep.result import Check, Identifiability, Level
 from causalrep.result.panels import Heatmap
 from causalrep.stats.independence import features
+from causalrep.stats.variability import by_group, distinct_changes
 
 # A latent changes from this dependence on the domain: as much as means that are 0.15 of its spread apart would give.
 CHANGES = 0.02

@@ -8,11 +8,11 @@ from itertools import combinations
 import numpy as np
 
 from causalrep.errors import InputError
-from causalrep.methods.table.rlcd.clusters import LARGEST_COVER, find_causal_clusters
-from causalrep.methods.table.rlcd.routes import find_structure
-from causalrep.methods.table.rlcd.scoring import Proposal, Scored, Scorer, carry_over
-from causalrep.methods.table.rlcd.simple_structure import simple_structure
-from causalrep.methods.table.rlcd.structure import Structure
+from causalrep.methods.table.latent_graph.clusters import LARGEST_COVER, find_causal_clusters
+from causalrep.methods.table.latent_graph.routes import find_structure
+from causalrep.methods.table.latent_graph.scoring import Proposal, Scored, Scorer, carry_over
+from causalrep.methods.table.latent_graph.simple_structure import simple_structure
+from causalrep.methods.table.latent_graph.structure import Structure
 from causalrep.stats.fit_indices import fits_exactly
 
 

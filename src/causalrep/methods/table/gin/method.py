@@ -12,15 +12,15 @@ from causalrep.graph.equivalence import Pattern
 from causalrep.methods.table.gin.clusters import find_clusters
 from causalrep.methods.table.gin.ordering import Conditions, StandIns, stand_in_weights
 from causalrep.methods.table.held_out import validate
+from causalrep.methods.table.latent_graph.informed import check_obeying, imposed
+from causalrep.methods.table.latent_graph.naming import Named
+from causalrep.methods.table.latent_graph.scoring import Proposal, Scored, Scorer
+from causalrep.methods.table.latent_graph.search import Search
+from causalrep.methods.table.latent_graph.simple_structure import core_nodes, with_latent_graph
+from causalrep.methods.table.latent_graph.structure import Structure
 from causalrep.methods.table.linear_estimate import constraints_of, linear_estimate, name_structure
 from causalrep.methods.table.non_gaussian import check_independence, check_non_gaussianity, complete_rows, is_coarse
 from causalrep.methods.table.orientation import orient
-from causalrep.methods.table.rlcd.informed import check_obeying, imposed
-from causalrep.methods.table.rlcd.naming import Named
-from causalrep.methods.table.rlcd.scoring import Proposal, Scored, Scorer
-from causalrep.methods.table.rlcd.search import Search
-from causalrep.methods.table.rlcd.simple_structure import core_nodes, with_latent_graph
-from causalrep.methods.table.rlcd.structure import Structure
 from causalrep.methods.table.scores import cannot_set, measurements_after, transform
 from causalrep.methods.table.screening import Screened, screen
 from causalrep.options import Options

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from causalrep.methods.table.rlcd.scoring import Scored
+from causalrep.methods.table.latent_graph.scoring import Scored
 from causalrep.stats import Test
 from causalrep.stats.independence import features, residual_tests, standardised
 

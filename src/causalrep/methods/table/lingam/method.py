@@ -9,13 +9,13 @@ from scipy.special import chdtrc
 
 from causalrep.errors import InputError, listing
 from causalrep.methods.table.held_out import validate
+from causalrep.methods.table.latent_graph.informed import check_obeying
+from causalrep.methods.table.latent_graph.scoring import Scored, Scorer
+from causalrep.methods.table.latent_graph.structure import Structure
 from causalrep.methods.table.linear_estimate import constraints_of, linear_estimate, name_structure
 from causalrep.methods.table.lingam.ordering import NonGaussianSearch
 from causalrep.methods.table.non_gaussian import check_independence, check_non_gaussianity, complete_rows, is_coarse
 from causalrep.methods.table.orientation import orient
-from causalrep.methods.table.rlcd.informed import check_obeying
-from causalrep.methods.table.rlcd.scoring import Scored, Scorer
-from causalrep.methods.table.rlcd.structure import Structure
 from causalrep.methods.table.screening import Screened, screen
 from causalrep.options import Options
 from causalrep.progress import report

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from causalrep.errors import listing
-from causalrep.methods.table.rlcd.naming import Named
-from causalrep.methods.table.rlcd.structure import Structure
+from causalrep.methods.table.latent_graph.naming import Named
+from causalrep.methods.table.latent_graph.structure import Structure
 from causalrep.result import Identifiability, Level
 from causalrep.result.wording import counted
 

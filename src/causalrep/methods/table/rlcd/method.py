@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from causalrep.errors import InputError, listing
 from causalrep.methods.table.held_out import validate
+from causalrep.methods.table.latent_graph.constraints import Constraints
+from causalrep.methods.table.latent_graph.informed import check_obeying, obeying
+from causalrep.methods.table.latent_graph.naming import equivalence_class
+from causalrep.methods.table.latent_graph.routes import Found, find_structure
+from causalrep.methods.table.latent_graph.simple_structure import SMALLEST_LOADING
 from causalrep.methods.table.linear_estimate import constraints_of, linear_estimate, name_structure
 from causalrep.methods.table.non_gaussian import pointer
 from causalrep.methods.table.rlcd.conditions import identifiability
-from causalrep.methods.table.rlcd.constraints import Constraints
-from causalrep.methods.table.rlcd.informed import check_obeying, obeying
-from causalrep.methods.table.rlcd.naming import equivalence_class
-from causalrep.methods.table.rlcd.routes import Found, find_structure
-from causalrep.methods.table.rlcd.simple_structure import SMALLEST_LOADING
 from causalrep.methods.table.scores import cannot_set, measurements_after, transform
 from causalrep.methods.table.screening import Screened, screen
 from causalrep.options import Options

@@ -10,7 +10,7 @@ import numpy as np
 
 from causalrep.graph import Edge, Graph, latent_names
 from causalrep.graph.equivalence import Pattern
-from causalrep.methods.table.rlcd.structure import Arrow, Structure
+from causalrep.methods.table.latent_graph.structure import Arrow, Structure
 from causalrep.stats.path_model import PathFit
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from scipy import stats
 
-from causalrep.methods.interventions.reduction import algebra
-from causalrep.methods.interventions.reduction.few_columns import LEVEL
-from causalrep.methods.interventions.reduction.spectrum import (
+from causalrep.methods.reduction import algebra
+from causalrep.methods.reduction.few_columns import LEVEL
+from causalrep.methods.reduction.spectrum import (
     LEAST_NOISE,
     Factors,
     Spectrum,

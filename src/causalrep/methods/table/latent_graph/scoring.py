@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalrep.methods.table.rlcd.constraints import Constraints
-from causalrep.methods.table.rlcd.structure import Arrow, Structure
+from causalrep.methods.table.latent_graph.constraints import Constraints
+from causalrep.methods.table.latent_graph.structure import Arrow, Structure
 from causalrep.stats.correlations import Correlations
 from causalrep.stats.path_model import PathFit, maximise
 

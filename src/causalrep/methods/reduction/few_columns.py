@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import optimize, stats
 
-from causalrep.methods.interventions.reduction.spectrum import LEAST_NOISE, Factors, Spectrum, loadings_given
+from causalrep.methods.reduction.spectrum import LEAST_NOISE, Factors, Spectrum, loadings_given
 
 # Rounding to four digits leaves about 1e-7 of a column's variance.
 ROUNDING = 1e-6

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError
-from causalrep.methods.interventions.reduction import continuous
-from causalrep.methods.interventions.reduction import counts as counted
-from causalrep.methods.interventions.reduction.algebra import MOST_DIMENSIONS
-from causalrep.methods.interventions.reduction.between import most_changed, shift_directions
-from causalrep.methods.interventions.reduction.sample import (
+from causalrep.methods.reduction import continuous
+from causalrep.methods.reduction import counts as counted
+from causalrep.methods.reduction.algebra import MOST_DIMENSIONS
+from causalrep.methods.reduction.between import most_changed, shift_directions
+from causalrep.methods.reduction.sample import (
     Model,
     block_rows,
     draw_sample,

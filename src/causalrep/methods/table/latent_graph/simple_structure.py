@@ -8,9 +8,9 @@ from itertools import combinations
 
 import numpy as np
 
-from causalrep.methods.table.rlcd import moves
-from causalrep.methods.table.rlcd.scoring import Proposal, Scored, Scorer, carry_over
-from causalrep.methods.table.rlcd.structure import Structure
+from causalrep.methods.table.latent_graph import moves
+from causalrep.methods.table.latent_graph.scoring import Proposal, Scored, Scorer, carry_over
+from causalrep.methods.table.latent_graph.structure import Structure
 from causalrep.stats.factors import components_above_chance, minimum_average_partial, principal_axes, promax
 from causalrep.stats.fit_indices import dispersion, fits_exactly
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from causalrep.counterfactual import Counterfactual
-from causalrep.pictures.png import sheet_png
-from causalrep.pictures.sheets import row_labels
+from causalrep.picture_output.sheets import row_labels
+from causalrep.png import sheet_png
 
 ARRAY, SHEET = FILES = ["pictures.npy", "sheet.png"]
 MOST_SHOWN = 12

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from causalrep.graph.equivalence import Pattern
 from causalrep.graph.rules import Rules
-from causalrep.methods.table.rlcd.structure import Arrow, Structure
+from causalrep.methods.table.latent_graph.structure import Arrow, Structure
 
 
 class Constraints:

@@ -8,7 +8,7 @@ import numpy as np
 
 from causalrep.graph import Graph
 from causalrep.methods.declaration import Implementation
-from causalrep.pictures.sheets import latent_sheets, reconstructions
+from causalrep.picture_output.sheets import latent_sheets, reconstructions
 from causalrep.pictures.stage import drawn
 from causalrep.result import Estimate, Result
 from causalrep.result.panels import Panel
@@ -24,7 +24,7 @@ def with_codec_checks(estimate: Estimate, study: Study, seed: int) -> Estimate:
     if study.codec is None or study.pictures is None:
         return estimate
     from causalrep.neural.checks import check_finished
-    from causalrep.pictures.fidelity import check_pictures
+    from causalrep.neural.pictures.fidelity import check_pictures
 
     rows = _held_out(study, seed)
     checks = [check_pictures(study.pictures[rows], drawn(study.codec, np.asarray(study.matrix)[rows]))]

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError
-from causalrep.methods.interventions.reduction import algebra
-from causalrep.methods.interventions.reduction.cells import SINGLE, Scorer, logs
-from causalrep.methods.interventions.reduction.sample import Model, Sample, blocks, without_gaps
-from causalrep.methods.interventions.reduction.spectrum import Spectrum, many_column_factors
+from causalrep.methods.reduction import algebra
+from causalrep.methods.reduction.cells import SINGLE, Scorer, logs
+from causalrep.methods.reduction.sample import Model, Sample, blocks, without_gaps
+from causalrep.methods.reduction.spectrum import Spectrum, many_column_factors
 
 __all__ = ["Scorer", "extended", "fit", "moved"]
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalrep.methods.interventions.reduction import algebra
-from causalrep.methods.interventions.reduction.sample import Model, without_gaps
-from causalrep.methods.interventions.reduction.scored import Scored
+from causalrep.methods.reduction import algebra
+from causalrep.methods.reduction.sample import Model, without_gaps
+from causalrep.methods.reduction.scored import Scored
 
 SINGLE = np.float32
 NEWTON_STEPS = 25

@@ -9,9 +9,9 @@ from itertools import combinations
 import networkx as nx
 import numpy as np
 
-from causalrep.methods.table.rlcd.clusters import LARGEST_COVER
-from causalrep.methods.table.rlcd.scoring import Proposal, Scored, Scorer, principal_sums
-from causalrep.methods.table.rlcd.structure import Arrow, Structure
+from causalrep.methods.table.latent_graph.clusters import LARGEST_COVER
+from causalrep.methods.table.latent_graph.scoring import Proposal, Scored, Scorer, principal_sums
+from causalrep.methods.table.latent_graph.structure import Arrow, Structure
 from causalrep.stats.fit_indices import fits_exactly
 from causalrep.stats.order_search import OrderSearch
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalrep.methods.interventions.reduction.algebra import MOST_DIMENSIONS, least_signal
+from causalrep.methods.reduction.algebra import MOST_DIMENSIONS, least_signal
 
 # Up to this many columns a full decomposition is as quick as subspace iteration.
 DENSE_COLUMNS = 150

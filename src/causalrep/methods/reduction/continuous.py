@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from causalrep.errors import InputError
-from causalrep.methods.interventions.reduction import algebra
-from causalrep.methods.interventions.reduction.few_columns import all_columns, exact_factors, few_column_factors
-from causalrep.methods.interventions.reduction.gaps import factors_with_gaps
-from causalrep.methods.interventions.reduction.sample import Model, Sample, group_sums, without_gaps
-from causalrep.methods.interventions.reduction.scored import Scored
-from causalrep.methods.interventions.reduction.spectrum import (
+from causalrep.methods.reduction import algebra
+from causalrep.methods.reduction.few_columns import all_columns, exact_factors, few_column_factors
+from causalrep.methods.reduction.gaps import factors_with_gaps
+from causalrep.methods.reduction.sample import Model, Sample, group_sums, without_gaps
+from causalrep.methods.reduction.scored import Scored
+from causalrep.methods.reduction.spectrum import (
     LEAST_NOISE,
     Factors,
     Spectrum,

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import islice, takewhile
 
-from causalrep.methods.table.rlcd import moves
-from causalrep.methods.table.rlcd.clusters import Cluster, find_causal_clusters, refine_clusters
-from causalrep.methods.table.rlcd.scoring import Proposal, Scored, Scorer, carry_over
-from causalrep.methods.table.rlcd.structure import Arrow, Structure
+from causalrep.methods.table.latent_graph import moves
+from causalrep.methods.table.latent_graph.clusters import Cluster, find_causal_clusters, refine_clusters
+from causalrep.methods.table.latent_graph.scoring import Proposal, Scored, Scorer, carry_over
+from causalrep.methods.table.latent_graph.structure import Arrow, Structure
 from causalrep.progress import report
 from causalrep.stats.fit_indices import fits_exactly
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from causalrep.errors import InputError
 from causalrep.methods.knowledge_check import DECISIVE
-from causalrep.methods.table.rlcd.scoring import Scored, Scorer
-from causalrep.methods.table.rlcd.search import search_graph
-from causalrep.methods.table.rlcd.simple_structure import simple_structure, with_latent_graph
+from causalrep.methods.table.latent_graph.scoring import Scored, Scorer
+from causalrep.methods.table.latent_graph.search import search_graph
+from causalrep.methods.table.latent_graph.simple_structure import simple_structure, with_latent_graph
 from causalrep.progress import report
 from causalrep.stats.correlations import Correlations
 from causalrep.stats.fit_indices import dispersion, fits_exactly, rmsea, srmr

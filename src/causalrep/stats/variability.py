@@ -1,0 +1,49 @@
+"""How the means and spreads of latents vary between groups of rows."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class ByGroup(NamedTuple):
+    rows: np.ndarray  # (groups,)
+    means: np.ndarray  # (groups, latents)
+    spreads: np.ndarray
+    noises: np.ndarray  # (rows, latents), standardised within their groups
+
+
+def by_group(latents: np.ndarray, groups: np.ndarray) -> ByGroup:
+    count = groups.max() + 1
+    rows = np.maximum(np.bincount(groups, minlength=count), 1)
+    means = np.column_stack([np.bincount(groups, column, count) for column in latents.T]) / rows[:, None]
+    centred = latents - means[groups]
+    spreads = np.sqrt(
+        np.column_stack([np.bincount(groups, column**2, count) for column in centred.T]) / rows[:, None] + 1e-12
+    )
+    return ByGroup(rows, means, spreads, centred / spreads[groups])
+
+
+def variation(own: ByGroup) -> np.ndarray:
+    """Each latent's χ²/df for a mean and a spread that differ between the groups."""
+    weights = own.rows / own.rows.sum()
+    pooled = weights @ (own.spreads**2 + (own.means - weights @ own.means) ** 2)
+    tails = np.maximum(((own.noises**4).mean(0) + 1) / 4, 1)
+    return own.rows @ np.log(pooled / own.spreads**2) / (2 * (len(own.rows) - 1)) / tails
+
+
+def distinct_changes(own: ByGroup) -> int:
+    """The rank, beyond sampling error, of the groups' natural parameters. The theorem asks for two a latent."""
+    weights = own.rows / own.rows.sum()
+    precision, means = 1 / own.spreads**2, own.means - weights @ own.means
+    natural = np.hstack([means * precision, precision])
+    errors = np.hstack([precision * (1 + 2 * means**2 * precision), 2 * precision**2]) / own.rows[:, None]
+    # Scale groups, then parameters, to noise of variance one.
+    of_groups = np.exp(np.log(errors).mean(1, keepdims=True))
+    centred = natural - (natural / of_groups).sum(0) / (1 / of_groups).sum()
+    singular = np.linalg.svd(centred / np.sqrt(of_groups * (errors / of_groups).mean(0)), compute_uv=False)
+    chance = np.sqrt(np.maximum(len(weights) - 1 - np.arange(len(singular)), 0)) + np.sqrt(
+        natural.shape[1] - np.arange(len(singular))
+    )
+    return int(np.cumprod(singular > chance + 1).sum())
