@@ -1,0 +1,61 @@
+"""Which found latent is which true one, and how well they agree."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import RidgeCV
+from sklearn.preprocessing import scale
+
+from causalrep.benchmark.answer import Answered
+from causalrep.benchmark.scenario import Truth
+from causalrep.graph.matching import match_latents
+
+MOST_ROWS = 6000  # of a block's regression: its correlation is then known to about 0.01
+
+
+class Matching(NamedTuple):
+    names: dict[str, str]  # found latent -> true latent; one without a match is absent
+    agreement: dict[str, float]  # found latent -> |rank correlation| with its match, where both have values
+
+
+def known_by_columns(truth: Truth) -> bool:
+    return any(edge.target in truth.graph.columns for edge in truth.graph)
+
+
+def match(answer: Answered, truth: Truth) -> Matching:
+    """By neighbours where the truth has arrows into columns; else by shared targets, and then by correlation."""
+    correlations = _correlations(answer, truth)
+    if known_by_columns(truth) and answer.graph is not None:
+        names = {a: b for a, b in match_latents(answer.graph, truth.graph).items() if b in truth.graph.latents}
+    else:
+        worth = correlations.copy()
+        for environment, hit in answer.targets.items():
+            true = truth.targets.get(environment, [])
+            if len(hit) == len(true) == 1 and hit[0] in worth.index:
+                worth.loc[hit[0], true[0]] += 1
+        ours, theirs = linear_sum_assignment(worth.to_numpy(), maximize=True)
+        names = dict(zip(worth.index[ours], worth.columns[theirs]))
+    return Matching(names, {a: float(correlations.loc[a, b]) for a, b in names.items() if a in correlations.index})
+
+
+def _correlations(answer: Answered, truth: Truth) -> pd.DataFrame:
+    if answer.latents is None or truth.latents is None:
+        return pd.DataFrame()
+    both = pd.concat([answer.latents.reset_index(drop=True), truth.latents.reset_index(drop=True)], axis=1)
+    count = answer.latents.shape[1]
+    return both.rank().corr().iloc[:count, count:].abs().fillna(0)
+
+
+def predictability(inputs: pd.DataFrame, outputs: pd.DataFrame) -> np.ndarray:
+    """Each output's held-out correlation with a smooth function of the inputs."""
+    both = np.hstack([inputs, outputs])
+    both = scale(np.random.default_rng(0).permutation(both[np.isfinite(both).all(1)])[:MOST_ROWS])
+    x, y, half = both[:, : inputs.shape[1]], both[:, inputs.shape[1] :], len(both) // 2
+    x = np.hstack([x, Nystroem(n_components=min(200, half), random_state=0).fit_transform(x)])
+    predicted = RidgeCV(np.logspace(-3, 2, 6)).fit(x[:half], y[:half]).predict(x[half:]).reshape(y[half:].shape)
+    return (scale(predicted) * scale(y[half:])).mean(0)

@@ -1,0 +1,51 @@
+"""One record a run, appended to a file as soon as it is known."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+Outcome = Literal["answered", "refused", "crashed", "timed out"]
+
+
+@dataclass(frozen=True)
+class Record:
+    """The first six fields say what was run; a record is reused only where all of them agree."""
+
+    scenario: str
+    method: str
+    seed: int
+    rows: int
+    version: str
+    time_limit: float | None
+    outcome: Outcome
+    seconds: float | None = None
+    error: str = ""
+    mcc: float | None = None  # this and the rest as in `Score`
+    f1: float | None = None
+    level: str | None = None
+    false_claims: list[str] = field(default_factory=list)
+    alarms: list[str] = field(default_factory=list)
+
+    @property
+    def key(self) -> tuple:
+        return self.scenario, self.method, self.seed, self.rows, self.version, self.time_limit
+
+
+def read_records(file: Path) -> list[Record]:
+    """All whole records. A line that a kill cut short is passed over, and so its run is done again."""
+    records = []
+    for line in file.read_bytes().splitlines() if file.exists() else ():
+        with suppress(ValueError, TypeError):
+            records.append(Record(**json.loads(line)))
+    return records
+
+
+def append_record(file: Path, record: Record) -> None:
+    with file.open("a+b") as stream:
+        stream.seek(max(stream.tell() - 1, 0))
+        is_torn = stream.read(1) not in (b"", b"\n")
+        stream.write(b"\n" * is_torn + json.dumps(asdict(record)).encode() + b"\n")
