@@ -12,6 +12,7 @@ from causalrep.methods import choose_method
 from causalrep.methods.declaration import Declaration
 from causalrep.methods.shift.labelled import has_unlabelled_domain
 from causalrep.options import Options
+from causalrep.parallel import cluster_in_force, spreading_over
 from causalrep.picture_output.presenting import in_pictures, with_codec_checks
 from causalrep.pictures.stage import encode
 from causalrep.progress import report
@@ -41,12 +42,19 @@ def discover(data: Any, **options: Any) -> Result:
     ['x1', 'x2', 'x3', 'x4']
     """
     settings = Options.of(options)
+    with spreading_over(settings.jobs, settings.scheduler):
+        return _discover(data, replace(settings, scheduler=None))  # it changes nothing, so no result records it
+
+
+def _discover(data: Any, settings: Options) -> Result:
     tables = tables_in(data)
     if len(tables) == 1:
         (data,) = tables.values()
     method, study = _method_and_study(data, tables, settings)
     settings = replace(settings, method=method.name)
     implementation = method.load()
+    if method.is_neural and (cluster := cluster_in_force()):
+        cluster.require("torch")
     encoded = encode(study, settings, method.takes_pixels)
     study = encoded.study
     method.check_size(len(study.columns))

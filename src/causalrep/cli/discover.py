@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     help="Refits for stability; 0 turns it off. Default: 20 halves of the rows, or 1 more restart if neural.",
 )
 @click.option("--jobs", type=int, help="Cores for the resamples. Default: all.")
+@click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, whose workers then do the heavy work.")
 @click.option("--seed", type=int, help="For all that is random. Default: 0.")
 def discover(data: tuple[Path, ...], out: Path, **options: Any) -> None:
     """Fit DATA, print a summary and write the result files. Several tables are unpaired domains.

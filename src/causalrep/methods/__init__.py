@@ -46,7 +46,7 @@ DEFAULTS: list[tuple[set[str], str]] = [
 NEURAL_DEFAULTS = {"lcd": "dvae", "icp": "icarl", "rlcd": "vae"}
 
 COMMON_OPTIONS = frozenset(
-    {"method", "columns", "exclude", "missing", "types", "id", "array", "seed", "resamples", "jobs"}
+    {"method", "columns", "exclude", "missing", "types", "id", "array", "seed", "resamples", "jobs", "scheduler"}
 )
 
 

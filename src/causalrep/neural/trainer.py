@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from joblib import Parallel, cpu_count, delayed
 from torch import Tensor, nn
 
 from causalrep.errors import InputError
 from causalrep.neural.examples import Examples, Rows
 from causalrep.options import Options
+from causalrep.parallel import spread
 from causalrep.progress import report
 
 ROUND = 400  # steps between two looks at the held-out examples
@@ -96,7 +96,7 @@ def train(
             runs.append(Run(number, build(number)))
     fitted, judged = Examples.of(examples, ~held_out), Examples.of(examples, held_out, schedule.most_judged)
     # Another process would be sent a copy of whatever is on disk.
-    workers = Parallel(min(options.jobs or cpu_count(), len(runs)) if device == "cpu" and fitted.in_memory else 1)
+    here = device != "cpu" or not fitted.in_memory
     try:
         while not all(run.finished for run in runs):
             step = min(run.step for run in runs if not run.finished)
@@ -104,8 +104,8 @@ def train(
                 runs = sorted(runs, key=lambda run: run.rank)[: schedule.finishers]
             report(f"{activity}: step {step:,} of {schedule.steps:,}, {len(runs)} at once")
             going = [run for run in runs if not run.finished]
-            rounds = (delayed(_round)(run, fitted, judged, schedule, options.seed, device) for run in going)
-            runs = [run for run in runs if run.finished] + workers(rounds)
+            rounds = spread(_round, going, fitted, judged, schedule, options.seed, device, jobs=options.jobs, here=here)
+            runs = [run for run in runs if run.finished] + list(rounds)
     except KeyboardInterrupt:
         pass
     for run in runs:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed
 from scipy.optimize import linear_sum_assignment
 from threadpoolctl import threadpool_limits
 
@@ -15,7 +14,8 @@ from causalrep.graph import Edge
 from causalrep.methods.declaration import Declaration, Implementation, Validating
 from causalrep.methods.environments import env_column
 from causalrep.options import Options
-from causalrep.progress import report, reporting_to
+from causalrep.parallel import spread
+from causalrep.progress import report
 from causalrep.result import Check, Estimate
 from causalrep.reuse import measured_by
 from causalrep.study import Study
@@ -47,11 +47,10 @@ def with_stability(estimate: Estimate, method: Declaration, study: Study, option
     halves = Halves(study, options.seed, env_column(study, options) if options.env else study.domain_column)
     probe = halves.probe() if estimate.graph.latents else None
     reference = None if probe is None else _scores(method.load(), estimate, probe)
-    workers = Parallel(min(options.jobs or cpu_count(), count), return_as="generator")
     runs, refusal, like = [], "", replace(estimate, scores=None)
     report(f"Resampling: 0 of {count}")
-    tasks = (delayed(_resample)(method, like, halves, number, options, probe, reference) for number in range(count))
-    for done, outcome in enumerate(workers(tasks), 1):
+    outcomes = spread(_resample, range(count), method, like, halves, options, probe, reference, jobs=options.jobs)
+    for done, outcome in enumerate(outcomes, 1):
         report(f"Resampling: {done} of {count}")
         if isinstance(outcome, str):
             refusal = outcome
@@ -64,17 +63,17 @@ def with_stability(estimate: Estimate, method: Declaration, study: Study, option
 
 
 def _resample(
+    number: int,
     method: Declaration,
     estimate: Estimate,
     halves: Halves,
-    number: int,
     options: Options,
     probe: Study | None,
     reference: np.ndarray | None,
 ) -> Recurrence | str:
     """The recurrence, or the method's reason for refusing this half."""
     implementation, held_out = method.load(), None
-    with threadpool_limits(1), reporting_to(None):
+    with threadpool_limits(1):  # again, for the libraries that the method has only now loaded
         try:
             again = implementation.fit(halves.draw(number), options, like=estimate)
             is_held_out = number % 2 == 0 and number < 2 * HELD_OUT_SPLITS and halves.study.covariance is None

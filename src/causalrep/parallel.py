@@ -1,0 +1,92 @@
+"""The one place that starts parallel work: an ordered map over this machine's cores, or over a Dask cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from joblib import Parallel, cpu_count, delayed, parallel_config
+from threadpoolctl import threadpool_limits
+
+from causalrep.cluster import Cluster, connected
+from causalrep.progress import reporting_to
+
+Outcome = TypeVar("Outcome")
+
+
+class Workforce(NamedTuple):
+    jobs: int | None = None
+    cluster: Cluster | None = None
+    in_task: bool = False
+
+
+_in_force: ContextVar[Workforce] = ContextVar("workforce", default=Workforce())  # noqa: B039 (it is immutable)
+
+
+@contextmanager
+def spreading_over(jobs: int | None, scheduler: str | None) -> Iterator[None]:
+    """Within it, `spread` uses the Dask scheduler at this address or, without one, so many cores."""
+    with nullcontext() if scheduler is None else connected(scheduler) as cluster, _using(Workforce(jobs, cluster)):
+        yield
+
+
+def cluster_in_force() -> Cluster | None:
+    return _in_force.get().cluster
+
+
+def spread(
+    function: Callable[..., Outcome],
+    items: Iterable[Any],
+    *shared: Any,
+    jobs: int | None = None,
+    threads: bool = False,
+    here: bool = False,
+) -> Iterator[Outcome]:
+    """`function(item, *shared)` for each item, in order, with the same numbers wherever it runs.
+
+    A cluster is sent `shared` once. Without one, `jobs` processes do the work, or threads if `threads` says that the
+    function releases the GIL and touches no global state. With `here`, and inside another task, it is a plain loop.
+
+    >>> list(spread(pow, [1, 2, 3], 2, jobs=1))
+    [1, 4, 9]
+    """
+    workforce, items = _in_force.get(), list(items)
+    count = min(jobs or workforce.jobs or cpu_count(), len(items))
+    if workforce.in_task:
+        yield from (function(item, *shared) for item in items)
+    elif workforce.cluster and not here:
+        yield from workforce.cluster.map(partial(_on_one_core, function), items, shared)
+    elif here or count <= 1:
+        yield from (_on_one_core(function, item, *shared) for item in items)
+    elif threads:
+        with threadpool_limits(1):  # global to the process, so it is set once around all threads
+            pool = Parallel(count, backend="threading", return_as="generator")
+            yield from pool(delayed(_as_task)(function, item, *shared) for item in items)
+    else:
+        # Named, since joblib would choose threads below a caller's own pool, and they would share torch's seed.
+        with parallel_config("loky", inner_max_num_threads=1):
+            pool = Parallel(count, return_as="generator")
+        yield from pool(delayed(_on_one_core)(function, item, *shared) for item in items)
+
+
+def _on_one_core(function: Callable[..., Outcome], *arguments: Any) -> Outcome:
+    """Sums then come out the same on any number of cores."""
+    with threadpool_limits(1):
+        return _as_task(function, *arguments)
+
+
+def _as_task(function: Callable[..., Outcome], *arguments: Any) -> Outcome:
+    with _using(Workforce(in_task=True)), reporting_to(None):
+        return function(*arguments)
+
+
+@contextmanager
+def _using(workforce: Workforce) -> Iterator[None]:
+    token = _in_force.set(workforce)
+    try:
+        yield
+    finally:
+        _in_force.reset(token)
