@@ -34,6 +34,8 @@ _one_task_a_process = threading.Lock()
 def connected(address: str) -> Iterator[Cluster]:
     distributed = import_extra("distributed", "cluster")
     try:
+        if not address.strip():
+            raise ValueError("Dask would start a cluster of its own")
         client = distributed.Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False, name="causalrep")
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(
