@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import log
 
 import numpy as np
+from scipy.linalg.blas import dger
 from scipy.linalg.lapack import dgesv
 
 # A variable is considered as a parent if it lowers the deviance by this much: about the 5% point of χ²(1).
@@ -22,6 +24,7 @@ class OrderSearch:
 
     def __init__(self, covariance: np.ndarray, rows: float, cost: np.ndarray) -> None:
         self.covariance, self.rows, self.cost = covariance, rows, cost
+        self._cost_of_parents: list[list[float]] = cost.T.tolist()
         size = len(covariance)
         linked = np.full((size, size), size <= UNSCREENED) | (cost <= 0)
         for variable in range(size if size > UNSCREENED else 0):
@@ -152,18 +155,23 @@ class OrderSearch:
         """
         if not parents:
             return self.rows * np.log(self.covariance[variable, variable]), []
-        members = np.array([*parents, variable])
-        precision = dgesv(self.covariance[members[:, None], members], np.eye(len(members)))[2]
-        cost, kept = self.cost[parents, variable], np.ones(len(parents), bool)
-        for _ in parents:
-            partial = precision[-1, :-1] ** 2 / (np.where(kept, precision.diagonal()[:-1], 1) * precision[-1, -1])
-            saving = np.where(kept, cost + self.rows * np.log(np.maximum(1 - partial, 1e-300)), -1)
-            worst = saving.argmax()
+        # This is the search's hot spot, and on so few numbers plain floats beat arrays.
+        members, cost = np.array([*parents, variable]), self._cost_of_parents[variable]
+        precision = dgesv(self.covariance.take(members, 0).take(members, 1), np.eye(len(members)))[2]
+        kept = dict(enumerate(parents))
+        while kept:
+            last, diagonal = precision[-1].tolist(), precision.diagonal().tolist()
+            saving = {
+                k: cost[parent] + self.rows * log(max(1 - last[k] * last[k] / (diagonal[k] * last[-1]), 1e-300))
+                for k, parent in kept.items()
+            }
+            worst = max(saving, key=saving.__getitem__)
             if saving[worst] <= 0:
                 break
-            precision = precision - precision[worst, :, None] * (precision[worst] / precision[worst, worst])
-            kept[worst] = False
-        return -self.rows * np.log(abs(precision[-1, -1])) + cost[kept].sum(), members[:-1][kept].tolist()
+            precision = dger(-1 / diagonal[worst], precision[worst], precision[worst], a=precision)
+            del kept[worst]
+        chosen = list(kept.values())
+        return sum(cost[parent] for parent in chosen) - self.rows * log(abs(precision[-1, -1])), chosen
 
 
 def _tucked(order: list[int], parents: dict[int, list[int]], tail: int, head: int) -> list[int]:

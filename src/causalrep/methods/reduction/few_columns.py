@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import optimize
+from scipy.special import chdtri
 
 from causalrep.methods.reduction.spectrum import LEAST_NOISE, Factors, Spectrum, loadings_given
 
@@ -61,7 +62,7 @@ def few_column_factors(spectrum: Spectrum, groups: np.ndarray, least: int) -> Fa
             break
         noise, discrepancy = _maximum_likelihood(spectrum, count, start)
         statistic = discrepancy * (spectrum.rows - 1 - (2 * columns + 5) / 6 - 2 * count / 3)
-        if statistic < max(stats.chi2.isf(LEVEL, freedom), freedom * (1 + CLOSE_FIT**2 * spectrum.rows)):
+        if statistic < max(chdtri(freedom, LEVEL), freedom * (1 + CLOSE_FIT**2 * spectrum.rows)):
             values, vectors = spectrum.leading(noise)
             kept = max(min(spectrum.reliable(values), count), least)
             rest = spectrum.values @ (vectors[:, kept:] / np.sqrt(noise[:, None] * values[kept:]))
@@ -100,5 +101,5 @@ def _spread_changes(rest: np.ndarray, groups: np.ndarray, independent: float) ->
     distances = np.array([((part.T @ part / (len(part) - 1) - pooled) ** 2).sum() for part in centred])
     statistics = distances * rows * independent / (2 * tails * (1 + 2 * size / rows))
     freedom, large = size * (size + 1) / 2, distances > STEADY_NOISE**2
-    in_one = (statistics[large] > stats.chi2.isf(LEVEL / len(rows), freedom)).any()
-    return bool(in_one or (large.any() and statistics.sum() > stats.chi2.isf(LEVEL, freedom * (len(rows) - 1))))
+    in_one = (statistics[large] > chdtri(freedom, LEVEL / len(rows))).any()
+    return bool(in_one or (large.any() and statistics.sum() > chdtri(freedom * (len(rows) - 1), LEVEL)))

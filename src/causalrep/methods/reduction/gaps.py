@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import stats
+from scipy.special import chdtri
 
 from causalrep.methods.reduction import algebra
 from causalrep.methods.reduction.few_columns import LEVEL
@@ -58,7 +58,7 @@ def _misfits(centred: np.ndarray, seen: np.ndarray, factors: Factors, rows: floa
         expected = -(posterior @ weighted[j]) @ weighted[:j].T * seen[:, :j] * seen[:, [j]]
         excess = left[:, :j] * left[:, [j]] - expected
         statistic += (excess.sum(0) ** 2 / np.maximum((excess**2).sum(0), 1e-12)).sum()
-    return bool(statistic * rows / len(seen) > stats.chi2.isf(LEVEL, len(noise) * (len(noise) - 1) / 2))
+    return bool(statistic * rows / len(seen) > chdtri(len(noise) * (len(noise) - 1) / 2, LEVEL))
 
 
 def _step(

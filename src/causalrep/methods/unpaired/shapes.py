@@ -8,6 +8,7 @@ functions therefore give tests that hold their level on estimated sources, where
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,7 @@ def shape_of(values: np.ndarray) -> Shape:
     return Shape(ratios, covariance + np.eye(RATIOS) * (0.5 / rows) ** 2)
 
 
+@lru_cache(maxsize=2)  # a domain's sources all have one length
 def _weights(rows: int) -> np.ndarray:
     """Discrete Legendre polynomials of the ranks. They are unbiased, so samples of different sizes compare."""
     centred = 2.0 * np.arange(rows) - (rows - 1)
@@ -77,6 +79,7 @@ def symmetry(shape: Shape) -> Test:
     return Test.chi_square(odd @ np.linalg.solve(shape.covariance[np.ix_(ODD, ODD)], odd), len(odd))
 
 
+@lru_cache(maxsize=16)
 def gaussian_shape(rows: int) -> Shape:
     return shape_of(ndtri((np.arange(rows) + 0.5) / rows))
 
