@@ -41,5 +41,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise InputError(
-            f'This needs the package {module}. In the causalrep folder run: pip install ".[{extra}]"'
+            f'This needs the package {module}. In the causalrep folder run: pip install ".[{extra}]". If you installed '
+            f'from a wheel or a git URL, run: pip install "causalrep[{extra}] @ URL", with that URL or file://PATH.'
         ) from error
