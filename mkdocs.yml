@@ -1,0 +1,90 @@
+site_name: causalrep
+site_description: Hidden variables and their causal graph from measurements, with an account of what the data identify
+strict: true
+use_directory_urls: false  # so that the built pages open from disk
+
+theme:
+  name: material
+  font: false  # no request to a font server
+  features: [content.code.copy, navigation.footer]
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - mkdocs-click
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            extensions: [.ci/docs/doctests.py]
+            filters: ["!^_"]
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+
+nav:
+  - Start: index.md
+  - Choosing a method: choosing.md
+  - Worked examples:
+      - examples/questionnaire.md
+      - examples/screen.md
+      - examples/sites.md
+      - examples/time-series.md
+  - Designs:
+      - One table:
+          - rlcd, gin, lingam: one-table.md
+          - sparse-ica: sparse-ica.md
+      - Interventions:
+          - lcd: interventions.md
+          - lscale: lscale.md
+          - gscale: gscale.md
+          - dvae: dvae.md
+          - Planning experiments: plan.md
+      - Several domains:
+          - ivae, gcl: nonlinear.md
+          - imsda: imsda.md
+          - translate: translate.md
+          - cdnod: cdnod.md
+      - Domains and a target:
+          - icp: icp.md
+          - icarl, irm, pooled: shift.md
+      - Time series: time.md
+      - Paired rows: pairs.md
+      - Labelled concepts: causalvae.md
+      - Unpaired domains: unpaired.md
+  - Data:
+      - File formats and limits: input.md
+      - Pictures:
+          - Formats and options: images.md
+          - codec.md
+          - scenes.md
+          - digits.md
+  - Results:
+      - results.md
+      - trust.md
+      - report.md
+      - export.md
+  - Benchmarks:
+      - Measured figures: benchmarks.md
+  - Reference:
+      - commands.md
+      - api.md
+      - architecture.md
