@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs wheel
 
 demo: .venv/.examples
 	$(BIN)/causalrep example bfi
@@ -14,6 +14,14 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Builds the manual into site/, then runs its code.
+docs: .venv/.dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile -o pythonpath=.ci/docs .ci/docs
+
+wheel: | $(BIN)/python
+	.ci/wheel
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
