@@ -8,6 +8,8 @@ theme:
   font: false  # no request to a font server
   features: [content.code.copy, navigation.footer]
 
+extra_css: [style.css]
+
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -72,6 +74,7 @@ nav:
       - Unpaired domains: unpaired.md
   - Data:
       - File formats and limits: input.md
+      - A cluster: cluster.md
       - Pictures:
           - Formats and options: images.md
           - codec.md

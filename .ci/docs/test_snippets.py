@@ -49,7 +49,7 @@ def sites(rng):
 
 
 def assays(rng):
-    rna, protein = UnpairedDomains.random(rng, shared=2, own=(1, 1), columns=4).sample(rng, 10_000)[0]
+    rna, protein = UnpairedDomains.random(rng, shared=1).sample(rng, 10_000)[0]
     for name, table in {"rna": rna, "protein": protein, "new_rna": rna.head()}.items():
         table.to_csv(f"{name}.csv", index=False)
     return {"rna": rna, "protein": protein, "new_rna": rna.head()}
