@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -20,11 +21,16 @@ from causalrep.provenance import provenance
 from causalrep.result import Estimate, Reading, Result
 from causalrep.result.cells import source_of
 from causalrep.reuse import score_rows
+from causalrep.stats.pair_sums import PairSums, sum_pairs
 from causalrep.study import Study
 from causalrep.study.build import study_of, table_of
+from causalrep.study.limits import refuse_holding
 from causalrep.study.picture_study import has_pictures
 from causalrep.study.several import read_domains, tables_in
 from causalrep.trust import with_stability
+
+# Each process holds half of the resampled rows, and data on disk are there because memory is short.
+JOBS_ON_DISK = 2
 
 
 def discover(data: Any, **options: Any) -> Result:
@@ -58,6 +64,10 @@ def _discover(data: Any, settings: Options) -> Result:
     encoded = encode(study, settings, method.takes_pixels)
     study = encoded.study
     method.check_size(len(study.columns))
+    if study.is_on_disk and not method.streams:
+        refuse_holding(method.name, study.rows, len(study.columns))
+    if study.is_on_disk and not cluster_in_force():
+        settings = replace(settings, jobs=settings.jobs or JOBS_ON_DISK)
     # The matrices are small, so threads only cost; and sums then come out the same on any number of cores.
     with threadpool_limits(1):
         estimate = with_stability(implementation.fit(study, settings), method, study, settings)
@@ -94,8 +104,14 @@ def _method_and_study(data: Any, tables: dict[str, Any], settings: Options) -> t
     if settings.backbone and not pictures:
         raise InputError("--backbone is for pictures, and these data are columns of measurements. Leave it out.")
     method = choose_method(settings, several, pictures)
-    study = source if isinstance(source, Study) else study_of(source, settings)
+    first_pass = partial(_pairs_for, method) if method.starts_from_pairs else None
+    study = source if isinstance(source, Study) else study_of(source, settings, first_pass)
     finds_causes = settings.method is None and method.name in ("icp", "icarl") and not settings.nonlinear
     if finds_causes and has_unlabelled_domain(study, settings):
         method = choose_method(replace(settings, method="imsda"))
     return method, study
+
+
+def _pairs_for(method: Declaration, study: Study) -> PairSums:
+    method.check_size(len(study.columns))
+    return sum_pairs(study)

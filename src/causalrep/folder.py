@@ -4,25 +4,29 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import safetensors.numpy
 
 from causalrep.errors import InputError
 from causalrep.graph import Edge, Graph
 from causalrep.options import Options
-from causalrep.outputs import check_keeps, check_writable, write_folder
+from causalrep.outputs import Content, check_keeps, check_writable, write_folder
+from causalrep.result.cells import write_cells
 from causalrep.result.panels import PANELS
 from causalrep.result.result import Reading, Result, Scores
 from causalrep.result.verdict import Check, Identifiability
-from causalrep.spreadsheet import read_csv, to_csv
+from causalrep.spreadsheet import read_csv, write_csv
 from causalrep.study import Column
+from causalrep.study.disk.scratch import release
 from causalrep.study.pictures import Format
+from causalrep.study.study import CHUNK_CELLS
 
 FORMAT = 1
 # Each table's attribute, and the type of its cells when read back.
@@ -43,22 +47,28 @@ def save(result: Result, folder: str | os.PathLike[str]) -> None:
 
     check_folder(folder)
     arrays = {name: np.ascontiguousarray(array) for name, array in result.model.items()}
-    files: dict[str, bytes | Path] = {
+    files: dict[str, Content] = {
         **table_files(result),
         "model.safetensors": safetensors.numpy.save(arrays),
         "report.html": render(result).encode(),
         "result.json": json.dumps(_to_json(result), indent=1, allow_nan=False).encode(),
     }
-    with TemporaryDirectory() as scratch:
-        if result.cells is not None and result.latents is not None:
-            result.to_anndata().write_h5ad(
-                files.setdefault("cells.h5ad", Path(scratch) / "cells.h5ad"), compression="lzf"
-            )
-        write_folder(folder, "discover", files)
+    if result.cells is not None and result.latents is not None:
+        files["cells.h5ad"] = partial(write_cells, result)
+    write_folder(folder, "discover", files)
 
 
-def table_files(scored: Result | Scores) -> dict[str, bytes]:
-    return {f"{name}.csv": to_csv(table) for name in TABLES if (table := getattr(scored, name)) is not None}
+def table_files(scored: Result | Scores) -> dict[str, Content]:
+    tables = {name: table for name in TABLES if (table := getattr(scored, name)) is not None}
+    return {f"{name}.csv": partial(write_csv, _chunks(table)) for name, table in tables.items()}
+
+
+def _chunks(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    step = max(CHUNK_CELLS // max(table.shape[1], 1), 1)
+    for start in range(0, max(len(table), 1), step):
+        yield (chunk := table.iloc[start : start + step])
+        if table.shape[1]:
+            release(chunk.iloc[:, 0].to_numpy())
 
 
 def load(folder: str | os.PathLike[str], tables: bool = True) -> Result:

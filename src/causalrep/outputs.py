@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from hashlib import file_digest
 from pathlib import Path
@@ -15,6 +15,8 @@ from causalrep.errors import InputError, listing
 
 # Records which command wrote the folder, and each file's digest. A file that has changed since is the user's.
 MANIFEST = ".causalrep.json"
+# A file as its bytes, as a path to move, or as a function that writes it to the path given.
+Content = bytes | Path | Callable[[Path], object]
 
 
 def check_writable(folder: str | os.PathLike[str], kind: str, names: Collection[str]) -> list[str]:
@@ -47,8 +49,8 @@ def check_keeps(folder: str | os.PathLike[str], names: Collection[str], inputs: 
             )
 
 
-def write_folder(folder: str | os.PathLike[str], kind: str, files: Mapping[str, bytes | Path]) -> None:
-    """Put these files (contents, or paths to move) in the folder, in place of an earlier output of the same kind."""
+def write_folder(folder: str | os.PathLike[str], kind: str, files: Mapping[str, Content]) -> None:
+    """Put these files in the folder, in place of an earlier output of the same kind."""
     path = Path(folder).expanduser()
     replaced = check_writable(path, kind, files)
     with _explained(path):
@@ -60,6 +62,8 @@ def write_folder(folder: str | os.PathLike[str], kind: str, files: Mapping[str, 
             for name, content in files.items():
                 if isinstance(content, Path):
                     shutil.move(content, new / name)
+                elif callable(content):
+                    content(new / name)
                 else:
                     (new / name).write_bytes(content)
             (new / MANIFEST).write_text(json.dumps({"kind": kind, "files": {n: _digest(new / n) for n in files}}))
@@ -104,4 +108,4 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot write to {path}: {error.strerror}. Give --out another folder.") from error
+        raise InputError(f"Cannot write to {path}: {error.strerror or error}. Give --out another folder.") from error

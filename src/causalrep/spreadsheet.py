@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +16,7 @@ FORMULA = r"^'*[=+\-@\t\r]"
 NUMBER = r"^[+\-]?(\d+\.?\d*|\.\d+)([eE][+\-]?\d+)?$"
 
 
-def to_csv(table: pd.DataFrame) -> bytes:
+def to_csv(table: pd.DataFrame, header: bool = True) -> bytes:
     """UTF-8, with numbers in full precision and NaN as `nan`, so that no row is an empty line.
 
     >>> to_csv(pd.DataFrame({"=a": ["@b", "-1"], "x": [0.5, float("nan")]})).decode().split()
@@ -28,8 +29,16 @@ def to_csv(table: pd.DataFrame) -> bytes:
         for _, column in table.items()
     ]
     sink = pa.BufferOutputStream()
-    csv.write_csv(pa.table(columns, names=_guarded(pa.array(map(str, table.columns))).to_pylist()), sink)
+    names = _guarded(pa.array(map(str, table.columns))).to_pylist()
+    csv.write_csv(pa.table(columns, names=names), sink, csv.WriteOptions(include_header=header))
     return sink.getvalue().to_pybytes()
+
+
+def write_csv(chunks: Iterable[pd.DataFrame], path: Path) -> None:
+    """One table, given a few rows at a time."""
+    with path.open("wb") as file:
+        for number, chunk in enumerate(chunks):
+            file.write(to_csv(chunk, header=not number))
 
 
 def read_csv(path: Path, dtype: type | None = None) -> pd.DataFrame:

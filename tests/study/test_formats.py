@@ -120,7 +120,7 @@ def test_limits_hold_in_every_format(name, limit, tmp_path, monkeypatch):
 
 
 def test_compressed_text_is_limited_by_its_unpacked_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_TEXT_BYTES", 1000)
+    monkeypatch.setattr(limits, "MOST_FILE_BYTES", 1000)
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 1000))
     with pytest.raises(InputError, match="the limit"):
         read(tmp_path / "a.csv.gz")

@@ -85,6 +85,8 @@ class Declaration:
     most_columns: int
     resamples: int = 20  # by default; half as many above `narrow` columns
     narrow: int = 100
+    streams: bool = False  # it never holds all columns of all rows, so data on disk may exceed the memory
+    starts_from_pairs: bool = False  # its first pass is `sum_pairs`, which can be made as the columns are checked
     is_neural: bool = False  # then it needs torch, and its restarts take the place of resamples
     takes_pixels: bool = False  # then it gets pictures without a codec, in a study with no columns
     model_version: int = 1

@@ -15,7 +15,10 @@ from scipy import sparse
 
 from causalrep.errors import InputError, import_extra, listing
 from causalrep.study.arrays import from_array
-from causalrep.study.limits import refuse_large_table
+from causalrep.study.block import Block
+from causalrep.study.disk.h5_rows import can_stream, measure, on_disk
+from causalrep.study.disk.matrix import OnDisk
+from causalrep.study.limits import is_large, refuse_large_table
 from causalrep.study.table import Table, choose_array, tidy_name, with_index_as_ids
 
 
@@ -26,8 +29,20 @@ def from_anndata(data: Any, array: str | None) -> Table:
     holder = data.raw if chosen == "raw" else data
     matrix = holder.X if chosen in ("X", "raw") else data.layers[chosen]
     if not (isinstance(matrix, np.ndarray) or sparse.issparse(matrix)):
-        matrix = matrix[:]  # it is still on disk
+        matrix = _from_backed(matrix)
     return _table(matrix, holder.var_names, data.obs, [name for name in arrays if name != chosen])
+
+
+def _from_backed(matrix: Any) -> Any:
+    element = getattr(matrix, "group", matrix)
+    if not (hasattr(element, "file") and _stays_on_disk(element)):
+        return matrix[:]
+    element.file.flush()
+    return on_disk(element)
+
+
+def _stays_on_disk(element: Any) -> bool:
+    return is_large(*measure(element)) and can_stream(element)
 
 
 def read_h5ad(path: Path, array: str | None) -> Table:
@@ -39,16 +54,14 @@ def read_h5ad(path: Path, array: str | None) -> Table:
         arrays = [name for name, place in places.items() if place in file]
         chosen = _choose(array, arrays)
         element = file[places[chosen]]
-        if isinstance(element, h5py.Dataset):
-            refuse_large_table(*element.shape)
-        else:
-            rows, columns = map(int, element.attrs.get("shape", element.attrs.get("h5sparse_shape")))
-            refuse_large_table(rows, columns, element["data"].size)
+        if not (is_streamed := "encoding-type" in file.attrs and _stays_on_disk(element)):
+            refuse_large_table(*measure(element))
         if "encoding-type" not in file.attrs:  # before anndata 0.8, a file can only be read whole
             return from_anndata(anndata.read_h5ad(path), array)
         read = anndata.io.read_elem
         genes = read(file["raw/var" if chosen == "raw" else "var"]).index
-        return _table(read(element), genes, read(file["obs"]), [name for name in arrays if name != chosen])
+        matrix = on_disk(element) if is_streamed else read(element)
+        return _table(matrix, genes, read(file["obs"]), [name for name in arrays if name != chosen])
 
 
 def _choose(array: str | None, arrays: Sequence[str]) -> str:
@@ -61,7 +74,11 @@ def _table(matrix: Any, genes: Iterable[object], obs: pd.DataFrame, other_arrays
     names, notes = _unique([tidy_name(gene) or f"x{j + 1}" for j, gene in enumerate(genes)])
     if matrix.shape != (len(obs), len(names)):
         raise InputError(f"The matrix has the shape {matrix.shape}, which obs and var do not match. Save it again.")
-    table = replace(from_array(matrix, names), annotations=obs, notes=notes, arrays=other_arrays)
+    if isinstance(matrix, OnDisk):
+        table = Table(pd.DataFrame(index=range(len(obs))), block=Block(names, matrix, of_cells=True))
+    else:
+        table = from_array(matrix, names)
+    table = replace(table, annotations=obs, notes=notes, arrays=other_arrays)
     return with_index_as_ids(table, obs.index, "obs_names")
 
 

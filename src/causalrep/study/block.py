@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
+
+from causalrep.parallel import spread
+from causalrep.study.disk.by_column import ByColumn
+from causalrep.study.disk.matrix import OnDisk, without_codes
 
 if TYPE_CHECKING:
     from causalrep.study.stacked import Stacked
@@ -19,7 +23,7 @@ Matrix: TypeAlias = "np.ndarray | sparse.csr_array"
 SLAB_VALUES = 500_000
 
 
-def dense(values: Matrix | Stacked) -> np.ndarray:
+def dense(values: Matrix | OnDisk | Stacked) -> np.ndarray:
     return np.asarray(values if isinstance(values, np.ndarray) else values.toarray(), dtype=float)
 
 
@@ -43,17 +47,63 @@ def as_matrix(values: object) -> Matrix:
     return matrix.astype(np.float32 if fits_single else float)
 
 
+def slabs_of(matrix: Matrix | OnDisk) -> Iterator[Matrix]:
+    if isinstance(matrix, OnDisk):
+        return matrix.slabs()
+    rows = matrix.shape[0]
+    step = max(1, SLAB_VALUES * rows // max(1, matrix.size))
+    return (matrix[start : start + step] for start in range(0, rows, step))
+
+
+def are_counts(numbers: np.ndarray) -> np.ndarray:
+    return (numbers >= 0) & (numbers == np.floor(numbers))
+
+
+class Survey(NamedTuple):
+    """What one pass tells of a matrix on disk."""
+
+    low: np.ndarray
+    high: np.ndarray
+    nonzero: int
+    only_counts: bool
+
+    def merged(self, other: Survey) -> Survey:
+        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        return Survey(low, high, self.nonzero + other.nonzero, self.only_counts and other.only_counts)
+
+
+def _survey(matrix: OnDisk) -> Survey:
+    each = (
+        Survey(*_extremes(slab), int(np.count_nonzero(stored(slab))), bool(are_counts(stored(slab)).all()))
+        for slab in matrix.slabs()
+    )
+    return reduce(Survey.merged, each)
+
+
+def _extremes(matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(matrix, np.ndarray):
+        return dense(np.fmin.reduce(matrix)), dense(np.fmax.reduce(matrix))
+    filled = np.zeros(matrix.shape[1], dtype=int)
+    np.add.at(filled, matrix.indices, 1)
+    low = np.where(filled < matrix.shape[0], 0, np.nan).astype(matrix.dtype)
+    high = low.copy()
+    with np.errstate(invalid="ignore"):
+        np.fmin.at(low, matrix.indices, matrix.data)
+        np.fmax.at(high, matrix.indices, matrix.data)
+    return dense(low), dense(high)
+
+
 @dataclass(frozen=True, eq=False)
 class Block(Mapping[str, np.ndarray]):
     """As a mapping, it gives one column at a time in double precision."""
 
     names: Sequence[str]
-    matrix: Matrix  # (rows, names)
+    matrix: Matrix | OnDisk  # (rows, names)
     of_cells: bool = False  # from AnnData, or sparse: many zeros are then counts of nothing, not skipped answers
 
     def __getitem__(self, name: str) -> np.ndarray:
-        j = self.position[name]
-        return dense(self._by_column[:, j : j + 1]).ravel()
+        j, columns = self.position[name], self._by_column
+        return columns[j] if isinstance(columns, ByColumn) else dense(columns[:, j : j + 1]).ravel()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
@@ -69,7 +119,9 @@ class Block(Mapping[str, np.ndarray]):
         return {name: j for j, name in enumerate(self.names)}
 
     @cached_property
-    def _by_column(self) -> np.ndarray | sparse.csc_array:
+    def _by_column(self) -> np.ndarray | sparse.csc_array | ByColumn:
+        if isinstance(self.matrix, OnDisk):
+            return ByColumn(self.matrix)
         return self.matrix if isinstance(self.matrix, np.ndarray) else self.matrix.tocsc()
 
     def select(self, names: Sequence[str]) -> Block:
@@ -83,26 +135,32 @@ class Block(Mapping[str, np.ndarray]):
         """The block with these values as NaN."""
         if not codes:
             return self
-        values = self.matrix.toarray() if 0 in codes and not isinstance(self.matrix, np.ndarray) else self.matrix.copy()
-        for code in codes:
-            stored(values)[stored(values) == values.dtype.type(code)] = np.nan
-        return replace(self, matrix=values)
+        if isinstance(self.matrix, OnDisk):
+            return replace(self, matrix=replace(self.matrix, codes=(*self.matrix.codes, *codes)))
+        return replace(self, matrix=without_codes(self.matrix, codes))
+
+    def column(self, name: str) -> np.ndarray:
+        """One column, where no other is wanted."""
+        return self.select([name])[name]
 
     def slabs(self) -> Iterator[tuple[int, Matrix]]:
         """Consecutive rows, with the number of the first."""
-        rows = self.matrix.shape[0]
-        step = max(1, SLAB_VALUES * rows // max(1, self.matrix.size))
-        return ((start, self.matrix[start : start + step]) for start in range(0, rows, step))
+        start = 0
+        for slab in slabs_of(self.matrix):
+            yield start, slab
+            start += slab.shape[0]
+
+    @cached_property
+    def survey(self) -> Survey | None:
+        """Of a matrix on disk, where every pass counts."""
+        if not isinstance(self.matrix, OnDisk):
+            return None
+        pieces = [piece for _, piece in self.matrix.pieces()]
+        return reduce(Survey.merged, spread(_survey, pieces, jobs=1, here=self.matrix.is_local))
 
     def extremes(self) -> tuple[np.ndarray, np.ndarray]:
         """Each column's lowest and highest value; NaN where it is empty."""
-        if isinstance(self.matrix, np.ndarray):
-            return dense(np.fmin.reduce(self.matrix)), dense(np.fmax.reduce(self.matrix))
-        filled = np.zeros(len(self), dtype=int)
-        np.add.at(filled, self.matrix.indices, 1)
-        low = np.where(filled < self.matrix.shape[0], 0, np.nan).astype(self.matrix.dtype)
-        high = low.copy()
-        with np.errstate(invalid="ignore"):
-            np.fmin.at(low, self.matrix.indices, self.matrix.data)
-            np.fmax.at(high, self.matrix.indices, self.matrix.data)
-        return dense(low), dense(high)
+        return self.survey[:2] if self.survey else _extremes(self.matrix)
+
+    def nonzero(self) -> int:
+        return self.survey.nonzero if self.survey else int(np.count_nonzero(stored(self.matrix)))

@@ -9,12 +9,13 @@ import numpy as np
 
 from causalrep.errors import InputError, listing
 from causalrep.options import Options
-from causalrep.study.block import Block, dense, stored
+from causalrep.study.block import Block, are_counts, dense, stored
 from causalrep.study.cells import numeric_codes
 from causalrep.study.codes import MOST_CODES, looks_like_code, refuse_hidden_codes
 from causalrep.study.kinds import MOST_LEVELS, PROBE, bookkeeping_role, is_on_grid, kind_of
 from causalrep.study.measurements import Measurements, refuse_infinite
 from causalrep.study.selection import declared_types, split_entries
+from causalrep.study.store import Some
 from causalrep.study.study import Column
 from causalrep.study.table import Table
 
@@ -45,9 +46,9 @@ def read_block(table: Table, block: Block, options: Options) -> Measurements:
             else:
                 kind, levels = kind_of(name, numbers, declared[name].kind if name in declared else None)
                 kinds[name] = Column(name, kind, levels, missing=missing)
-        notes = _check_codes(table, block, candidates.select(list(kinds)), declared)
+        notes = _check_codes(table, block, Some(candidates, list(kinds)), declared)
     kept = block.select([name for name in block if name not in left_out])
-    if options.counts:
+    if options.counts and not (block.survey and block.survey.only_counts):
         refuse_non_counts(table, kept)
     columns = tuple(kinds.get(name) or Column(name, missing=missing) for name in kept)
     return Measurements(columns, kept.matrix, {name: left_out[name] for name in block if name in left_out}, notes)
@@ -56,13 +57,13 @@ def read_block(table: Table, block: Block, options: Options) -> Measurements:
 def finite_extremes(table: Table, block: Block) -> tuple[np.ndarray, np.ndarray]:
     low, high = block.extremes()
     for name in compress(block, np.isinf(low) | np.isinf(high)):
-        refuse_infinite(table, name, block[name])
+        refuse_infinite(table, name, block.column(name))
     return low, high
 
 
 def refuse_non_counts(table: Table, block: Block) -> None:
     for start, slab in block.slabs():
-        if _are_counts(stored(slab)).all():
+        if are_counts(stored(slab)).all():
             continue
         row, j = _first_non_count(slab)
         value = slab[row, j]
@@ -74,13 +75,9 @@ def refuse_non_counts(table: Table, block: Block) -> None:
         )
 
 
-def _are_counts(numbers: np.ndarray) -> np.ndarray:
-    return (numbers >= 0) & (numbers == np.floor(numbers))
-
-
 def _first_non_count(slab: np.ndarray) -> tuple[int, int]:
-    row = next(row for row in range(slab.shape[0]) if not _are_counts(stored(slab[row : row + 1])).all())
-    return row, int(np.argmin(_are_counts(dense(slab[row : row + 1]))))
+    row = next(row for row in range(slab.shape[0]) if not are_counts(stored(slab[row : row + 1])).all())
+    return row, int(np.argmin(are_counts(dense(slab[row : row + 1]))))
 
 
 def _needs_a_look(block: Block, low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -93,9 +90,9 @@ def _needs_a_look(block: Block, low: np.ndarray, high: np.ndarray) -> np.ndarray
     return few | whole | is_on_grid((probe - low) / step).all(axis=0) | np.array(coded, dtype=bool)
 
 
-def _check_codes(table: Table, block: Block, candidates: Block, vouched: Collection[str]) -> list[str]:
+def _check_codes(table: Table, block: Block, candidates: Some, vouched: Collection[str]) -> list[str]:
     rows, columns = block.matrix.shape
-    if block.of_cells and np.count_nonzero(stored(block.matrix)) < (1 - ZEROS_OF_COUNTS) * rows * columns:
-        are_counts = _are_counts(stored(block.matrix[:PROBE])).all()
-        return ["The values look like counts; if they are, add --counts."] if are_counts else []
+    if block.of_cells and block.nonzero() < (1 - ZEROS_OF_COUNTS) * rows * columns:
+        counted = are_counts(stored(block.matrix[:PROBE])).all()
+        return ["The values look like counts; if they are, add --counts."] if counted else []
     return refuse_hidden_codes(table, candidates, vouched)

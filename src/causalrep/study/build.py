@@ -16,7 +16,8 @@ from causalrep.study.measurements import Measurements, read_measurements
 from causalrep.study.picture_study import has_pictures, picture_study
 from causalrep.study.selection import chosen_columns, declared_types, design_columns, split_entries
 from causalrep.study.sources import read_table
-from causalrep.study.study import Study
+from causalrep.study.streamed import streamed_study
+from causalrep.study.study import FirstPass, Study
 from causalrep.study.table import Table
 
 
@@ -39,10 +40,14 @@ def table_of(data: object, options: Options) -> Table:
     return table
 
 
-def study_of(table: Table, options: Options) -> Study:
+def study_of(table: Table, options: Options, first_pass: FirstPass | None = None) -> Study:
+    """Of a table on disk, a method's `first_pass` is made here, so that it also serves to check the columns."""
     if has_pictures(table, options):
-        return picture_study(table, options)
-    study = _from_rows(table, options) if options.n is None else read_matrix(table, options)
+        return picture_study(table.having(*table.measurable), options)
+    if options.n is None:
+        study = _from_rows(table, options, first_pass)
+    else:
+        study = read_matrix(table.having(*table.measurable), options)
     if not study.columns:
         reasons = listing(f"{name} ({reason})" for name, reason in study.left_out.items())
         raise InputError(
@@ -58,30 +63,43 @@ def _in_design(options: Options, names: Sequence[str]) -> list[str]:
     return [name for name in names if name in used]
 
 
-def _from_rows(table: Table, options: Options) -> Study:
+def _from_rows(table: Table, options: Options, first_pass: FirstPass | None) -> Study:
     refuse_matrix_without_n(table)
     if options.counts and options.types:
         raise InputError("--counts makes every column a count, so --types has nothing to set. Drop one of the two.")
     answers = {word for declared in declared_types(options, table.names).values() for word in declared.words}
     table = without_non_answers(table, options.missing, answers)
-    roles = design_columns(options, table.names)
     in_design = list(dict.fromkeys([*(() if options.id else table.ids), *_in_design(options, table.names)]))
-    columns, values, left_out, doubts = _measure(table, in_design, options)
-    design = table.framing(in_design)
+    chosen = _measured(table, in_design, options)
+
+    def study(read: Measurements) -> Study:
+        return _with_design(read, table, in_design, options)
+
+    if table.block is not None:
+        return study(read_block(table, table.block.select(chosen), options))
+    if options.counts:
+        return study(read_counts(table, chosen, options))
+    if table.parts is not None:
+        return streamed_study(table, chosen, options, study, first_pass)
+    return study(read_measurements(table, chosen, options))
+
+
+def _with_design(read: Measurements, table: Table, in_design: Sequence[str], options: Options) -> Study:
+    roles, design = design_columns(options, table.names), table.framing(in_design)
     covariates, covariate_values, notes = read_covariates(design, roles["--covariates"])
     return Study(
-        columns,
+        read.columns,
         table.rows,
-        values,
+        read.values,
         covariates=covariates,
         covariate_values=covariate_values,
         design=read_design(design, next(iter(roles["--env"]), None)),
-        left_out=left_out,
-        notes=(*table.notes, *doubts, *notes),
+        left_out=read.left_out,
+        notes=(*table.notes, *read.notes, *notes),
     )
 
 
-def _measure(table: Table, in_design: Sequence[str], options: Options) -> Measurements:
+def _measured(table: Table, in_design: Sequence[str], options: Options) -> list[str]:
     for name in split_entries(options.columns, table.names):
         if name in table.annotations and name not in in_design:
             raise InputError(
@@ -89,7 +107,4 @@ def _measure(table: Table, in_design: Sequence[str], options: Options) -> Measur
                 "Take it out, or give it to a design option such as --covariates."
             )
     unmeasured = {*in_design, *table.annotations.columns}
-    chosen = [name for name in chosen_columns(options, table.names) if name not in unmeasured]
-    if table.block is not None:
-        return read_block(table, table.block.select(chosen), options)
-    return (read_counts if options.counts else read_measurements)(table, chosen, options)
+    return [name for name in chosen_columns(options, table.names) if name not in unmeasured]

@@ -123,11 +123,9 @@ def _judge_zeros(
     with_zero = np.array([ratings[name][0] == 0 and 1 in ratings[name] and name not in vouched for name in names])
     if not with_zero.any():
         return [], []
-    answers = np.array([columns[name] for name in names], dtype=np.float32).T
     tops = np.array([ratings[name][-1] for name in names])
-    zeros, ones = (answers == 0).sum(axis=0), (answers == 1).sum(axis=0)
-    blank_zeros = (answers[~(answers > 0).any(axis=1)] == 0).sum(axis=0)
-    evidence = _zero_evidence(answers[:: -(-len(answers) // ROWS_FOR_BEHAVIOUR)])
+    zeros, ones, blank_zeros, some_rows = _count_zeros(columns, names)
+    evidence = _zero_evidence(some_rows)
 
     suspect, doubtful = np.zeros((2, len(names)), dtype=bool)
     for top in np.unique(tops[with_zero]):
@@ -142,6 +140,17 @@ def _judge_zeros(
             suspect |= group
     suspect |= with_zero & np.array([_zero_is_answer(row[None]) is False for row in evidence])
     return list(compress(names, suspect)), list(compress(names, doubtful))
+
+
+def _count_zeros(columns: Mapping[str, np.ndarray], names: Sequence[str]) -> tuple[np.ndarray, ...]:
+    """Each item's zeros, ones, and zeros in rows without a higher answer; and some rows. One item is held at a time."""
+    counts, some, blank = [], [], np.True_
+    for item in (columns[name] for name in names):
+        counts.append((np.count_nonzero(item == 0), np.count_nonzero(item == 1)))
+        some.append(item[:: -(-len(item) // ROWS_FOR_BEHAVIOUR)].astype(np.float32))
+        blank = blank & ~(item > 0)
+    blank_zeros = [np.count_nonzero(columns[name][blank] == 0) if blank.any() else 0 for name in names]
+    return *np.array(counts).T, np.array(blank_zeros), np.array(some).T
 
 
 def _zero_evidence(answers: np.ndarray) -> np.ndarray:

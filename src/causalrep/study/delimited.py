@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import csv
-import gzip
 import io
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple, NoReturn
 
-import charset_normalizer
 import duckdb
 import numpy as np
 import pandas as pd
@@ -31,90 +29,85 @@ SAMPLE_LINES = 100
 # The sniffer's time grows with the width of a table, whose first fields show the separator as well as all do.
 SNIFFED_BYTES = 100_000
 SNIFFED_FIELDS = re.compile(rb"(?:[^,;\t|]*+[,;\t|]){100}")
-# What spreadsheets write. A few accented letters cannot tell the rarer code pages from these.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932", "gb18030"]
 # Hidden from the sniffer, which gives up at a quote left open; such a line is pointed out later.
 QUOTED = re.compile(rb'"[^"]*"')
 # A whole field such as 1,5 beside another separator; a sniffer would count its comma.
 DECIMAL_COMMA = re.compile(rb"(?m)^[-+\d. ]+,[-+\deE ]+(?=[;\t|])|(?<=[;\t|])[-+\d. ]+,[-+\deE ]+(?=[;\t|]|$)")
 
 
-def read_delimited(path: Path, verbatim: Verbatim) -> Table:
-    return parse_text(path, _as_utf8(path), verbatim)
+class Form(NamedTuple):
+    """What the first lines show."""
+
+    separator: str
+    names: list[str]
+    profile: Profile
+    start: int  # the byte at which the rows begin
+    first_line: int
+    decimal: str | None
+    as_text: set[int]  # the columns that are kept as written
+    notes: list[str]
+    squared: bytes | None  # of a triangle, the text of the square, in which `start` then lies
 
 
 def parse_text(path: Path, content: bytes, verbatim: Verbatim, from_sheet: bool = False) -> Table:
     """The table in UTF-8 text. A sheet's is comma-separated, and only its cells of text can have decimal commas."""
+    form = find_form(path, content, verbatim, from_sheet)
+    content = form.squared or content
+    end, footers = find_footers(content, form.start, form)
+    body, notes = content[form.start : end], [*form.notes, *footers]
+
+    def rows() -> Iterator[Record]:
+        return records(io.BytesIO(body), form.separator, form.first_line)
+
+    def place(row: int) -> str:
+        return f"row {row + 1}, line {next(islice(rows(), row, None)).line}"
+
+    if (frame := parse_quickly(body, form)) is None:
+        frame = parse_evened(rows(), form)
+        notes += empty_rows_note(empty_lines(body, form.separator, form.first_line))
+    if frame is None:
+        refuse_no_rows(path)
+    frame.columns = pd.Index(form.names)
+    return Table(frame, tuple(notes), form.decimal, place)
+
+
+def find_form(path: Path, content: bytes, verbatim: Verbatim, from_sheet: bool = False) -> Form:
     separator = "," if from_sheet else _sniff_separator(content)
     first_lines = islice(io.BytesIO(content), SAMPLE_LINES if separator != " " else 0)
     width = max((QUOTED.sub(b"", line).count(separator.encode()) + 1 for line in first_lines), default=0)
     limits.refuse_large_table(content.count(b"\n"), width)
-    head = list(islice(_records(content, separator), SAMPLE_LINES))
+    head, square = list(islice(records(io.BytesIO(content), separator), SAMPLE_LINES)), None
     if not head:
         raise InputError(f"{path} is empty. Give a file with one row for each observation.")
-    if square_triangle(head) and (squared := square_triangle(list(_records(content, separator)))):
-        content = _as_text(squared, separator, keep_lines=True)
+    if square_triangle(head) and (squared := square_triangle(list(records(io.BytesIO(content), separator)))):
+        content = square = _as_text(squared, separator, keep_lines=True)
         head = squared[:SAMPLE_LINES]
     profile = Profile(head)
     names, before_rows, notes = find_heading(head, profile)
     sample = head[before_rows:]
     if not sample:
         raise InputError(f"{path} has column names but no rows of data. Give one row for each observation.")
-    first_line = sample[0].line
-    start = sum(map(len, islice(io.BytesIO(content), first_line - 1)))
-    end, footers = _find_footers(content, start, separator, profile)
-    notes += [f"The line {footer.quoted()} at the end was skipped as a footer." for footer in footers]
-
-    def rows() -> Iterator[Record]:
-        return _records(content[start:end], separator, first_line)
-
-    def place(row: int) -> str:
-        return f"row {row + 1}, line {next(islice(rows(), row, None)).line}"
-
+    start = sum(map(len, islice(io.BytesIO(content), sample[0].line - 1)))
     decimal, doubtful = (None, set[int]()) if from_sheet else _decimal_mark(sample, separator)
     tidy = [tidy_name(name) for name in names]
     kept_as_written = verbatim(tidy)
     as_text = {j for j, name in enumerate(tidy) if name in kept_as_written or j in doubtful}
-    frame = _parse(memoryview(content)[start:end], separator, len(names), decimal, as_text)
-    if frame is None or not _is_row_for_line(frame, content, start, end, separator):
-        even = _as_text(_checked(rows(), len(names), separator), ",")
-        frame = _parse(memoryview(even), ",", len(names), decimal, as_text, multiline=True)
-        notes += _empty_rows_note(content[start:end], separator, first_line)
-    if frame is None:
-        raise InputError(f"{path} has no rows of data that can be read. Save it as CSV, one row an observation.")
-    for j in as_text:
-        frame[str(j)] = frame[str(j)].str.strip()
-    frame.columns = pd.Index(tidy)
-    return Table(frame, tuple(notes), decimal, place)
+    return Form(separator, tidy, profile, start, sample[0].line, decimal, as_text, notes, square)
 
 
-def _unpacked(path: Path) -> bytes:
-    if path.suffix.lower() != ".gz":
-        return path.read_bytes()
-    content = io.BytesIO()
-    with gzip.open(path) as file:
-        while piece := file.read(1 << 24):
-            content.write(piece)
-            limits.refuse_large_file(path, content.tell(), limits.MOST_TEXT_BYTES)
-    return content.getvalue()
+def parse_quickly(body: bytes, form: Form) -> pd.DataFrame | None:
+    """None unless each line is a well-formed row."""
+    frame = _parse(body, form.separator, form)
+    return frame if frame is not None and _is_row_for_line(frame, body, form.separator) else None
 
 
-def _decoded(raw: bytes) -> str | None:
-    # Other encodings are next to never valid UTF-8, which the detector can miss if accents are many.
-    if b"\0" not in raw:
-        with suppress(UnicodeDecodeError):
-            return raw.decode()
-    # threshold=1: columns of digits and punctuation look like noise to a detector tuned on prose.
-    best = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1).best()
-    return None if best is None else str(best)
+def parse_evened(rows: Iterable[Record], form: Form) -> pd.DataFrame | None:
+    """Slowly, and with a refusal that names the line. None if there are no rows."""
+    return _parse(_as_text(_checked(rows, len(form.names), form.separator), ","), ",", form, multiline=True)
 
 
-def _as_utf8(path: Path) -> bytes:
-    text = _decoded(_unpacked(path))
-    content = str(text).removeprefix("\ufeff").encode()
-    if text is None or b"\0" in content:
-        raise InputError(f"{path} is not a text file. Save the table as CSV in UTF-8, or correct the name's ending.")
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+def refuse_no_rows(path: Path) -> NoReturn:
+    raise InputError(f"{path} has no rows of data that can be read. Save it as CSV, one row an observation.")
 
 
 def _sniff_separator(content: bytes) -> str:
@@ -144,8 +137,8 @@ def _first_fields(line: bytes) -> bytes:
     return cut.group() + b"0\n" if (cut := SNIFFED_FIELDS.match(masked)) else masked.rstrip(b"\n") + b"\n"
 
 
-def _records(content: bytes, separator: str, first_line: int = 1) -> Iterator[Record]:
-    lines = (line.decode() for line in io.BytesIO(content))
+def records(content: Iterable[bytes], separator: str, first_line: int = 1) -> Iterator[Record]:
+    lines = (line.decode() for line in content)
     if separator == " ":
         lines = (line.strip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -175,18 +168,19 @@ def _as_text(records: Iterable[Record], separator: str, keep_lines: bool = False
     return text.getvalue().encode()
 
 
-def _find_footers(content: bytes, start: int, separator: str, profile: Profile) -> tuple[int, list[Record]]:
-    """Where the last row ends, and the remarks and totals below it."""
+def find_footers(content: bytes, start: int, form: Form) -> tuple[int, list[str]]:
+    """Where the last row ends, and notes on the remarks and totals below it."""
     end, footers = len(content), list[Record]()
     while (newline := content.rfind(b"\n", start, end)) >= 0:
         line = content[newline + 1 : end]
-        record = next(_records(line, separator), None)
+        record = next(records([line], form.separator), None)
         if record:
-            if line.count(b'"') % 2 or not profile.is_footer(record.cells):  # an odd quote ends a cell of many lines
+            # An odd quote ends a cell of many lines.
+            if line.count(b'"') % 2 or not form.profile.is_footer(record.cells):
                 break
             footers.insert(0, record)
         end = newline
-    return end, footers
+    return end, [f"The line {footer.quoted()} at the end was skipped as a footer." for footer in footers]
 
 
 def _decimal_mark(rows: Sequence[Record], separator: str) -> tuple[str | None, set[int]]:
@@ -201,33 +195,34 @@ def _decimal_mark(rows: Sequence[Record], separator: str) -> tuple[str | None, s
     return None, {j for j, marks in marked if len(marks) == 2}
 
 
-def _parse(
-    rows: memoryview, separator: str, width: int, decimal: str | None, as_text: set[int], multiline: bool = False
-) -> pd.DataFrame | None:
-    """The rows as a frame, or None unless each has `width` cells."""
+def _parse(rows: bytes, separator: str, form: Form, multiline: bool = False) -> pd.DataFrame | None:
+    """The rows as a frame, or None unless each has a cell for every column."""
     try:
         parsed = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(rows)),
-            pyarrow.csv.ReadOptions(column_names=[str(j) for j in range(width)], block_size=1 << 24),
+            pyarrow.csv.ReadOptions(column_names=[str(j) for j in range(len(form.names))], block_size=1 << 24),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=multiline),
             pyarrow.csv.ConvertOptions(
-                column_types={str(j): pa.string() for j in as_text},
+                column_types={str(j): pa.string() for j in form.as_text},
                 null_values=["", "NA", "NaN", "nan", "."],  # for speed only: other spellings are read from text
-                decimal_point=decimal or ".",
+                decimal_point=form.decimal or ".",
                 true_values=[],
                 false_values=[],
             ),
         )
     except pa.ArrowInvalid:
         return None
-    return parsed.to_pandas(split_blocks=True, types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
+    frame = parsed.to_pandas(split_blocks=True, types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
+    for j in form.as_text:
+        frame[str(j)] = frame[str(j)].str.strip()
+    return frame
 
 
-def _is_row_for_line(frame: pd.DataFrame, content: bytes, start: int, end: int, separator: str) -> bool:
+def _is_row_for_line(frame: pd.DataFrame, content: bytes, separator: str) -> bool:
     """Whether the quick parse stands: one row for each line, none of them empty, and no padding before a quote."""
-    if len(frame) != content.count(b"\n", start, end) + 1:
+    if len(frame) != content.count(b"\n") + 1:
         return False
-    if content.find(b'"', start, end) >= 0 and content.find(separator.encode() + b' "', start, end) >= 0:
+    if b'"' in content and separator.encode() + b' "' in content:
         return False
     empty = np.ones(len(frame), dtype=bool)
     for _, column in frame.items():
@@ -237,12 +232,13 @@ def _is_row_for_line(frame: pd.DataFrame, content: bytes, start: int, end: int, 
     return False
 
 
-def _empty_rows_note(rows: bytes, separator: str, first_line: int) -> list[str]:
+def empty_lines(rows: bytes, separator: str, first_line: int) -> list[int]:
+    mark, lines = separator.encode(), enumerate(io.BytesIO(rows), first_line)
+    return [number for number, line in lines if mark in line and not line.strip(mark + b' "\n')]
+
+
+def empty_rows_note(lines: Sequence[int]) -> list[str]:
     """A row of bare separators may be someone who answered nothing, so dropping it is worth saying."""
-    mark = separator.encode()
-    lines = [
-        i for i, line in enumerate(io.BytesIO(rows), first_line) if mark in line and not line.strip(mark + b' "\n')
-    ]
     return [f"Rows with no values were dropped (line {listing(lines)})."] if lines else []
 
 

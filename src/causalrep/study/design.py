@@ -32,7 +32,11 @@ def read_design(table: Table, env: str | None) -> pd.DataFrame:
         return pd.DataFrame()
     design = table.frame.copy()
     if env is not None:
-        which, distinct = pd.factorize(design[env].astype(str).mask(design[env].isna()))
+        column = design[env]
+        # Objects can be equal and spelt apart, as 1 and True are. Others are spelt once for each value.
+        is_mixed = column.dtype == object and pd.api.types.infer_dtype(column) != "string"
+        which, values = pd.factorize(column.astype(str).mask(column.isna()) if is_mixed else column)
+        distinct = pd.Series(values).astype(str)
         value_labels = {env_label(code): label for code, label in table.labels.get(env, {}).items()}
         labels = [value_labels.get(label, label) for label in map(env_label, distinct)]
         design[env] = np.array([*labels, None], dtype=object)[which]

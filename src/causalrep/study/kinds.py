@@ -69,10 +69,19 @@ def bookkeeping_role(name: str, numbers: np.ndarray, is_index: bool) -> str | No
         return "an id"
     if whole and distinct == len(probe) and _is_too_dense_for_no_ties(numbers):
         return "an id"
-    # Unix time since 2001, in seconds or milliseconds.
-    if TIME_NAME.search(name) and any(((probe > unit) & (probe < 4 * unit)).all() for unit in (1e9, 1e12)):
-        return "a date or time"
-    return None
+    return "a date or time" if _is_time(name, probe) else None
+
+
+def may_label_rows(name: str, first: np.ndarray, is_index: bool) -> bool:
+    """Whether, by its first rows, a column may be an id or a time. A counter in other units shows in its extremes."""
+    probe = first[:PROBE][~np.isnan(first[:PROBE])]
+    is_suspect = is_index or ID_NAME.fullmatch(name) or len(np.unique(probe)) == len(probe)
+    return bool(is_suspect and (probe == np.round(probe)).all()) or _is_time(name, probe)
+
+
+def _is_time(name: str, probe: np.ndarray) -> bool:
+    """Unix time since 2001, in seconds or milliseconds."""
+    return bool(TIME_NAME.search(name)) and any(((probe > unit) & (probe < 4 * unit)).all() for unit in (1e9, 1e12))
 
 
 def _is_counter(numbers: np.ndarray, probe: np.ndarray) -> bool:

@@ -40,6 +40,8 @@ def read_matrix(table: Table, options: Options) -> Study:
 
 
 def refuse_matrix_without_n(table: Table) -> None:
+    if table.parts is not None and len(table.measurable) - table.rows in (0, 1):
+        table = table.having(*table.measurable)
     if table.rows < 2 or len(table.measurable) - table.rows not in (0, 1) or (table.block and table.block.of_cells):
         return
     try:

@@ -14,54 +14,55 @@ from causalrep.study import labels, words
 from causalrep.study.block import Matrix
 from causalrep.study.cells import Cells, as_written, read_cells
 from causalrep.study.codes import refuse_hidden_codes
+from causalrep.study.disk.matrix import OnDisk
 from causalrep.study.kinds import MOST_DECLARED_LEVELS, bookkeeping_role, few_levels, kind_of
 from causalrep.study.selection import declared_types, split_entries
+from causalrep.study.store import Some, Store
 from causalrep.study.study import Column
 from causalrep.study.table import Table
 
 
 class Measurements(NamedTuple):
     columns: tuple[Column, ...]
-    values: Matrix  # (rows, columns)
+    values: Matrix | OnDisk  # (rows, columns)
     left_out: dict[str, str]
     notes: list[str]
 
 
-def read_measurements(table: Table, chosen: Sequence[str], options: Options) -> Measurements:
+def read_measurements(table: Table, chosen: Sequence[str], options: Options, kept: Store | None = None) -> Measurements:
     names = table.names
     declared = declared_types(options, names)
     named = {*split_entries(options.columns, names), *declared}
     missing = tuple(str(code) for code in options.missing)
-    values = np.empty((len(chosen), len(table.frame)))  # transposed, because every check runs down a column
-    kept: dict[str, np.ndarray] = {}
+    kept = Store(len(chosen), table.rows) if kept is None else kept
     orders, vocabularies, left_out = {}, {}, {}
     for name in chosen:
-        cells = read_cells(table, name, missing)
+        own = table.having(name)
+        cells = read_cells(own, name, missing)
         given_order = declared[name].words if name in declared else ()
-        cells = labels.as_labels(table, name, cells, given_order) if name in table.labels else cells
-        orders[name] = order = given_order or _category_order(table.frame[name], cells) or words.evident_order(cells)
+        cells = labels.as_labels(own, name, cells, given_order) if name in table.labels else cells
+        orders[name] = order = given_order or _category_order(own.frame[name], cells) or words.evident_order(cells)
         if order:
-            cells = Cells(words.rank_words(table, name, cells, order), cells.words[:0])
+            cells = Cells(words.rank_words(own, name, cells, order), cells.words[:0])
         if cells.words.empty:
-            numbers = values[len(kept)]
-            numbers[:] = cells.numbers
+            numbers = np.ascontiguousarray(cells.numbers)
             refuse_infinite(table, name, numbers)
             if reason := _why_unusable(table, name, numbers, named):
                 left_out[name] = reason
             else:
-                kept[name] = numbers
+                kept.add(name, numbers, as_given=not order)
         elif is_mostly_numbers(cells):
-            refuse_stray_word(table, name, cells, can_skip=True)
+            refuse_stray_word(own, name, cells, can_skip=True)
         elif cells.words.nunique() == 1 and np.isnan(cells.numbers).all():
             left_out[name] = "constant"
         else:
             left_out[name] = words.why_no_measurement(cells)
-            if vocabulary := words.vocabulary(table, name, cells):
+            if vocabulary := words.vocabulary(own, name, cells):
                 vocabularies[name] = vocabulary
             elif name in named:
-                refuse_text(table, name, cells, left_out[name])
+                refuse_text(own, name, cells, left_out[name])
     words.ask_for_order(vocabularies, named, names)
-    notes = refuse_hidden_codes(table, {name: kept[name] for name in kept if not orders[name]}, declared)
+    notes = refuse_hidden_codes(table, Some(kept, [name for name in kept if not orders[name]]), declared)
 
     columns, labelled = [], []
     for name, numbers in kept.items():
@@ -73,7 +74,7 @@ def read_measurements(table: Table, chosen: Sequence[str], options: Options) -> 
         skipped = (*missing, *table.skips.get(name, ()))
         columns.append(Column(name, *kind_of(name, numbers, kind), answers, skipped, codes=codes))
     notes += labels.doubtful_orders(table, labelled)
-    return Measurements(tuple(columns), values[: len(kept)].T, left_out, notes)
+    return Measurements(tuple(columns), kept.matrix(list(kept)), left_out, notes)
 
 
 def _category_order(column: pd.Series, cells: Cells) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from causalrep.study.cells import as_written, fold, numeric_codes, read_cells
 from causalrep.study.codes import looks_like_code
 from causalrep.study.covariates import categories_of
 from causalrep.study.design import read_design
+from causalrep.study.disk.parts import Converted
 from causalrep.study.labels import as_codes, as_labels, as_words, without_non_answers
 from causalrep.study.measurements import refuse_infinite, refuse_stray_word
 from causalrep.study.selection import design_entries, split_entries
@@ -107,6 +108,8 @@ def _find(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
 
 
 def _measured(table: Table, names: Sequence[str], columns: Sequence[Column], options: Options) -> Block:
+    if table.parts is not None:
+        return _streamed(table, names, columns, options)
     if table.block is None or any(column.words or column.missing != columns[0].missing for column in columns):
         framed = table if table.block is None else table.framing(names)
         answers = [_answers(framed, name, column, options.missing) for name, column in zip(names, columns)]
@@ -114,8 +117,24 @@ def _measured(table: Table, names: Sequence[str], columns: Sequence[Column], opt
     block = table.block.select(names).without(numeric_codes((*columns[0].missing, *options.missing)))
     for name, column, low, high in zip(names, columns, *finite_extremes(table, block)):
         if column.levels and (low < column.levels[0] or high > column.levels[-1]):
-            _refuse_off_scale(table, name, block[name], column)
+            _refuse_off_scale(table, name, block.column(name), column)
     return block
+
+
+def _streamed(table: Table, names: Sequence[str], columns: Sequence[Column], options: Options) -> Block:
+    """A column is loaded only if it holds text, or its extremes are not as they should be."""
+    parts, converted = table.parts, Converted()
+    assert parts is not None
+    codes = {name: numeric_codes((*column.missing, *options.missing)) for name, column in zip(names, columns)}
+    plain = [name for name, column in zip(names, columns) if parts.is_numeric(name) and not column.words]
+    ends = dict(zip(plain, zip(*Block(plain, parts.matrix(plain, codes)).extremes()))) if plain else {}
+    for name, column in zip(names, columns):
+        low, high = (column.levels[0], column.levels[-1]) if column.levels else (-np.inf, np.inf)
+        if name not in ends:
+            converted.save(name, _answers(table.having(name), name, column, options.missing))
+        elif np.isinf(ends[name]).any() or ends[name][0] < low or ends[name][1] > high:
+            _answers(table.having(name), name, column, options.missing)
+    return Block(names, parts.matrix(names, codes, converted))
 
 
 def _answers(table: Table, name: str, column: Column, missing: Iterable[str]) -> np.ndarray:

@@ -56,6 +56,7 @@ def picture_study(table: Table, options: Options) -> Study:
 def read_pictures_like(data: object, format: Format, options: Options) -> Study:
     """New pictures in the fitted format. They may be files where the fitted ones were an array, or the reverse."""
     table, column = table_like(data, options), None
+    table = table.having(*table.measurable)
     if table.images is None:
         found = path_columns(table)
         found = [name for name in found if fold(name) == fold(format.source or "")] or found

@@ -10,17 +10,18 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
 
 from causalrep.errors import InputError, suggestion
 from causalrep.study import limits
 from causalrep.study.annotated import from_anndata, read_h5ad
 from causalrep.study.arrays import from_array, from_mapping, read_npy, read_npz
-from causalrep.study.delimited import read_delimited
+from causalrep.study.frames import from_frame
+from causalrep.study.long_text import read_text
 from causalrep.study.packages import read_package_file
+from causalrep.study.parquet import parquet_files, read_parquet, read_parquet_folder
 from causalrep.study.picture_paths import from_folder, from_paths, names_picture
 from causalrep.study.stacks import is_stack
-from causalrep.study.table import Table, Verbatim, with_index_as_ids, with_tidy_names
+from causalrep.study.table import Table, Verbatim, with_tidy_names
 from causalrep.study.workbooks import read_workbook
 
 
@@ -29,16 +30,16 @@ def read_table(data: Any, verbatim: Verbatim, array: str | None) -> Table:
         table = from_paths(data if isinstance(data, list | tuple) else [data])
     elif isinstance(data, str | os.PathLike):
         path = Path(data).expanduser()
-        pictures = from_folder(path) if os.path.isdir(path) else None  # noqa: PTH112 (it never raises)
-        table = pictures or replace(_read_file(path, verbatim, array), folder=path.parent)
+        in_folder = _read_folder(path) if os.path.isdir(path) else None  # noqa: PTH112 (it never raises)
+        table = in_folder or replace(_read_file(path, verbatim, array), folder=path.parent)
     elif isinstance(data, pd.DataFrame):
-        table = _from_frame(data)
+        table = from_frame(data)
     elif isinstance(data, Mapping) and any(map(is_stack, data.values())):
         table = from_mapping(data, array)
     elif hasattr(data, "obs_names"):
         table = from_anndata(data, array)
     elif hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):  # polars and Arrow
-        table = _from_frame(pa.table(data).to_pandas())
+        table = from_frame(pa.table(data).to_pandas())
     else:
         table = from_array(data)
     if table.images is None and not (table.rows and table.measurable):
@@ -46,10 +47,11 @@ def read_table(data: Any, verbatim: Verbatim, array: str | None) -> Table:
     return with_tidy_names(table)
 
 
-def _from_frame(frame: pd.DataFrame) -> Table:
-    limits.refuse_large_table(*frame.shape)
-    is_default = frame.index.names == [None] and frame.index.equals(pd.RangeIndex(len(frame)))
-    return Table(frame) if is_default else with_index_as_ids(Table(frame), frame.index, "index")
+def _read_folder(folder: Path) -> Table | None:
+    if (pictures := from_folder(folder)) or not (files := parquet_files(folder)):
+        return pictures
+    with limits.reading(folder):
+        return replace(read_parquet_folder(folder, files), folder=folder.parent)
 
 
 def _read_file(path: Path, verbatim: Verbatim, array: str | None) -> Table:
@@ -61,16 +63,8 @@ def _read_file(path: Path, verbatim: Verbatim, array: str | None) -> Table:
         raise InputError(f"There is no file {path}. {hint}") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Give the path of a data file.") from error
-    try:
+    with limits.reading(path):
         return _read_by_suffix(path, verbatim, array)
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # on a damaged file these libraries raise errors of every type
-        cause = " ".join(str(error).split())[:120].rstrip(".") or type(error).__name__
-        raise InputError(
-            f"{path} cannot be read as a {path.suffix or 'text'} file ({cause}). It may be damaged, or of another "
-            "format than its name says: save it again, or correct the name's ending."
-        ) from error
 
 
 def _read_by_suffix(path: Path, verbatim: Verbatim, array: str | None) -> Table:
@@ -80,8 +74,8 @@ def _read_by_suffix(path: Path, verbatim: Verbatim, array: str | None) -> Table:
         case ".xlsx" | ".xlsm" | ".xlsb" | ".xls" | ".ods":
             limits.refuse_large_file(path, size, limits.MOST_WORKBOOK_BYTES)
             return read_workbook(path, verbatim, array)
-        case ".parquet" | ".pq":
-            return _read_parquet(path)
+        case ".parquet" | ".pq" | ".parq":
+            return read_parquet(path)
         case ".sav" | ".zsav" | ".dta":
             return read_package_file(path)
         case ".npy":
@@ -91,11 +85,4 @@ def _read_by_suffix(path: Path, verbatim: Verbatim, array: str | None) -> Table:
         case ".h5ad":
             return read_h5ad(path, array)
         case _:  # delimited text goes by too many suffixes to list
-            limits.refuse_large_file(path, size, limits.MOST_TEXT_BYTES)
-            return read_delimited(path, verbatim)
-
-
-def _read_parquet(path: Path) -> Table:
-    with pyarrow.parquet.ParquetFile(path) as file:
-        limits.refuse_large_table(file.metadata.num_rows, file.metadata.num_columns)
-        return _from_frame(file.read().to_pandas())
+            return read_text(path, verbatim)

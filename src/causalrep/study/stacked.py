@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from causalrep.study.block import Matrix, dense
+from causalrep.study.block import Matrix, dense, slabs_of
+from causalrep.study.disk.matrix import OnDisk
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,19 +21,41 @@ class Stacked:
            [nan, nan,  0.]])
     """
 
-    parts: Sequence[Matrix]
+    parts: Sequence[Matrix | OnDisk]
     rows: np.ndarray  # those in view, numbered through all parts
     columns: np.ndarray
 
     @classmethod
-    def of(cls, parts: Sequence[Matrix]) -> Stacked:
+    def of(cls, parts: Sequence[Matrix | OnDisk]) -> Stacked:
         return cls(parts, *map(np.arange, np.sum([part.shape for part in parts], axis=0)))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.columns)
 
     def __getitem__(self, index: Any) -> Stacked:
         rows, columns = index if isinstance(index, tuple) else (index, slice(None))
-        return replace(self, rows=self.rows[rows], columns=self.columns[columns])
+        view = replace(self, rows=self.rows[rows], columns=self.columns[columns])
+        if isinstance(rows, slice) or not any(isinstance(part, OnDisk) for part in self.parts):
+            return view
+        # A few rows are loaded now, and not at every use.
+        starts = np.cumsum([0, *(part.shape[0] for part in self.parts)])
+        distinct, places = np.unique(view.rows, return_inverse=True)
+        own = np.split(distinct, np.searchsorted(distinct, starts[1:-1]))
+        parts = [part[numbers - start] for part, numbers, start in zip(self.parts, own, starts)]
+        return Stacked(parts, places, view.columns)
 
-    def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, Matrix]]:
+    def slabs(self) -> Iterator[np.ndarray]:
+        if (self.rows[1:] < self.rows[:-1]).any():
+            yield self.toarray()
+            return
+        for _, columns, values in self.blocks():
+            for slab in slabs_of(values):
+                whole = np.full((slab.shape[0], len(self.columns)), np.nan)
+                whole[:, columns] = dense(slab)
+                yield whole
+
+    def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, Matrix | OnDisk]]:
         """For each part, the places of its rows and of its columns in this matrix, and its values there."""
         top = left = 0
         for part in self.parts:

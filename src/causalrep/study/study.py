@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from causalrep.parallel import spread
 from causalrep.study.block import Matrix, dense
+from causalrep.study.disk.matrix import OnDisk
 from causalrep.study.pictures import Pictures
 from causalrep.study.stacked import Stacked
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from causalrep.neural.pictures.codec import Codec
 
 Kind = Literal["continuous", "ordinal", "binary"]
+Outcome = TypeVar("Outcome")
 
 # Cells in a chunk: 16 MB of float64, enough to keep BLAS busy.
 CHUNK_CELLS = 2_000_000
@@ -46,13 +49,23 @@ class Chunk(NamedTuple):
     covariates: np.ndarray  # (rows, covariate terms) float64; a categorical covariate as indicator columns
 
 
+class Sums(Protocol):
+    """What a method gathers in its first pass, with each column's lowest and highest value."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+
+FirstPass = Callable[["Study"], Sums]
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
     """Measurements and design. It holds either rows (`values`) or a `covariance` matrix of `rows` rows."""
 
     columns: tuple[Column, ...]
     rows: int
-    values: Matrix | Stacked | None = None  # may be sparse or float32, so methods read it through `chunks`
+    values: Matrix | OnDisk | Stacked | None = None  # may be sparse or on disk, so methods read it through `chunks`
     covariance: np.ndarray | None = None
     covariates: tuple[Column, ...] = ()  # one for each column of `covariate_values`
     covariate_values: np.ndarray | None = None
@@ -62,13 +75,27 @@ class Study:
     domain_column: str | None = None  # with several files, the design column that names each row's
     pictures: Pictures | None = None  # then the columns are their codes, and there are none until they are encoded
     codec: Codec | None = None  # what made the codes, unless a backbone did
+    summed: tuple[object, Sums] | None = None  # some `values` and the first pass over them, if reading has made it
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
     @property
-    def matrix(self) -> Matrix:
+    def is_on_disk(self) -> bool:
+        parts = self.values.parts if isinstance(self.values, Stacked) else [self.values]
+        return any(isinstance(part, OnDisk) for part in parts)
+
+    @property
+    def sums(self) -> Sums | None:
+        """The first pass, unless the rows or columns have changed since."""
+        return self.summed[1] if self.summed and self.summed[0] is self.values else None
+
+    def remembering(self, sums: Sums) -> Study:
+        return replace(self, summed=(self.values, sums))
+
+    @property
+    def matrix(self) -> Matrix | OnDisk:
         """The values of a study of one table's rows."""
         assert self.values is not None and not isinstance(self.values, Stacked)
         return self.values
@@ -81,15 +108,37 @@ class Study:
             yield str(columns[0].domain), rows, Study(columns, len(rows), values)
 
     def chunks(self, rows: int | None = None) -> Iterator[Chunk]:
-        """The rows in input order, `rows` at a time. A covariance matrix has none."""
-        if self.values is None:
-            return
-        step = rows or max(1, CHUNK_CELLS // max(len(self.columns), 1))
-        for start in range(0, self.rows, step):
-            span = slice(start, min(start + step, self.rows))
-            values = dense(self.values[span])
-            covariates = np.empty((len(values), 0)) if self.covariate_values is None else self.covariate_values[span]
-            yield Chunk(span, values, covariates)
+        """The rows in input order, at most `rows` at a time. A covariance matrix has none."""
+        step, start = rows or max(1, CHUNK_CELLS // max(len(self.columns), 1)), 0
+        for slab in self.slabs():
+            for first in range(0, slab.shape[0], step):
+                values = dense(slab[first : first + step])
+                span = slice(start, start := start + len(values))
+                terms = np.empty((len(values), 0)) if self.covariate_values is None else self.covariate_values[span]
+                yield Chunk(span, values, terms)
+
+    def slabs(self) -> Iterator[Matrix | Stacked]:
+        """The values as they are stored: all at once if they are in memory."""
+        if isinstance(self.values, OnDisk) or (isinstance(self.values, Stacked) and self.is_on_disk):
+            yield from self.values.slabs()
+        elif self.values is not None:
+            yield self.values
+
+    def each_partition(
+        self, function: Callable[..., Outcome], *shared: Any, by_row: Sequence[np.ndarray] = ()
+    ) -> Iterator[Outcome]:
+        """`function(study, *by_row, *shared)` on the rows of each partition, in order, on the cluster if there is one.
+
+        Rows in memory are one partition. Without a cluster they take turns, since each reader needs its own memory.
+        """
+        if not isinstance(self.values, OnDisk):
+            return iter([function(self, *by_row, *shared)])
+        tasks = []
+        for span, values in self.values.pieces():
+            terms = None if self.covariate_values is None else self.covariate_values[span]
+            piece = Study(self.columns, values.shape[0], values, covariates=self.covariates, covariate_values=terms)
+            tasks.append((piece, *(array[span] for array in by_row)))
+        return spread(_called, tasks, function, *shared, jobs=1, here=self.values.is_local)
 
     def take(self, rows: np.ndarray) -> Study:
         """The study of these row numbers, which may repeat."""
@@ -98,6 +147,7 @@ class Study:
             self,
             rows=len(rows),
             values=self.values[rows],
+            summed=None,
             pictures=None if self.pictures is None else self.pictures.take(rows),
             covariate_values=None if self.covariate_values is None else self.covariate_values[rows],
             design=self.design.iloc[rows].reset_index(drop=True) if len(self.design) else self.design,
@@ -115,3 +165,7 @@ class Study:
             values=None if self.values is None else self.values[:, kept],
             covariance=None if self.covariance is None else self.covariance[np.ix_(kept, kept)],
         )
+
+
+def _called(task: tuple[Any, ...], function: Callable[..., Outcome], *shared: Any) -> Outcome:
+    return function(*task, *shared)

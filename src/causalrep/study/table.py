@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError, listing, suggestion
+from causalrep.study import limits
 from causalrep.study.block import Block, dense
+from causalrep.study.disk.parts import Parts
 
 # Picks, from a file's column names, those to keep as written: an id of 007 is not the number 7.
 Verbatim = Callable[[list[str]], Collection[str]]
@@ -35,10 +37,11 @@ class Table:
     images: np.ndarray | None = None  # an array with a picture for each row, in place of measurable columns
     images_name: str | None = None
     folder: Path | None = None  # of the file, from which the paths in its cells start
+    parts: Parts | None = None  # all rows of a table that stays on disk; `frame` then has only the first
 
     @property
     def rows(self) -> int:
-        return len(self.frame)
+        return len(self.frame) if self.parts is None else self.parts.rows
 
     @property
     def measurable(self) -> list[str]:
@@ -54,14 +57,23 @@ class Table:
     def framing(self, names: Iterable[str]) -> Table:
         """The table with these columns as its frame, wherever they were. It serves to read them as cells."""
         wanted = list(dict.fromkeys(names))
+        frame = self.frame if self.parts is None else self.parts.columns([n for n in wanted if n in self.frame])
         parts = [
             source[[name for name in wanted if name in source]].reset_index(drop=True)
-            for source in (self.frame, self.annotations)
+            for source in (frame, self.annotations)
         ]
         if self.block is not None and (taken := [name for name in wanted if name in self.block]):
-            values = dense(self.block.select(taken).matrix).astype(self.block.matrix.dtype, copy=False)
+            values = dense(self.block.select(taken).matrix).astype(self.block.matrix[:1].dtype, copy=False)
             parts.append(pd.DataFrame(values, columns=pd.Index(taken)))
-        return replace(self, frame=pd.concat(parts, axis=1)[wanted], block=None, annotations=pd.DataFrame())
+        return replace(self, frame=pd.concat(parts, axis=1)[wanted], block=None, annotations=pd.DataFrame(), parts=None)
+
+    def having(self, *names: str) -> Table:
+        """A table with all rows of at least these measurable columns in its frame."""
+        if self.parts is None:
+            return self
+        limits.refuse_large_table(self.rows, len(names))
+        frame = self.parts.columns(names) if len(names) != 1 else self.parts.column(*names).to_frame()
+        return replace(self, frame=frame, parts=None)
 
 
 def choose_array(asked: str | None, known: Sequence[str], likely: Sequence[str], what: str) -> str:
@@ -107,14 +119,23 @@ def with_tidy_names(table: Table) -> Table:
     kept, unnamed = [], []
     for j, name in enumerate(names):
         if not name:
-            if not table.frame.iloc[:, j].dropna().astype(str).str.strip().any():
+            if _is_empty(table, j):
                 continue
             names[j] = _free(f"column_{j + 1}", names)
             unnamed.append(names[j])
         kept.append(j)
     frame = table.frame.copy(deep=False) if len(kept) == len(names) else table.frame.iloc[:, kept]
     frame.columns = pd.Index([names[j] for j in kept], dtype=object)
-    return _with_tidy_annotations(replace(table, frame=frame, unnamed=unnamed))
+    parts = table.parts and table.parts.named(names, kept)
+    return _with_tidy_annotations(replace(table, frame=frame, unnamed=unnamed, parts=parts))
+
+
+def _is_empty(table: Table, j: int) -> bool:
+    if any(map(str.strip, map(str, table.frame.iloc[:, j].dropna()))):
+        return False
+    if table.parts is None:
+        return True
+    return _is_empty(Table(table.parts.frame([list(table.parts.fields.values())[j]])), 0)
 
 
 def _with_tidy_annotations(table: Table) -> Table:

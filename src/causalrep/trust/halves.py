@@ -11,17 +11,30 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from causalrep.stats.distances import distances
 from causalrep.study import Study
 
 PROBE_ROWS = 3000
+# Twenty refits of more rows would take many times as long as the fit, and only confirm what these already show.
+POOL_ROWS = 250_000
+# An environment's effect is judged by its own rows, so it keeps this many, however many environments there are.
+ROWS_OF_A_STRATUM = 1000
 
 
 class Halves:
-    """The same halves whatever the order of the rows and columns, and whatever the units."""
+    """The same halves whatever the units and the order of the columns and, up to `POOL_ROWS`, of the rows."""
 
     def __init__(self, study: Study, seed: int, strata: str | None = None) -> None:
+        self.notes: tuple[str, ...] = ()
+        is_long = study.values is not None and study.rows > POOL_ROWS
+        if is_long and len(pool := _pool(study, seed, strata)) < study.rows:
+            self.notes = (
+                f"Stability comes from halves of {len(pool):,} of the {study.rows:,} rows, drawn at random, "
+                "so it understates that of weak edges.",
+            )
+            study = study.take(pool)
         self.study, self.seed = study, seed
-        self.order = np.empty(0, int) if study.values is None else np.argsort(_oddness(study), kind="stable")
+        self.order = np.empty(0, int) if study.values is None else np.argsort(distances(study), kind="stable")
         self.strata = pd.factorize(study.design[strata].iloc[self.order])[0] if strata else np.zeros_like(self.order)
 
     def draw(self, number: int) -> Study:
@@ -57,15 +70,13 @@ class Halves:
         return spread[:, None] * root[:, np.argsort((correlations**2).sum(0), kind="stable")]
 
 
-def _oddness(study: Study) -> np.ndarray:
-    """Each row's squared distance from the mean, in standard deviations: an order that presentation cannot change."""
-    origin = np.nan_to_num(next(study.chunks(1)).values[0])
-    count, total, squares = np.zeros((3, len(study.columns)))
-    for chunk in study.chunks():
-        shifted = chunk.values - origin
-        count += (~np.isnan(shifted)).sum(0)
-        total += np.nansum(shifted, 0)
-        squares += np.nansum(shifted**2, 0)
-    mean = total / np.maximum(count, 1)
-    weights = 1 / np.maximum(squares / np.maximum(count, 1) - mean**2, 1e-300)
-    return np.concatenate([np.nan_to_num((chunk.values - origin - mean) ** 2) @ weights for chunk in study.chunks()])
+def _pool(study: Study, seed: int, strata: str | None) -> np.ndarray:
+    """The ascending numbers of random rows, with the same share of each large stratum."""
+    rng = np.random.default_rng(seed)
+    if not strata:
+        return np.sort(rng.choice(study.rows, POOL_ROWS, replace=False))
+    groups, drawn = pd.factorize(study.design[strata], use_na_sentinel=False)[0], []
+    for rows in np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1]):
+        quota = min(len(rows), max(len(rows) * POOL_ROWS // study.rows, ROWS_OF_A_STRATUM))
+        drawn.append(rng.choice(rows, quota, replace=False))
+    return np.sort(np.concatenate(drawn))

@@ -45,6 +45,7 @@ def with_stability(estimate: Estimate, method: Declaration, study: Study, option
     if not count or method.is_neural:
         return estimate
     halves = Halves(study, options.seed, env_column(study, options) if options.env else study.domain_column)
+    estimate = replace(estimate, notes=(*estimate.notes, *halves.notes))
     probe = halves.probe() if estimate.graph.latents else None
     reference = None if probe is None else _scores(method.load(), estimate, probe)
     runs, refusal, like = [], "", replace(estimate, scores=None)

@@ -14,6 +14,7 @@ LCD = Declaration(
     "arrow if they are hard. Also which environment hits which latent.",
     requires=frozenset({"env", "control"}),
     accepts=frozenset({"interventions", "counts", "latents", "covariates"}),
+    streams=True,
     most_columns=10_000,
 )
 

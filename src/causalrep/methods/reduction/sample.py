@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from causalrep.errors import InputError
+from causalrep.stats.distances import distances
 from causalrep.study.study import Study
 
 Model = dict[str, np.ndarray]
@@ -91,27 +92,12 @@ def _chosen_rows(study: Study, groups: np.ndarray) -> np.ndarray:
     wanted = np.clip(SAMPLE_VALUES // len(study.columns), *SAMPLE_ROWS)
     if len(rows) <= wanted:
         return rows
-    ordered = rows[np.lexsort((_distances(study, groups >= 0)[rows], groups[rows]))]
+    ordered = rows[np.lexsort((distances(study, groups >= 0)[rows], groups[rows]))]
     chosen = []
     for members in np.split(ordered, np.flatnonzero(np.diff(groups[ordered])) + 1):
         quota = min(len(members), max(ROWS_OF_EVERY_GROUP, round(len(members) * wanted / len(rows))))
         chosen.append(members[((np.arange(quota) + 0.5) * len(members) / quota).astype(int)])
     return np.sort(np.concatenate(chosen))
-
-
-def _distances(study: Study, fitted: np.ndarray) -> np.ndarray:
-    """Each row's sum of squared standard scores, which no order or unit changes."""
-    step = block_rows(len(study.columns))
-    seen, sums, squares = np.zeros((3, len(study.columns)))
-    for chunk in study.chunks(step):
-        values, gaps = without_gaps(chunk.values if fitted[chunk.rows].all() else chunk.values[fitted[chunk.rows]])
-        seen += len(values) - (0 if gaps is None else gaps.sum(0))
-        sums += values.sum(0)
-        squares += np.einsum("ij,ij->j", values, values)
-    mean = sums / np.maximum(seen, 1)
-    variance = squares / np.maximum(seen, 1) - mean**2
-    weights = 1 / np.where(variance > 1e-12 * mean**2, variance, np.inf)
-    return np.concatenate([without_gaps((chunk.values - mean) ** 2)[0] @ weights for chunk in study.chunks(step)])
 
 
 def without_gaps(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

@@ -20,7 +20,8 @@ from causalrep.methods.reduction.sample import (
     group_sums,
     terms_of,
 )
-from causalrep.study.study import Study
+from causalrep.study.disk.scratch import gathered
+from causalrep.study.study import Chunk, Study
 
 
 class Reduction(NamedTuple):
@@ -79,8 +80,14 @@ def reduce(study: Study, groups: np.ndarray, counts: bool, dimensions: int | Non
 
 def project(model: Model, study: Study) -> np.ndarray:
     """The coordinates (rows, m) of any rows with the fitted columns."""
-    nobody = np.full(study.rows, -1)
-    return _read(model, study, nobody, nobody).scores @ model["readout"]
+    scorer, used = _family(model).Scorer(model), model["used"]
+
+    def projected(chunk: Chunk) -> np.ndarray:
+        values = chunk.values if used.all() else chunk.values[:, used]
+        scored = scorer(values, terms_of(model, chunk.covariates), False)
+        return np.where(scored.measured[:, None], scored.scores, np.nan) @ model["readout"]
+
+    return gathered(map(projected, study.chunks(block_rows(len(used)))), (study.rows, model["readout"].shape[1]))
 
 
 def shifted(model: Model, study: Study, change: np.ndarray) -> np.ndarray:
@@ -115,8 +122,22 @@ def _with_shifts(
 
 
 def _read(model: Model, study: Study, groups: np.ndarray, fitted: np.ndarray) -> Pass:
+    labels, count = int(groups.max(initial=-1)) + 1, model["loadings"].shape[1]
+    scores, measured, start = np.empty((study.rows, count)), np.empty(study.rows, bool), 0
+    noise = np.zeros((labels, count * count))
+    sums, weights = np.zeros((2, labels, model["used"].sum()))
+    for part in study.each_partition(_read_partition, model, labels, by_row=(groups, fitted)):
+        rows = slice(start, start := start + len(part.scores))
+        scores[rows], measured[rows] = part.scores, part.measured
+        noise, sums, weights = noise + part.noise, sums + part.sums, weights + part.weights
+    noise /= np.maximum(np.bincount(groups[measured & (groups >= 0)], minlength=labels), 1)[:, None]
+    fitted_rows = int((measured & (fitted >= 0)).sum())
+    return Pass(scores, noise.reshape(labels, count, count), sums, weights, measured, fitted_rows)
+
+
+def _read_partition(study: Study, groups: np.ndarray, fitted: np.ndarray, model: Model, labels: int) -> Pass:
+    """Its `noise` is a sum over rows, and flat."""
     scorer, used, count = _family(model).Scorer(model), model["used"], model["loadings"].shape[1]
-    labels = int(groups.max(initial=-1)) + 1
     scores, noise = np.empty((study.rows, count)), np.zeros((labels, count * count))
     sums, weights = np.zeros((2, labels, used.sum()))
     measured = np.empty(study.rows, bool)
@@ -129,9 +150,7 @@ def _read(model: Model, study: Study, groups: np.ndarray, fitted: np.ndarray) ->
             sums += group_sums(scored.gradient, members, labels)
             weights += group_sums(scored.weights, members, labels)
     scores[~measured] = np.nan
-    noise /= np.maximum(np.bincount(groups[measured & (groups >= 0)], minlength=labels), 1)[:, None]
-    fitted_rows = int((measured & (fitted >= 0)).sum())
-    return Pass(scores, noise.reshape(labels, count, count), sums, weights, measured, fitted_rows)
+    return Pass(scores, noise, sums, weights, measured, int((measured & (fitted >= 0)).sum()))
 
 
 def _narrowing(scores: np.ndarray, groups: np.ndarray, count: int) -> Model:

@@ -14,6 +14,8 @@ RLCD = Declaration(
     "form a block, identified up to rotation.",
     accepts=frozenset({"covariates", "n", "latents", "knowledge"}),
     most_columns=500,
+    streams=True,
+    starts_from_pairs=True,
 )
 
 GIN = Declaration(
@@ -28,6 +30,7 @@ GIN = Declaration(
     "form a block, identified up to rotation.",
     accepts=frozenset({"covariates", "latents", "knowledge"}),
     most_columns=500,
+    starts_from_pairs=True,
 )
 
 LINGAM = Declaration(
@@ -40,6 +43,7 @@ LINGAM = Declaration(
     identifies="Every arrow among the columns.",
     accepts=frozenset({"covariates", "knowledge"}),
     most_columns=200,
+    starts_from_pairs=True,
 )
 
 METHODS = [RLCD, GIN, LINGAM]

@@ -11,6 +11,7 @@ from causalrep.result import Estimate
 from causalrep.stats.correlations import LEAST_RELIABILITY, Pairs, covariate_weights, measure_pairs
 from causalrep.stats.gaps import fill_in
 from causalrep.study import Chunk, Study
+from causalrep.study.disk.scratch import gathered
 
 FEWEST_TO_STANDARDISE = 30
 
@@ -48,12 +49,12 @@ def transform(estimate: Estimate, study: Study) -> np.ndarray:
     model, p = _model_for(estimate, study), len(study.columns)
     precision = np.linalg.inv(model["joint"][:p, :p] + np.diag(model["noise"]))
     weights = precision @ model["joint"][:p, p:]
-    scores = np.empty((study.rows, weights.shape[1]))
-    for chunk in study.chunks():
+
+    def scored(chunk: Chunk) -> np.ndarray:
         values = standardise(chunk, model)
-        unanswered = np.isnan(values).all(1)
-        scores[chunk.rows] = np.where(unanswered[:, None], np.nan, fill_in(values, precision) @ weights)
-    return scores
+        return np.where(np.isnan(values).all(1, keepdims=True), np.nan, fill_in(values, precision) @ weights)
+
+    return gathered(map(scored, study.chunks()), (study.rows, weights.shape[1]))
 
 
 def cannot_set(estimate: Estimate, latent: str) -> str | None:

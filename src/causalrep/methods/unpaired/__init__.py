@@ -13,6 +13,7 @@ MULTIDOMAIN = Declaration(
     identifies="The shared noises and the joint distribution of all columns. If each shared latent has two columns "
     "that no other shared latent touches, also those latents and every arrow among them.",
     several_files=True,
+    streams=True,
     most_columns=10_000,
 )
 

@@ -1,0 +1,79 @@
+"""Temporary storage on disk, which goes when its last user does."""
+
+from __future__ import annotations
+
+import math
+import mmap
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from causalrep.errors import InputError
+from causalrep.study import limits
+
+
+class Scratch:
+    """A temporary folder. A pickled copy can use it, but does not own it."""
+
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="causalrep-"))
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        with _explained():
+            yield self.folder / name
+
+
+class _Mapped(mmap.mmap):
+    """Marks the mappings that are ours to release."""
+
+
+def gathered(parts: Iterable[np.ndarray], shape: tuple[int, int], dtype: DTypeLike = float) -> np.ndarray:
+    """These rows, one part below another: in memory or, if they are many, mapped from a temporary file."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size <= limits.HELD_BYTES:
+        whole, start = np.empty(shape, dtype), 0
+        for part in parts:
+            whole[start : start + len(part)] = part
+            start += len(part)
+        return whole
+    with tempfile.TemporaryFile(buffering=0) as file:
+        for part in parts:
+            with _explained(), open(file.fileno(), "wb", closefd=False) as sink:
+                sink.write(np.ascontiguousarray(part, dtype).data)
+        return np.ndarray(shape, dtype, _Mapped(file.fileno(), size))
+
+
+def is_mapped(array: object) -> bool:
+    return _mapping(array) is not None
+
+
+def release(array: object) -> None:
+    """Give back the memory that reading a `gathered` array has taken. Its values stay."""
+    if (mapping := _mapping(array)) is not None and hasattr(mapping, "madvise"):
+        mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def _mapping(array: Any) -> _Mapped | None:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return array if isinstance(array, _Mapped) else None
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write temporary files to {tempfile.gettempdir()}: {error.strerror or error}. "
+            "Set TMPDIR to a folder with more room."
+        ) from error
