@@ -1,4 +1,4 @@
-"""The methods-learn estimators."""
+"""The methods as scikit-learn estimators."""
 
 from causalrep.estimators.base import NoLatentsWarning
 from causalrep.estimators.cdnod import CDNOD
@@ -40,5 +40,4 @@ __all__ = [
     "Pooled",
     "SparseICA",
     "Translate",
-    "scikit",
 ]
