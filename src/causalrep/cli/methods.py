@@ -17,7 +17,8 @@ def methods() -> None:
 
     for method in METHODS.values():
         table = Table.grid(padding=(0, 2))
-        table.add_row("  Needs", method.needs + " Or pictures in place of the columns." * method.is_neural)
+        also_pictures = method.is_neural and not method.needs.startswith("Pictures")
+        table.add_row("  Needs", method.needs + " Or pictures in place of the columns." * also_pictures)
         table.add_row("  Assumes", method.assumes)
         table.add_row("  Identifies", method.identifies)
         table.add_row(
