@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,9 @@ from causalrep.graph import Graph
 from causalrep.simulate.sources import Mixing, as_table
 
 BURN_IN = 30
+
+# From the latents now and one step earlier (series, latents), what to add to them now. It breaks their independence.
+Disturbance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +68,13 @@ class LatentProcess:
         return cls(weights[0], weights[1] * (not noises_change and not is_linear), levels, spreads, is_linear)
 
     def sample(
-        self, rng: np.random.Generator, series: int, steps: int, mixing: Mixing | None = None, noise: str = "normal"
+        self,
+        rng: np.random.Generator,
+        series: int,
+        steps: int,
+        mixing: Mixing | None = None,
+        noise: str = "normal",
+        disturb: Disturbance | None = None,
     ) -> tuple[pd.DataFrame, np.ndarray]:
         """A table with `series`, `t` and, given regimes, `env`; and its latents. `noise` may also be "laplace"."""
         regimes, lags, count, _ = self.pull.shape
@@ -74,6 +84,8 @@ class LatentProcess:
             pull, widen = (np.einsum("slec,lsc->se", weights[regime], past) for weights in (self.pull, self.widen))
             spread = self.spreads[regime] * np.exp(np.tanh(widen))
             z[t] = self.levels[regime] + (pull if self.is_linear else np.tanh(pull)) + spread * z[t]
+            if disturb:
+                z[t] += disturb(z[t], past[0])
         z = z[BURN_IN:].transpose(1, 0, 2).reshape(-1, count)
         number, times = np.divmod(np.arange(len(z)), steps)
         table = as_table(rng, mixing(z) if mixing else z, series=number, t=times)

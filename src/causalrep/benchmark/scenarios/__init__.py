@@ -3,5 +3,8 @@
 from __future__ import annotations
 
 from causalrep.benchmark.scenario import Scenario
+from causalrep.benchmark.scenarios import concepts, pairs, processes, screens, sources
 
-SCENARIOS: dict[str, Scenario] = {}
+_MODULES = (sources, processes, pairs, concepts, screens)
+
+SCENARIOS: dict[str, Scenario] = {scenario.name: scenario for module in _MODULES for scenario in module.SCENARIOS}

@@ -1,0 +1,120 @@
+"""Independent latents that change between domains: all of them for `ivae`, and some for `imsda`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from causalrep.benchmark.scenario import Case, Scenario, Truth
+from causalrep.benchmark.scenarios.measuring import LATENTS, MEASURINGS, SOUND, Measuring
+from causalrep.graph import Edge, Graph
+from causalrep.simulate.sources import as_table, changing_sources
+from causalrep.simulate.spurious import SpuriousSystem
+
+DOMAINS, ROWS = 12, 600
+FIRST_CAUSES_SECOND = np.outer(np.eye(LATENTS)[1], np.eye(LATENTS)[0])
+
+# From the sources (rows, latents) and their domains, the latents and their graph [child, parent].
+Tie = Callable[[np.random.Generator, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray | None]]
+
+
+def _untied(rng: np.random.Generator, z: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, None]:
+    return z, None
+
+
+def _confounded(rng: np.random.Generator, z: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, None]:
+    return z + rng.standard_normal((len(z), 1)) * [0.8, 0.8, 0], None
+
+
+def _linked(
+    rng: np.random.Generator, z: np.ndarray, domain: np.ndarray, change: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    weights = 0.7 + change * rng.standard_normal(domain.max() + 1)
+    return z + weights[domain, None] * z @ FIRST_CAUSES_SECOND.T, FIRST_CAUSES_SECOND
+
+
+def _sources(rng: np.random.Generator, domains: int, rows: int, still: int) -> tuple[np.ndarray, np.ndarray]:
+    domain, z = changing_sources(rng, LATENTS - still, domains, rows)
+    return domain, np.hstack([z, rng.standard_normal((len(z), still))])
+
+
+def _domains(
+    rng: np.random.Generator,
+    rows: int,
+    measure: Measuring = SOUND,
+    tie: Tie = _untied,
+    domains: int = DOMAINS,
+    still: int = 0,
+) -> Case:
+    domain, sources = _sources(rng, domains, rows, still)
+    z, parents = tie(rng, sources, domain)
+    return Case(as_table(rng, measure(rng, z), env=domain), {"env": "env"}, Truth.of(z, parents))
+
+
+def _adaptation(
+    rng: np.random.Generator,
+    rows: int,
+    measure: Measuring = SOUND,
+    tie: Tie = _untied,
+    domains: int = DOMAINS,
+    labelled: int = 1,
+) -> Case:
+    """With one labelled domain nothing is compared with pooled training, so only checks of assumptions can warn."""
+    domain, sources = _sources(rng, domains, rows, still=1)
+    z, parents = tie(rng, sources, domain)
+    first = sources[:, 0].reshape(domains, rows)
+    unchanged = ((first - first.mean(1, keepdims=True)) / first.std(1, keepdims=True)).ravel()
+    y = np.where(domain < labelled, unchanged + z[:, 2] + 0.3 * rng.standard_normal(len(z)) > 0, np.nan)
+    truth = Truth.of(z, parents, blocks={"changing": ["H1", "H2"], "invariant": ["H3"]})
+    return Case(as_table(rng, measure(rng, z), env=domain, y=y), {"env": "env", "target": "y"}, truth)
+
+
+def _spurious(rng: np.random.Generator, rows: int) -> Case:
+    sample = SpuriousSystem.random(rng, causes=2, effects=1).sample(rng, DOMAINS, rows)
+    truth = Truth.of(sample.latents, blocks={"causes": ["H1", "H2"], "effects": ["H3"]})
+    graph = Graph(truth.graph.latents, (), (Edge("H1", "y"), Edge("H2", "y"), Edge("y", "H3")))
+    return Case(sample.table, {"env": "env", "target": "y"}, replace(truth, graph=graph))
+
+
+def _variants(design: str, methods: tuple[str, ...], make: Callable[..., Case]) -> Iterator[Scenario]:
+    def variant(name: str, **changes: object) -> partial[Scenario]:
+        return partial(Scenario, f"{design}-{name}", design, methods, partial(make, **changes), ROWS)
+
+    for name, measure, about, broken in MEASURINGS:
+        yield variant(name, measure=measure)(about, broken)
+    yield variant("few", domains=3)("three domains, too few to single out the latents", "missing intervention")
+    yield variant("confounder", tie=_confounded)("an unmeasured cause of two latents", "hidden confounder")
+    yield variant("changing-arrow", tie=partial(_linked, change=0.4))(
+        "one latent causes another, with a weight that differs between domains", "other"
+    )
+    yield variant("fixed-arrow", tie=_linked)(
+        "one latent causes another alike in all domains, which passes for part of the mixing", "other", False
+    )
+
+
+SCENARIOS = (
+    Scenario("domains", "domains", ("ivae", "gcl"), _domains, ROWS, "three latents that change in twelve domains"),
+    *_variants("domains", ("ivae", "gcl"), _domains),
+    Scenario(
+        "domains-still",
+        "domains",
+        ("ivae", "gcl"),
+        partial(_domains, still=2),
+        ROWS,
+        "two latents that no domain changes",
+        "missing intervention",
+    ),
+    Scenario(
+        "adaptation",
+        "adaptation",
+        ("imsda",),
+        _adaptation,
+        ROWS,
+        "two changing latents and an invariant one in twelve domains, of which one has labels",
+    ),
+    *_variants("adaptation", ("imsda",), _adaptation),
+    Scenario("spurious", "spurious", ("icarl",), _spurious, ROWS, "two latent causes of a target, and an effect of it"),
+)
