@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from causalrep.errors import listing
+from causalrep.neural.edges import LEAKAGE
 from causalrep.neural.learning import Learnt
 from causalrep.neural.objective import FOLDED
 from causalrep.result import Check
@@ -16,6 +17,17 @@ from causalrep.stats.independence import features
 # (warn, fail) from here on: the share of variance that the decoder misses and that is not noise; the lowest agreement
 # of a latent between restarts; the squared canonical correlations of two latents' features, summed.
 LOST, AGREEMENT, DEPENDENCE = (0.03, 0.1), (0.9, 0.75), (0.03, 0.1)
+# (warn, fail): the root mean square of two noises' correlation, given the circumstances. Sound fits leave next to none.
+LOCAL = (0.03, 0.2)
+# Nats a row. Between half the floor of an edge and twice it, a gain could be on either side.
+DOUBTFUL = (LEAKAGE / 2, 2 * LEAKAGE)
+
+FIXED_ARROWS = Check(
+    "no_fixed_arrows",
+    "untestable",
+    None,
+    "An effect of one latent on another that never changes passes for mixing: only the effect's own part is recovered.",
+)
 
 
 def graded(value: float, limits: tuple[float, float]) -> Status:
@@ -79,3 +91,25 @@ def check_independence(
     if status == "pass":
         return Check(name, status, worst, f"The latents are independent {given}.")
     return Check(name, status, worst, f"{names[a]} and {names[b]} are dependent {given}, which the method rules out.")
+
+
+def check_local_correlation(squared: np.ndarray, names: Sequence[str], where: str) -> Check:
+    """Of `local_correlations`. Training can cancel a correlation over all the rows, but not in each part of them."""
+    if len(names) < 2:
+        return Check("local_correlation", "untestable", None, "One latent has nothing to be correlated with.")
+    a, b = divmod(int(squared.argmax()), len(names))
+    if (status := graded(worst := float(np.sqrt(squared.max())), LOCAL)) == "pass":
+        return Check("local_correlation", status, worst, f"No two latents are correlated {where}.")
+    causes = "a hidden common cause, an effect of one on the other, noisy columns or a mixing that folds"
+    message = f"{names[a]} and {names[b]} are correlated {where}, by about {worst:.2f} either way. That means {causes}."
+    return Check("local_correlation", status, worst, message)
+
+
+def check_clear_arrows(gains: np.ndarray, effects: Sequence[str], causes: Sequence[str]) -> Check:
+    """That no candidate's gain (effects, causes) is so near the floor that the encoder's errors decide it."""
+    doubtful = np.argwhere((gains > DOUBTFUL[0]) & (gains < DOUBTFUL[1]))
+    if not len(doubtful):
+        return Check("clear_arrows", "pass", 0.0, "Each arrow is clearly there or clearly absent.")
+    arrows = listing(f"{causes[cause]} -> {effects[effect]}" for effect, cause in doubtful)
+    message = f"Too faint to tell from what noise, a hidden cause or the encoder's errors would fake: {arrows}."
+    return Check("clear_arrows", "warn", float(len(doubtful)), message)

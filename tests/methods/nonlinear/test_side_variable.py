@@ -26,7 +26,7 @@ def test_ivae_is_the_default_and_recovers_the_sources(fitted):
     _, z, _, result = fitted
     assert (result.method, result.identifiability.level) == ("ivae", "full")
     assert matched_correlation(result.latents, z, ranks=True)[0] > 0.98
-    assert {check.status for check in result.checks} == {"pass"}
+    assert {check.status for check in result.checks} == {"pass", "untestable"}
     assert min(result.stability["latents"].values()) > 0.95
 
 

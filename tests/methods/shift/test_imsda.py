@@ -144,7 +144,7 @@ def verdict_on(domains=7, changing=1, spoil=lambda z, domain: None):
 
 def test_invariant_latents_are_claimed_only_as_a_block():
     claim, checks = verdict_on()
-    assert set(checks.values()) == {"pass"}
+    assert set(checks.values()) == {"pass", "untestable"}
     assert (claim.level, claim.latents) == ("partial", {"a": "full", "b": "partial", "c": "partial"})
 
 

@@ -7,11 +7,13 @@ import numpy as np
 from causalrep.errors import listing
 from causalrep.methods.nonlinear.side import Side
 from causalrep.neural import Learnt
-from causalrep.neural.checks import check_independence
+from causalrep.neural.checks import FIXED_ARROWS, check_independence, check_local_correlation
+from causalrep.neural.noise import UNSEEN, check_noise_in_domains
 from causalrep.neural.presenting import present
 from causalrep.options import Options
 from causalrep.result import Check, Estimate, Identifiability, Level
 from causalrep.result.panels import Heatmap
+from causalrep.stats.local_correlation import local_correlations
 from causalrep.stats.variability import ByGroup, by_group, distinct_changes, variation
 from causalrep.study import Study
 
@@ -27,9 +29,14 @@ def estimate_given_side(learnt: Learnt, side: Side, study: Study, options: Optio
     moves = variation(own)
     still = [name for name, value in zip(names, moves) if value < VARIES]
     variability = _check_variability(own, moves, still, len(names))
+    given = "within domains" if side.domains else f"given {options.aux}"
     checks = [
         variability,
-        check_independence(own.noises, names, "within domains" if side.domains else f"given {options.aux}"),
+        check_independence(own.noises, names, given),
+        check_local_correlation(local_correlations(own.noises, side.groups[whole]), names, given),
+        check_noise_in_domains(shown, side.rows[whole], side.groups[whole], len(names)),
+        UNSEEN,
+        FIXED_ARROWS,
     ]
     panels = [
         Heatmap(title=title, caption=caption, rows=side.labels[: len(own.rows)], columns=names, array=array)

@@ -11,10 +11,12 @@ from causalrep.errors import listing
 from causalrep.methods.time.lagged import Lagged
 from causalrep.methods.time.sample import Sample
 from causalrep.methods.time.transitions import Form, Transitions, innovations
-from causalrep.neural.checks import check_independence, graded
+from causalrep.neural.checks import check_clear_arrows, check_independence, check_local_correlation, graded
 from causalrep.neural.networks import tensor
+from causalrep.neural.noise import UNSEEN, check_noise
 from causalrep.neural.presenting import Presented
 from causalrep.result import Check, Identifiability, Level
+from causalrep.stats.local_correlation import local_correlations
 
 # The information against rotating two noises is 0 if they are Gaussian with spreads in a fixed ratio. Training
 # invents up to about this much there; a ratio of spreads that varies by 25% gives as much.
@@ -69,17 +71,21 @@ def judge(
     mixed = [name for name, value in zip(names, apart) if value < SEPARATED]
     still = [name for name, moved in zip(names, lagged.parents.any(1) | lagged.by_regime) if not moved]
     given = "given their past" + " and the regime" * bool(sample.labels)
+    local = local_correlations(noises.standard[:, order], sample.regimes, shown.learnt.latents[sample.windows[:, -2]])
+    causes = [f"{name} (lag {lag})" for lag in range(sample.lags, 0, -1) for name in names]
     checks = [
         _check_dependence(lagged, still),
         _check_variability(float(apart.min()), mixed),
         check_independence(noises.standard[:, order], names, f"at the same time, {given}", "instantaneous_dependence"),
+        check_local_correlation(local, names, f"at the same time, {given}"),
         _check_memory(shown, noises.standard[:, order], sample),
+        check_clear_arrows(lagged.gains, names, causes),
     ]
     if form.is_linear:
         checks.append(_check_linearity(lagged.over_linear, names))
     if sample.labels and not form.dynamics_change:
         checks.append(_check_fixed_dynamics(shown, noises.standard[:, order], sample))
-    return _claim(names, bool(lagged.parents.any()), still, mixed), [*checks, ABSORBED]
+    return _claim(names, bool(lagged.parents.any()), still, mixed), [*checks, check_noise(shown), UNSEEN, ABSORBED]
 
 
 def _check_dependence(lagged: Lagged, still: list[str]) -> Check:

@@ -15,6 +15,7 @@ from causalrep.stats.independence import standardised
 # Quantiles, coarse before fine. A curve has three terms: a parabola, the coarse spline and the fine one.
 KNOTS = (0.5, 0.25, 0.75, 0.375, 0.625, 0.125, 0.875, 0.04, 0.96)
 CURVES = (slice(1, 2), slice(2, 6), slice(6, 12))
+COARSE = 3  # of one label's terms: the line, the parabola and the coarse spline
 # The degrees of two parents in their products, beyond the plain product.
 SURFACE = ((1, 2), (2, 1), (2, 2), (1, 3), (3, 1))
 # Deviance a row that a parent must gain: a partial correlation of 0.1. Splines' own error fakes weaker ones.
@@ -58,11 +59,12 @@ class Regressions:
             for n, (causes, _) in enumerate(blocks)
         ]
         self._deviances: dict[tuple[int, tuple[int, ...]], float] = {}
+        self._choices: dict[tuple[int, frozenset[int], frozenset[int]], list[Term]] = {}
 
     def fit(self, child: int, offered: Collection[int], forced: Collection[int] = ()) -> Fit:
         """Start from all the lines, so that paths which cancel hide nothing; add curves; drop what is idle."""
-        terms = self._pruned(child, self._grown(child, frozenset(offered)), frozenset(forced))
-        parents = sorted({*forced}.union(*(term.causes for term in terms)))
+        terms = self._chosen(child, frozenset(offered), frozenset(forced))
+        parents = sorted(_parents(terms, frozenset(forced)))
         fit = Fit(parents, tuple(sorted(_columns(terms))), all(term.is_linear for term in terms))
         if self.levels[child] > 2:
             return fit
@@ -81,6 +83,16 @@ class Regressions:
         weights = np.linalg.solve(self.gram[np.ix_(used, used)], self.gram[used, child])
         return self.labels[:, child] - self.features[:, used] @ weights
 
+    def noise(self, child: int, parents: Collection[int]) -> tuple[np.ndarray, np.ndarray]:
+        """The residual, and the features that it is left by: with the faint bends too that BIC does not pay for.
+
+        A sharp-edged noise shows even those, and they would pass for dependence.
+        """
+        fit = self.fit(child, parents, parents)
+        curves = [[term for term in self.terms if term.causes == {j}][:COARSE] for j in parents]
+        used = tuple(sorted({*fit.columns}.union(*map(_columns, curves))))
+        return self.residual(child, fit._replace(columns=used)), self.features[:, list(used)]
+
     def _deviance(self, child: int, fit: Fit) -> float:
         if self.levels[child] == 2:
             is_high, features = self.labels[:, child] > 0, self.features[:, list(fit.columns)]
@@ -97,6 +109,23 @@ class Regressions:
         used = _columns(terms)
         cross = self.gram[used, child]
         return float(max(self.gram[child, child] - cross @ np.linalg.solve(self.gram[used][:, used], cross), RIDGE))
+
+    def _cost(self, child: int, terms: list[Term], forced: frozenset[int]) -> float:
+        each_parent = max(WEAKEST * self.rows - self.penalty, 0)
+        cost = self.penalty * len(_columns(terms)) + each_parent * len(_parents(terms, forced))
+        return float(self.rows * np.log(self._left(child, terms)) + cost)
+
+    def _chosen(self, child: int, offered: frozenset[int], forced: frozenset[int]) -> list[Term]:
+        """A product with a bystander can stand in for a parent's own curve, so grow anew without each one in a bend."""
+        if (child, offered, forced) not in self._choices:
+            terms = self._pruned(child, self._grown(child, offered), forced)
+            parents, bent = _parents(terms, forced), _parents([term for term in terms if not term.is_linear], forced)
+            rivals = [self._pruned(child, self._grown(child, parents - {j}), forced) for j in sorted(bent - forced)]
+            best = min([terms, *rivals], key=lambda own: self._cost(child, own, forced))
+            self._choices[child, offered, forced] = (
+                best if best is terms else self._chosen(child, _parents(best, forced), forced)
+            )
+        return self._choices[child, offered, forced]
 
     def _grown(self, child: int, offered: frozenset[int]) -> list[Term]:
         terms, widths = [self.terms[j] for j in sorted(offered)], np.diff(self.starts)
@@ -116,21 +145,18 @@ class Regressions:
 
     def _pruned(self, child: int, terms: list[Term], forced: frozenset[int]) -> list[Term]:
         """Drop a term, or a parent with all its terms, while that lowers the score."""
-        each_parent = max(WEAKEST * self.rows - self.penalty, 0)
-
-        def parents(kept: list[Term]) -> frozenset[int]:
-            return forced.union(*(term.causes for term in kept))
-
-        def score(kept: list[Term]) -> float:
-            cost = self.penalty * len(_columns(kept)) + each_parent * len(parents(kept))
-            return float(self.rows * np.log(self._left(child, kept)) + cost)
-
         while True:
-            rivals = [[term for term in terms if j not in term.causes] for j in sorted(parents(terms) - forced)]
+            rivals = [
+                [term for term in terms if j not in term.causes] for j in sorted(_parents(terms, forced) - forced)
+            ]
             rivals += [[term for term in terms if term is not curve] for curve in terms if not curve.is_linear]
-            if (best := min([terms, *rivals], key=score)) is terms:
+            if (best := min([terms, *rivals], key=lambda own: self._cost(child, own, forced))) is terms:
                 return terms
             terms = best
+
+
+def _parents(terms: list[Term], forced: frozenset[int]) -> frozenset[int]:
+    return forced.union(*(term.causes for term in terms))
 
 
 def _columns(terms: list[Term]) -> list[int]:

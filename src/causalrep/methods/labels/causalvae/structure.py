@@ -34,6 +34,7 @@ class Structure:
     is_additive: np.ndarray  # whether its residual looks independent of its parents
     own_share: np.ndarray  # of its variance, which its parents leave
     score: float
+    noises: np.ndarray  # (rows, concepts), of the rows searched
 
     @property
     def parents(self) -> np.ndarray:
@@ -74,6 +75,7 @@ def find_structure(labels: np.ndarray, rules: Rules, seed: int = 0) -> Structure
         np.array([_misfit(regressions, k, parents) < REJECTED for k, parents in enumerate(families)]),
         np.array([regressions.residual(k, fit).var() for k, fit in enumerate(fits)]),
         sum(regressions.score(k, fit) for k, fit in enumerate(fits)),
+        np.column_stack([regressions.noise(k, parents)[0] for k, parents in enumerate(families)]),
     )
 
 
@@ -84,8 +86,7 @@ def _misfit(regressions: Regressions, child: int, parents: frozenset[int]) -> fl
     """
     if not parents:
         return 0.0
-    causes, residual = regressions.labels[:, sorted(parents)], regressions.residual
-    (test,) = residual_tests(residual(child, regressions.fit(child, parents, parents)), causes, [features(causes)])
+    (test,) = residual_tests(*regressions.noise(child, parents), [features(regressions.labels[:, sorted(parents)])])
     return min(-2 * float(np.log(test.p_value + 1e-300)), REJECTED)
 
 

@@ -5,27 +5,33 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.stats import chi2
 
 from causalrep.errors import listing
 from causalrep.graph import Edge
+from causalrep.graph.knowledge import Knowledge
+from causalrep.graph.rules import Rules
 from causalrep.methods.labels.causalvae.regression import Regressions
-from causalrep.methods.labels.causalvae.structure import MOST_ROWS, Structure
+from causalrep.methods.labels.causalvae.structure import MOST_ROWS, Structure, find_structure
 from causalrep.neural.checks import AGREEMENT, check_independence, graded
 from causalrep.result import Check, Identifiability, Level
 from causalrep.stats.independence import standardised
+from causalrep.stats.local_correlation import FARTHEST
 
 # (warn, fail): the share of a label's variance that is read from held-out rows. Below UNSEEN, nothing is.
-READABLE, UNSEEN = (0.8, 0.5), 0.1
+READABLE, UNSEEN = (0.85, 0.5), 0.1
 # (warn, fail): the same, of the variance that the other labels leave.
 ITSELF = (0.3, 0.1)
 # (warn, fail): the share of a label's variance that its causes leave. The splines' own error is about this large.
 OWN_NOISE = (0.02, 0.005)
+# The chance that any link of a sound model is suspected of a hidden cause.
+FALSE_ALARM = 0.02
 
 NO_HIDDEN_CAUSE = Check(
     "no_hidden_cause",
     "untestable",
     None,
-    "An unlabelled cause of two concepts looks like a link, and whatever else goes with a concept, like its effect.",
+    "A hidden Gaussian cause of two concepts looks like a link, and whatever goes with a concept, like its effect.",
 )
 
 
@@ -62,6 +68,17 @@ def check_shown_itself(own: np.ndarray, names: Sequence[str]) -> Check:
     return Check("shown_itself", status, lowest, f"The data show little more of {guessed} than other concepts tell.")
 
 
+def check_exact_labels(structure: Structure, readings: np.ndarray, names: Sequence[str], seed: int) -> Check:
+    """A noisy label does not screen its neighbours off from each other, but its reading (rows, concepts) may."""
+    if not structure.links or not np.ptp(readings, axis=0).all():
+        return Check("exact_labels", "untestable", None, "There is no link to look for among the concepts as read.")
+    read = {frozenset(link) for link in find_structure(readings, Rules(Knowledge(), names), seed).links}
+    if not (lost := [f"{names[a]} - {names[b]}" for a, b in structure.links if frozenset((a, b)) not in read]):
+        return Check("exact_labels", "pass", 0.0, "Every link among the labels is also among the concepts as read.")
+    message = f"The labels show {listing(lost)}, but the concepts as read do not: errors in labels can fake a link."
+    return Check("exact_labels", "warn", float(len(lost)), message)
+
+
 def check_own_noise(structure: Structure, names: Sequence[str]) -> Check:
     if (status := graded(lowest := float(structure.own_share.min()), OWN_NOISE)) == "pass":
         return Check("own_noise", status, lowest, "Every concept has noise of its own.")
@@ -85,6 +102,23 @@ def check_noises(noises: np.ndarray, is_continuous: np.ndarray, names: Sequence[
         return Check("independent_noises", "untestable", None, "It takes two continuous concepts to compare noises.")
     tested = [name for name, is_tested in zip(names, is_continuous) if is_tested]
     return check_independence(noises[:, is_continuous], tested, "given their causes", "independent_noises")
+
+
+def check_unconfounded(structure: Structure, is_continuous: np.ndarray, names: Sequence[str]) -> Check:
+    """A link takes up a hidden cause's correlation but, unless that is Gaussian, not its third and fourth moments."""
+    if not (links := [link for link in structure.links if is_continuous[list(link)].all()]):
+        return Check("unconfounded", "untestable", None, "No link joins two continuous concepts.")
+    rows, cut = len(structure.noises), standardised(structure.noises).clip(-FARTHEST, FARTHEST)
+    powers = [np.linalg.qr(np.vander(noise, 4, increasing=True))[0][:, 1:] for noise in cut.T]
+    degrees = np.add.outer([1, 2, 3], [1, 2, 3])
+    tested = (degrees == 3) | (degrees == 4)
+    p_values = {(a, b): chi2.sf(rows * ((powers[a].T @ powers[b])[tested] ** 2).sum(), tested.sum()) for a, b in links}
+    lowest = float(min(len(links) * min(p_values.values()), 1))
+    if lowest >= FALSE_ALARM:
+        return Check("unconfounded", "pass", lowest, "The noises at the two ends of each link share no shocks.")
+    tied = listing(f"{names[a]} - {names[b]}" for (a, b), p in p_values.items() if len(links) * p < FALSE_ALARM)
+    message = f"The noises at the ends of {tied} are large or skewed together: an unlabelled cause may fake the link."
+    return Check("unconfounded", "warn", lowest, message)
 
 
 def check_restarts(agreement: np.ndarray) -> Check:

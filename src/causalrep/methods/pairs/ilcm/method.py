@@ -12,9 +12,10 @@ from causalrep.methods.pairs.ilcm import verdict
 from causalrep.methods.pairs.ilcm.targets import Targeting
 from causalrep.methods.pairs.ilcm.training import find_latents
 from causalrep.methods.pairs.pairing import Pairs, check_pairing, differing, find_pairs, read_pairs, unpaired
-from causalrep.neural.checks import check_independence
+from causalrep.neural.checks import check_clear_arrows, check_independence
 from causalrep.neural.edges import Mechanisms, ReadOut, edge_stability, read_edges
 from causalrep.neural.learning import reduce_study
+from causalrep.neural.noise import UNSEEN
 from causalrep.neural.presenting import Presented, present
 from causalrep.neural.representation import measurements_after, transform
 from causalrep.options import Options
@@ -44,6 +45,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     checks = [
         pairing,
         single,
+        verdict.check_noise(noises, targets, names),
         verdict.check_perfect(z, targets, names),
         verdict.check_untouched_before(noises[:, 0], targets, names),
         check_independence(noises[:, 0], names, "given their causes", "independent_noises"),
@@ -51,7 +53,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     read, edges = _graph(shown, rows, is_known, options)
     return replace(shown, finished=shown.finished and read.finished).estimate(
         claim,
-        checks,
+        [*checks, check_clear_arrows(read.gains, names, names), UNSEEN],
         edges,
         model=read.mechanisms.arrays | targeting.arrays() | {"gains": read.gains, "gain_errors": read.errors},
         panels=[_targets_by_pair(shown, targeting, pairs)],

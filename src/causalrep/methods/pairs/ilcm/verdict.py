@@ -7,6 +7,7 @@ import numpy as np
 from causalrep.errors import listing
 from causalrep.methods.pairs.ilcm.targets import CLEAR, FEWEST_HITS, changes, two_largest
 from causalrep.neural.checks import graded
+from causalrep.neural.noise import graded_noise
 from causalrep.result import Check, Identifiability, Level
 from causalrep.stats.independence import features
 
@@ -16,6 +17,8 @@ SEVERAL = (0.08, 0.2)
 REMEMBERED = (0.05, 0.15)
 # (warn, fail): nats between the rows before of one target's pairs and of the others. A doubled variance gives 0.15.
 DISTURBED = (0.04, 0.1)
+# The median size of the difference of two standard Gaussians.
+MEDIAN_DIFFERENCE = 0.954
 
 
 def check_single_targets(noises: np.ndarray) -> Check:
@@ -25,6 +28,13 @@ def check_single_targets(noises: np.ndarray) -> Check:
     seen = f"In {share:.1%} of the pairs that change, more than one latent's noise does"
     doubt = ": interventions have several targets, the noise is not kept, or pairs are mismatched"
     return Check("single_target", status, share, f"{seen}{'' if status == 'pass' else doubt}.")
+
+
+def check_noise(noises: np.ndarray, targets: np.ndarray, names: list[str]) -> Check:
+    """A noise (pairs, 2, latents) that is kept changes by errors alone. The median ignores pairs with two targets."""
+    kept = np.ma.masked_array(changes(noises), targets[:, None] == np.arange(len(names)))
+    errors = np.ma.median(kept, axis=0).filled(0) / MEDIAN_DIFFERENCE
+    return graded_noise(np.sqrt(np.maximum(1 - errors**2, 0)), names)
 
 
 def check_perfect(z: np.ndarray, targets: np.ndarray, names: list[str]) -> Check:

@@ -20,6 +20,7 @@ from causalrep.methods.shift.predictor import Predictor, fit_predictor
 from causalrep.neural import Task, learn
 from causalrep.neural.learning import Reduced
 from causalrep.neural.networks import arrays_of
+from causalrep.neural.noise import UNSEEN, check_noise_in_domains
 from causalrep.neural.presenting import present
 from causalrep.options import Options
 from causalrep.result import Estimate
@@ -76,7 +77,8 @@ def fit(study: Study, reduced: Reduced, domains: Environments, labelled: Labelle
     shown = present(learnt, study, options, np.argsort(-change, kind="stable").tolist(), domains.names)
     latents, changing = shown.learnt.latents, int((change > CHANGES).sum())
     verdict = judge(latents[rows], groups, shown.names, changing, domains.names, is_linear=False)
-    checks, model, notes, details = verdict.checks, verdict.model, [], dict[str, Any](route="flow")
+    checks = [*verdict.checks, check_noise_in_domains(shown, rows, groups, changing), UNSEEN]
+    model, notes, details = verdict.model, [], dict[str, Any](route="flow")
     panels: list[Any] = [*verdict.panels]
     if labelled:
         knots = np.array([knots_of(latents[rows[groups == k], :changing]) for k in range(len(domains.names))])

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalrep.neural.checks import check_independence, graded
+from causalrep.neural.checks import FIXED_ARROWS, check_independence, check_local_correlation, graded
 from causalrep.result import Check, Identifiability, Level
 from causalrep.result.panels import Heatmap
 from causalrep.stats.independence import features
+from causalrep.stats.local_correlation import local_correlations
 from causalrep.stats.variability import by_group, distinct_changes
 
 # A latent changes from this dependence on the domain: as much as means that are 0.15 of its spread apart would give.
@@ -50,6 +51,11 @@ def judge(
         _check_invariance(latents[:, changing:], groups, names[changing:]),
         _check_independence(own.noises, names, changing),
     ]
+    if changing and not is_linear:  # the linear route claims no single latent
+        local = local_correlations(own.noises, groups)
+        local[changing:, changing:] = 0  # the invariant latents may depend on each other
+        checks.append(check_local_correlation(local, names, "within domains"))
+    checks.append(FIXED_ARROWS)
     shown, rows = slice(changing + MOST_PAIRED), [domains[k] for k in present]
     panels = [
         Heatmap(title=title, caption=caption, rows=rows, columns=names[shown], array=array, at_least=1.0)
