@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from causalrep.errors import InputError
-from causalrep.neural.edges import Mechanisms, edge_stability, read_edges
+from causalrep.neural.edges import edge_stability, read_edges
+from causalrep.neural.mechanisms import Mechanisms
 from causalrep.options import Options
 
 OPTIONS = Options(jobs=1)

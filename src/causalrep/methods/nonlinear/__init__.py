@@ -1,38 +1,25 @@
 """Nonlinear independent component analysis: latents that are independent, given a side variable or outright."""
 
-from causalrep.methods.declaration import Declaration
+from dataclasses import replace
 
-_GIVEN = "One table of continuous columns, with domains (--env) or a continuous side variable (--aux)."
-_ASSUMES = (
-    "The columns are an invertible mixture of the latents, perhaps with noise. Given the side variable the latents "
-    "are independent, and their means and spreads vary enough with it."
-)
-_IDENTIFIES = "Every latent, up to order and an invertible map of each."
+from causalrep.methods.declaration import Declaration
 
 IVAE = Declaration(
     name="ivae",
     module="nonlinear.ivae",
     title="Identifiable variational autoencoder",
     papers="Khemakhem et al. 2020",
-    needs=_GIVEN,
-    assumes=_ASSUMES,
-    identifies=_IDENTIFIES,
+    needs="One table of continuous columns, with domains (--env) or a continuous side variable (--aux).",
+    assumes="The columns are an invertible mixture of the latents, perhaps with noise. Given the side variable the "
+    "latents are independent, and their means and spreads vary enough with it.",
+    identifies="Every latent, up to order and an invertible map of each.",
     accepts=frozenset({"env", "aux", "latents", "device"}),
     most_columns=5000,
     is_neural=True,
 )
 
-GCL = Declaration(
-    name="gcl",
-    module="nonlinear.gcl",
-    title="Generalised contrastive learning",
-    papers="Hyvärinen et al. 2019",
-    needs=_GIVEN,
-    assumes=_ASSUMES,
-    identifies=_IDENTIFIES,
-    accepts=frozenset({"env", "aux", "latents", "device"}),
-    most_columns=5000,
-    is_neural=True,
+GCL = replace(
+    IVAE, name="gcl", module="nonlinear.gcl", title="Generalised contrastive learning", papers="Hyvärinen et al. 2019"
 )
 
 VAE = Declaration(

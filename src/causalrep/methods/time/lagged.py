@@ -10,7 +10,8 @@ import torch
 from causalrep.graph import Edge
 from causalrep.methods.time.sample import Sample
 from causalrep.methods.time.transitions import Transitions
-from causalrep.neural.edges import LEAKAGE, STANDARD_ERRORS, Mechanisms, ReadOut, edge_stability, read_edges
+from causalrep.neural.edges import LEAKAGE, STANDARD_ERRORS, ReadOut, edge_stability, read_edges
+from causalrep.neural.mechanisms import Mechanisms
 from causalrep.neural.networks import tensor
 from causalrep.neural.presenting import Presented
 from causalrep.options import Options

@@ -13,8 +13,8 @@ from causalrep.methods.interventions.gscale.coupling import Design, couple
 from causalrep.methods.interventions.gscale.linear import unmix, unmixed
 from causalrep.methods.interventions.gscale.scores import Scores
 from causalrep.neural import Prior, Task, learn
-from causalrep.neural.edges import Regressions
 from causalrep.neural.learning import Learnt, Reduced
+from causalrep.neural.mechanisms import Regressions
 from causalrep.neural.networks import tensor
 from causalrep.options import Options
 

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from causalrep.errors import InputError, listing
+from causalrep.errors import InputError
 from causalrep.graph import Edge, Graph
-from causalrep.methods.environments import environments
 from causalrep.methods.interventions.gscale import verdict
-from causalrep.methods.interventions.gscale.changes import distances, joint_features, marginal_changes
+from causalrep.methods.interventions.gscale.changes import marginal_changes
 from causalrep.methods.interventions.gscale.coupling import Design
 from causalrep.methods.interventions.gscale.likelihood import find_latents
 from causalrep.methods.interventions.gscale.linear import check_order
+from causalrep.methods.interventions.gscale.sample import Sample, by_change, large_enough, read_sample
 from causalrep.methods.interventions.gscale.scores import Scores, estimate_scores, parent_shares, scored_rows
 from causalrep.methods.interventions.gscale.supplied import ScoredStudy
 from causalrep.methods.interventions.gscale.warps import Warps, fit_warps, values_of
 from causalrep.neural import representation
 from causalrep.neural.autoencoder import encoded, fit_decoder
-from causalrep.neural.edges import Mechanisms, ReadOut, edge_stability, read_edges
+from causalrep.neural.edges import ReadOut, edge_stability, read_edges
 from causalrep.neural.learning import Reduced, principal_rows, reduce_study
+from causalrep.neural.mechanisms import Mechanisms
 from causalrep.neural.presenting import Presented, present
 from causalrep.neural.trainer import held_out_mask
 from causalrep.options import Options
@@ -29,21 +29,8 @@ from causalrep.result import Estimate
 from causalrep.result.panels import Heatmap
 from causalrep.study import Study
 
-# Below this an environment's score difference is mostly noise; and all pairs of environments are compared.
-FEWEST_ROWS, MOST_ENVIRONMENTS = 50, 100
 # With supplied scores a parent has at least this share of its child's score difference, and others only rounding.
 PARENT_SHARE = 0.02
-
-
-class Sample(NamedTuple):
-    """The rows that are trained on. Environments that change nothing count as the control, which comes first."""
-
-    rows: np.ndarray
-    groups: np.ndarray
-    labels: list[str]
-    differ: np.ndarray  # (environments, environments)
-    idle: list[str]
-    notes: list[str]
 
 
 def refuse_soft(options: Options) -> None:
@@ -56,14 +43,14 @@ def refuse_soft(options: Options) -> None:
 
 def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
     refuse_soft(options)
-    sample = _labelled(study, options)
+    sample = read_sample(study, options)
     _, _, complete, dimension = principal_rows(study, options)
-    sample = _large(sample, complete)
+    sample = large_enough(sample, complete)
     is_square = dimension == len(study.columns)
     warps = fit_warps(values_of(study)[sample.rows], sample.groups) if is_square else Warps({})
     warped = warps.applied(study)
     reduced = reduce_study(warped, options)
-    sample = _active(sample, reduced.coordinates[sample.rows])
+    sample = by_change(sample, reduced.coordinates[sample.rows])
     if len(sample.labels) == 1:
         return _nothing(study, sample)
     supplied = _supplied(study, reduced, warps, sample, options) if isinstance(study, ScoredStudy) else None
@@ -71,49 +58,6 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     learnt, design = find_latents(reduced, sample.rows, sample.groups, scores, sample.differ, options)
     shown = present(learnt, warped, options, order=range(design.hits.shape[1]), taken=[*sample.labels, *sample.idle])
     return _estimate(shown, sample, design, warps, supplied, options)
-
-
-def _labelled(study: Study, options: Options) -> Sample:
-    given = environments(study, options)
-    if len(given.names) > MOST_ENVIRONMENTS:
-        raise InputError(
-            f"The method gscale takes up to {MOST_ENVIRONMENTS} environments, and the data have {len(given.names):,}. "
-            "Keep the rows of fewer, or use lcd."
-        )
-    rows = np.flatnonzero(given.groups >= 0)
-    return Sample(rows, given.groups[rows], given.names, np.empty((0, 0), bool), [], given.notes)
-
-
-def _large(sample: Sample, complete: np.ndarray) -> Sample:
-    rows, groups = sample.rows[complete[sample.rows]], sample.groups[complete[sample.rows]]
-    is_large = np.bincount(groups, minlength=len(sample.labels)) >= FEWEST_ROWS
-    small = [label for label, kept in zip(sample.labels, is_large) if not kept]
-    if not is_large[0] or is_large.sum() < 2:
-        raise InputError(
-            f"The method gscale needs {FEWEST_ROWS} rows without a gap in the control and in an intervention. "
-            f"Too small: {listing(small, 12)}. Collect more rows, or use lcd."
-        )
-    notes = [f"Set aside, with fewer than {FEWEST_ROWS} complete rows: {listing(small, 12)}."] * bool(small)
-    return sample._replace(
-        rows=rows[is_large[groups]],
-        groups=(is_large.cumsum() - 1)[groups[is_large[groups]]],
-        labels=[label for label in sample.labels if label not in small],
-        notes=[*sample.notes, *notes],
-    )
-
-
-def _active(sample: Sample, x: np.ndarray) -> Sample:
-    """Numbered by the size of their change, so that the labels' spelling does not matter."""
-    sizes, differ = distances(joint_features(x), sample.groups)
-    kept = [0, *(group for group in np.argsort(-sizes[0], kind="stable") if differ[0, group])]
-    number = np.zeros(len(differ), np.int64)
-    number[kept] = np.arange(len(kept))
-    return sample._replace(
-        groups=number[sample.groups],
-        labels=[sample.labels[group] for group in kept],
-        differ=differ[np.ix_(kept, kept)],
-        idle=[label for group, label in enumerate(sample.labels) if group not in kept],
-    )
 
 
 def _nothing(study: Study, sample: Sample) -> Estimate:

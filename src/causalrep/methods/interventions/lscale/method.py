@@ -8,44 +8,29 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from causalrep.errors import InputError, import_extra, listing
+from causalrep.errors import import_extra
 from causalrep.graph import Edge, Graph, latent_names
 from causalrep.methods import reduction
 from causalrep.methods.environments import Environments, environments
 from causalrep.methods.interventions.lcd import method as lcd
-from causalrep.methods.interventions.lcd.moments import LEVEL, Moments, measure
+from causalrep.methods.interventions.lcd.moments import Moments
 from causalrep.methods.interventions.lcd.panels import panels
 from causalrep.methods.interventions.lcd.verdict import NOTHING
 from causalrep.methods.interventions.lscale import verdict
 from causalrep.methods.interventions.lscale.encoder import ancestors, causal_order, unmix
-from causalrep.methods.interventions.lscale.scores import tests
-from causalrep.methods.interventions.lscale.sinks import Change
+from causalrep.methods.interventions.lscale.sample import Sample, changed_environments, check_latents, whitened_sample
 from causalrep.options import Options
 from causalrep.progress import report
 from causalrep.result import Check, Estimate
 from causalrep.result.strongest import strongest_columns
 from causalrep.study import Study
 
-# The features grow as the square of the latents, and the search as the square of the environments.
-MOST_LATENTS, MOST_CHANGED = 12, 60
-# With fewer rows for each test function, an environment's moments cannot be told from their own error.
-FEWEST_ROWS = 4
 # An error in the encoder fakes a gain for an edge. In simulations it rarely passed this many nats a row, times the
 # encoder's sampling variance. Past the cap, more edges would be lost than false ones kept out.
 LEAKAGE, HIGHEST_FLOOR = 20.0, 0.05
 
 # The model is `lcd`'s: a reduction, then a linear encoder.
 transform, measurements_after = lcd.transform, lcd.measurements_after
-
-
-class Sample(NamedTuple):
-    """The rows, in coordinates in which the control is white."""
-
-    groups: Environments
-    moments: Moments
-    whitener: np.ndarray
-    centre: np.ndarray
-    values: np.ndarray  # (rows, m)
 
 
 class Found(NamedTuple):
@@ -66,15 +51,15 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     hard = like.details["route"] == "hard" if like else options.interventions == "hard"
     if hard:
         import_extra("torch", "neural")
-    _check_latents(options.latents or 0)
+    check_latents(options.latents or 0)
     groups = environments(study, options)
     report("Reducing the columns")
     reduced = reduction.reduce(study, groups.groups, False, options.latents)
     if not reduced.scores.shape[1]:
         return _nothing(study, groups)
-    sample = _sample(reduced, groups)
+    sample = whitened_sample(reduced, groups)
     parts = [sample.values[sample.groups.groups == k] for k in range(len(sample.groups.names))]
-    if not (active := _changed(parts, sample.moments)):
+    if not (active := changed_environments(parts, sample.moments)):
         return _nothing(study, sample.groups)
     report("Ordering the latents")
     found = _find(parts, active, hard)
@@ -82,50 +67,6 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     checks = [verdict.check_interventions(len(active), len(parts) - 1), *found.checks]
     found = found._replace(checks=[*checks, verdict.check_rows(rows, len(found.encoder))])
     return _estimate(study, options, reduced, sample, _presented(found, sample, reduced))
-
-
-def _check_latents(count: int) -> None:
-    if count > MOST_LATENTS:
-        raise InputError(
-            f"lscale takes up to {MOST_LATENTS} latents, and here there are {count}. Give a smaller --latents, to keep "
-            "the directions that change most, or use --method lcd."
-        )
-
-
-def _sample(reduced: reduction.Reduction, groups: Environments) -> Sample:
-    """Environments too small for a score are set aside."""
-    size = reduced.scores.shape[1]
-    _check_latents(size)
-    members, fewest = np.where(np.isnan(reduced.scores).any(1), -1, groups.groups), FEWEST_ROWS * tests(size)
-    kept = np.bincount(members + 1, minlength=len(groups.names) + 1)[1:] >= fewest
-    small = [name for name, own in zip(groups.names, kept) if not own]
-    if not kept[0] or kept.sum() < 2:
-        raise InputError(
-            f"For {size} latents, lscale needs {fewest} rows in the control and in another environment, and these "
-            f"have fewer: {listing(small, 12)}. Add rows, or use --method lcd."
-        )
-    groups = Environments(
-        [name for name in groups.names if name not in small],
-        np.append(np.where(kept, kept.cumsum() - 1, -1), -1)[members],
-        [*groups.set_aside, *small],
-        [*groups.notes, *([f"Set aside, with fewer than {fewest} rows: {listing(small, 12)}."] if small else [])],
-    )
-    moments, whitener, centre = measure(reduced.scores, groups.groups, np.zeros((kept.sum(), size, size)))
-    return Sample(groups, moments, whitener, centre, (reduced.scores - centre) @ whitener.T)
-
-
-def _changed(parts: list[np.ndarray], moments: Moments) -> list[int]:
-    """Most changed first. One test is too ready with few rows and the other with heavy tails, so both must agree."""
-    changes = {
-        k: Change(parts[0], parts[k]).whole() for k in np.flatnonzero(np.logical_or(*moments.changed())).tolist()
-    }
-    active = [k for k, test in changes.items() if test.p_value < LEVEL]
-    if len(active) > MOST_CHANGED:
-        raise InputError(
-            f"{len(active)} environments differ from the control, and lscale takes up to {MOST_CHANGED}. Leave the "
-            "rows of some out, or use --method lcd."
-        )
-    return sorted(active, key=lambda k: -changes[k].statistic)
 
 
 def _find(parts: list[np.ndarray], active: list[int], hard: bool) -> Found:
@@ -227,7 +168,7 @@ def cannot_set(estimate: Estimate, latent: str) -> str | None:
 
 def latents_after(estimate: Estimate, latents: np.ndarray, settings: dict[str, float]) -> np.ndarray:
     import_extra("torch", "neural")
-    from causalrep.neural.edges import Mechanisms
+    from causalrep.neural.mechanisms import Mechanisms
 
     numbers = {estimate.graph.latents.index(name): value for name, value in settings.items()}
     return Mechanisms.of(estimate.model).after(latents, numbers)

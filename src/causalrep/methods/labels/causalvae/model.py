@@ -12,7 +12,7 @@ import torch
 
 from causalrep.methods.labels.causalvae.networks import Decoder, Encoder
 from causalrep.neural.columns import Axes
-from causalrep.neural.edges import Mechanisms
+from causalrep.neural.mechanisms import Mechanisms
 from causalrep.neural.networks import arrays_of, restore, tensor
 
 CHUNK = 8192

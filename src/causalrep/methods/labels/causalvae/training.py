@@ -10,7 +10,8 @@ from sklearn.linear_model import RidgeCV
 
 from causalrep.methods.labels.causalvae.networks import Decoder, Encoder
 from causalrep.methods.labels.causalvae.structure import Structure
-from causalrep.neural.edges import Mechanisms, read_edges
+from causalrep.neural.edges import read_edges
+from causalrep.neural.mechanisms import Mechanisms
 from causalrep.neural.networks import Residual
 from causalrep.neural.trainer import Objective, Run, Schedule, finishers, train
 from causalrep.options import Options

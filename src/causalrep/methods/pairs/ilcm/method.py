@@ -13,8 +13,9 @@ from causalrep.methods.pairs.ilcm.targets import Targeting
 from causalrep.methods.pairs.ilcm.training import find_latents
 from causalrep.methods.pairs.pairing import Pairs, check_pairing, differing, find_pairs, read_pairs, unpaired
 from causalrep.neural.checks import check_clear_arrows, check_independence
-from causalrep.neural.edges import Mechanisms, ReadOut, edge_stability, read_edges
+from causalrep.neural.edges import ReadOut, edge_stability, read_edges
 from causalrep.neural.learning import reduce_study
+from causalrep.neural.mechanisms import Mechanisms
 from causalrep.neural.noise import UNSEEN
 from causalrep.neural.presenting import Presented, present
 from causalrep.neural.representation import measurements_after, transform

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from causalrep.methods.pairs.ilcm.shear import Shear
 from causalrep.neural import Prior
-from causalrep.neural.edges import Regressions
+from causalrep.neural.mechanisms import Regressions
 
 # A kept noise changes by the encoder's error: a Student-t, since that error is large at the mixing's kinks. Its
 # scale has a floor, or the likelihood would have no maximum.

@@ -1,0 +1,73 @@
+"""The rows and environments that `lscale` learns from, and its limits."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from causalrep.errors import InputError, listing
+from causalrep.methods import reduction
+from causalrep.methods.environments import Environments
+from causalrep.methods.interventions.lcd.moments import LEVEL, Moments, measure
+from causalrep.methods.interventions.lscale.scores import tests
+from causalrep.methods.interventions.lscale.sinks import Change
+
+# The features grow as the square of the latents, and the search as the square of the environments.
+MOST_LATENTS, MOST_CHANGED = 12, 60
+# With fewer rows for each test function, an environment's moments cannot be told from their own error.
+FEWEST_ROWS = 4
+
+
+class Sample(NamedTuple):
+    """The rows, in coordinates in which the control is white."""
+
+    groups: Environments
+    moments: Moments
+    whitener: np.ndarray
+    centre: np.ndarray
+    values: np.ndarray  # (rows, m)
+
+
+def check_latents(count: int) -> None:
+    if count > MOST_LATENTS:
+        raise InputError(
+            f"lscale takes up to {MOST_LATENTS} latents, and here there are {count}. Give a smaller --latents, to keep "
+            "the directions that change most, or use --method lcd."
+        )
+
+
+def whitened_sample(reduced: reduction.Reduction, groups: Environments) -> Sample:
+    """Environments too small for a score are set aside."""
+    size = reduced.scores.shape[1]
+    check_latents(size)
+    members, fewest = np.where(np.isnan(reduced.scores).any(1), -1, groups.groups), FEWEST_ROWS * tests(size)
+    kept = np.bincount(members + 1, minlength=len(groups.names) + 1)[1:] >= fewest
+    small = [name for name, own in zip(groups.names, kept) if not own]
+    if not kept[0] or kept.sum() < 2:
+        raise InputError(
+            f"For {size} latents, lscale needs {fewest} rows in the control and in another environment, and these "
+            f"have fewer: {listing(small, 12)}. Add rows, or use --method lcd."
+        )
+    groups = Environments(
+        [name for name in groups.names if name not in small],
+        np.append(np.where(kept, kept.cumsum() - 1, -1), -1)[members],
+        [*groups.set_aside, *small],
+        [*groups.notes, *([f"Set aside, with fewer than {fewest} rows: {listing(small, 12)}."] if small else [])],
+    )
+    moments, whitener, centre = measure(reduced.scores, groups.groups, np.zeros((kept.sum(), size, size)))
+    return Sample(groups, moments, whitener, centre, (reduced.scores - centre) @ whitener.T)
+
+
+def changed_environments(parts: list[np.ndarray], moments: Moments) -> list[int]:
+    """Most changed first. One test is too ready with few rows and the other with heavy tails, so both must agree."""
+    changes = {
+        k: Change(parts[0], parts[k]).whole() for k in np.flatnonzero(np.logical_or(*moments.changed())).tolist()
+    }
+    active = [k for k, test in changes.items() if test.p_value < LEVEL]
+    if len(active) > MOST_CHANGED:
+        raise InputError(
+            f"{len(active)} environments differ from the control, and lscale takes up to {MOST_CHANGED}. Leave the "
+            "rows of some out, or use --method lcd."
+        )
+    return sorted(active, key=lambda k: -changes[k].statistic)
