@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import io
+import logging
 import pickle
 import platform
 import socket
@@ -47,7 +49,10 @@ def connected(address: str) -> Iterator[Cluster]:
         cluster.check()
         yield cluster
     finally:
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True  # it prints a traceback if it was trying to reconnect
         client.close()
+        log.disabled = was_disabled
 
 
 class Cluster:
@@ -81,6 +86,17 @@ class Cluster:
             if isinstance(there, str) and there.partition("+")[0] != here:
                 raise _mismatch(f"The worker {worker}", package, there, here)
 
+    def is_reached_by(self, client: Any) -> bool:
+        return bool(client.scheduler_info()["id"] == self.client.scheduler_info()["id"])
+
+    @contextmanager
+    def as_default(self) -> Iterator[None]:
+        """Within it, whatever Dask computes of its own accord runs here."""
+        import dask
+
+        with dask.config.set(scheduler=self.client), self.client.as_current():
+            yield
+
     def map(self, function: Callable[..., Any], items: Sequence[Any], shared: tuple[Any, ...]) -> Iterator[Any]:
         from distributed import KilledWorker
         from distributed.comm import CommClosedError
@@ -89,9 +105,10 @@ class Cluster:
             workers, common = self._workers(SECONDS_WITHOUT_WORKERS), self._sent_once((function, shared))
             waiting: deque[Any] = deque()
             for number, item in enumerate(items):
-                # Only a preference: left alone, Dask would queue them on the threads of the worker that has the data.
-                place = {"workers": [workers[number % len(workers)]], "allow_other_workers": True}
-                waiting.append(self._submit(_perform, common, _pickled(item), **place))
+                pickled, *futures = _packed(item)
+                # Only a preference: left alone, Dask would queue them on the threads of the worker that has `common`.
+                place = {} if futures else {"workers": [workers[number % len(workers)]], "allow_other_workers": True}
+                waiting.append(self._submit(_perform, common, pickled, *futures, **place))
                 if len(waiting) >= TASKS_AHEAD * len(workers):
                     yield self._outcome(waiting.popleft())
             while waiting:
@@ -101,17 +118,19 @@ class Cluster:
                 f"Several workers of {self.address} died on the same task, most likely for lack of memory. Raise "
                 "their --memory-limit, or use smaller partitions."
             ) from error
-        except (CancelledError, CommClosedError) as error:
+        except Exception as error:  # a client that has lost its scheduler raises errors of many types
+            if self.client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+                raise
             raise InputError(
                 f"The Dask scheduler at {self.address} went away during the run. Start it and run again."
             ) from error
 
     def _sent_once(self, value: Any) -> Any:
         """As a task's argument, which the scheduler keeps: scattered data would be lost with its worker."""
-        packed = _pickled(value)
-        digest = hashlib.sha256(packed).digest()
-        if digest != self._last_sent[0]:  # each round of training shares the same examples
-            self._last_sent = digest, self._submit(bytes, packed)
+        packed = _packed(value)
+        digest = hashlib.sha256(packed[0]).digest()
+        if digest != self._last_sent[0] or packed[1:]:  # each round of training shares the same examples
+            self._last_sent = digest, self._submit(_held, *packed)
         return self._last_sent[1]
 
     def _submit(self, function: Callable[..., Any], *arguments: Any, **placing: Any) -> Any:
@@ -148,20 +167,49 @@ def _mismatch(who: str, package: str, there: str | None, here: str) -> InputErro
     return InputError(f"{who} {has}, and this machine has {here}. Install the same there, and restart it.")
 
 
-def _pickled(value: Any) -> bytes:
-    """Dask would search a list or tuple for tasks of its own, and it passes bytes on as they are."""
+def _packed(value: Any) -> tuple[Any, ...]:
+    """A pickle, which Dask passes on without searching it for tasks, and then the futures that stood in the value."""
     import cloudpickle
+    from distributed import Future
 
-    return cloudpickle.dumps(value)
+    futures: list[Future] = []
+
+    class Packer(cloudpickle.Pickler):
+        def persistent_id(self, part: object) -> int | None:
+            if not isinstance(part, Future):
+                return None
+            futures.append(part)
+            return len(futures) - 1
+
+    Packer(file := io.BytesIO()).dump(value)
+    return file.getvalue(), *futures
 
 
-def _perform(common: bytes, item: bytes) -> bytes:
+def _unpacked(pickled: bytes, *computed: Any) -> Any:
+    """The value, with each future's outcome in its place."""
+
+    class Unpacker(pickle.Unpickler):
+        def persistent_load(self, number: int) -> Any:
+            return computed[number]
+
+    return Unpacker(io.BytesIO(pickled)).load()
+
+
+def _held(*packed: Any) -> tuple[Any, ...]:
+    return packed
+
+
+def _perform(common: tuple[Any, ...], *item: Any) -> bytes:
     with _one_task_a_process:
         try:
-            function, shared = pickle.loads(common)
-            return _pickled(function(pickle.loads(item), *shared))
-        except (FileNotFoundError, PermissionError) as error:
+            function, shared = _unpacked(*common)
+            return _packed(function(_unpacked(*item), *shared))[0]
+        except (InputError, OSError) as error:
+            # A reader has worded it for the user's own machine, where the file is known to exist.
+            cause = error.__cause__ if isinstance(error, InputError) else error
+            if not isinstance(cause, FileNotFoundError | PermissionError):
+                raise
             raise InputError(
-                f"A worker on {socket.gethostname()} cannot read {error.filename or error}. Put the data where every "
-                "worker sees them under the same path, or leave --scheduler out."
+                f"A worker on {socket.gethostname()} cannot read {cause.filename or f'a file ({cause})'}. Put the "
+                "data where every worker sees them under the same path, or leave --scheduler out."
             ) from error

@@ -36,10 +36,10 @@ JOBS_ON_DISK = 2
 def discover(data: Any, **options: Any) -> Result:
     """Find the hidden variables behind `data`, and the causal graph among them.
 
-    `data` is a file's path, a frame, an array, an AnnData or a `Study`; for unpaired domains, a list of tables or
-    a mapping from names to them. The options are those of `causalrep discover`, and the fields of `Options`; an unknown
-    one is an error. Pictures are an array of 3 to 5 dimensions, alone or in a mapping beside the design's arrays, or a
-    table with a column of paths.
+    `data` is a file's path, a frame (pandas, polars or Dask), an array, an AnnData or a `Study`; for unpaired
+    domains, a list of tables or a mapping from names to them. The options are those of `causalrep discover`, and the
+    fields of `Options`; an unknown one is an error. Pictures are an array of 3 to 5 dimensions, alone or in a mapping
+    beside the design's arrays, or a table with a column of paths.
 
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)

@@ -48,7 +48,8 @@ def spread(
     """`function(item, *shared)` for each item, in order, with the same numbers wherever it runs.
 
     A cluster is sent `shared` once. Without one, `jobs` processes do the work, or threads if `threads` says that the
-    function releases the GIL and touches no global state. With `here`, and inside another task, it is a plain loop.
+    function releases the GIL and touches no global state. `here` keeps the work off the cluster, for what only this
+    machine can read. Inside another task it is a plain loop.
 
     >>> list(spread(pow, [1, 2, 3], 2, jobs=1))
     [1, 4, 9]
@@ -59,7 +60,7 @@ def spread(
         yield from (function(item, *shared) for item in items)
     elif workforce.cluster and not here:
         yield from workforce.cluster.map(partial(_on_one_core, function), items, shared)
-    elif here or count <= 1:
+    elif count <= 1:
         yield from (_on_one_core(function, item, *shared) for item in items)
     elif threads:
         with threadpool_limits(1):  # global to the process, so it is set once around all threads

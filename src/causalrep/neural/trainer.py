@@ -97,6 +97,7 @@ def train(
     fitted, judged = Examples.of(examples, ~held_out), Examples.of(examples, held_out, schedule.most_judged)
     # Another process would be sent a copy of whatever is on disk.
     here = device != "cpu" or not fitted.in_memory
+    jobs = 1 if here else options.jobs
     try:
         while not all(run.finished for run in runs):
             step = min(run.step for run in runs if not run.finished)
@@ -104,7 +105,7 @@ def train(
                 runs = sorted(runs, key=lambda run: run.rank)[: schedule.finishers]
             report(f"{activity}: step {step:,} of {schedule.steps:,}, {len(runs)} at once")
             going = [run for run in runs if not run.finished]
-            rounds = spread(_round, going, fitted, judged, schedule, options.seed, device, jobs=options.jobs, here=here)
+            rounds = spread(_round, going, fitted, judged, schedule, options.seed, device, jobs=jobs, here=here)
             runs = [run for run in runs if run.finished] + list(rounds)
     except KeyboardInterrupt:
         pass

@@ -15,6 +15,8 @@ from causalrep.errors import InputError
 from causalrep.parallel import cluster_in_force, spread
 from causalrep.progress import report
 from causalrep.study import limits
+from causalrep.study.disk.matrix import OnDisk
+from causalrep.study.disk.parts import Numbers
 from causalrep.study.disk.scratch import Scratch
 from causalrep.study.frames import from_parts
 from causalrep.study.table import Table
@@ -62,6 +64,11 @@ def is_dask_frame(data: object) -> bool:
     return "dask.dataframe" in sys.modules and isinstance(data, sys.modules["dask.dataframe"].DataFrame)
 
 
+def is_in_workers_memory(matrix: OnDisk) -> bool:
+    parts = (partition.part for partition in matrix.partitions if isinstance(partition, Numbers))
+    return any(isinstance(part, FramePart) and not isinstance(part.source, Recipe) for part in parts)
+
+
 def from_dask(frame: Any) -> Table:
     names = pd.Index(map(str, frame.columns))
     for name in names[names.duplicated()]:
@@ -92,10 +99,8 @@ def _parts(frame: Any) -> list[FramePart]:
             return [FramePart(own, lazy=(frame, k) if is_aligned else None) for k, own in enumerate(recipes)]
         owner = next((future.client for future in _futures(frame.__dask_graph__())), None)
         if client := owner or (cluster and cluster.client):
-            kept = client.persist(frame)
-            futures = {future.key: future for future in _futures(kept.__dask_graph__())}
             is_local = not (cluster and cluster.is_reached_by(client))
-            return [FramePart(futures[key], is_local) for key in kept.__dask_keys__()]
+            return [FramePart(future, is_local) for future in client.compute(frame.to_delayed())]
         scratch, partitions = Scratch(), frame.to_delayed()
         with scratch.writing("") as folder:
             files = [str(folder / str(number)) for number in range(len(partitions))]

@@ -15,6 +15,7 @@ from causalrep.errors import InputError, suggestion
 from causalrep.study import limits
 from causalrep.study.annotated import from_anndata, read_h5ad
 from causalrep.study.arrays import from_array, from_mapping, read_npy, read_npz
+from causalrep.study.dask_frames import from_dask, is_dask_frame
 from causalrep.study.frames import from_frame
 from causalrep.study.long_text import read_text
 from causalrep.study.packages import read_package_file
@@ -34,6 +35,8 @@ def read_table(data: Any, verbatim: Verbatim, array: str | None) -> Table:
         table = in_folder or replace(_read_file(path, verbatim, array), folder=path.parent)
     elif isinstance(data, pd.DataFrame):
         table = from_frame(data)
+    elif is_dask_frame(data):
+        table = from_dask(data)
     elif isinstance(data, Mapping) and any(map(is_stack, data.values())):
         table = from_mapping(data, array)
     elif hasattr(data, "obs_names"):

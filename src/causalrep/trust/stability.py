@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -18,7 +18,10 @@ from causalrep.parallel import spread
 from causalrep.progress import report
 from causalrep.result import Check, Estimate
 from causalrep.reuse import measured_by
-from causalrep.study import Study
+from causalrep.study import Study, limits
+from causalrep.study.dask_frames import is_in_workers_memory
+from causalrep.study.disk.matrix import OnDisk
+from causalrep.study.stacked import Stacked
 from causalrep.trust.halves import Halves
 
 # Two latents are the same if their scores correlate this well. A block's members always do, in any rotation of two.
@@ -44,13 +47,16 @@ def with_stability(estimate: Estimate, method: Declaration, study: Study, option
         count = method.resamples if len(study.columns) <= method.narrow else method.resamples // 2
     if not count or method.is_neural:
         return estimate
+    if study.is_on_disk and not limits.is_large(study.rows, len(study.columns)):
+        study = study.take(np.arange(study.rows))  # loaded once, in place of once for each half
     halves = Halves(study, options.seed, env_column(study, options) if options.env else study.domain_column)
     estimate = replace(estimate, notes=(*estimate.notes, *halves.notes))
     probe = halves.probe() if estimate.graph.latents else None
     reference = None if probe is None else _scores(method.load(), estimate, probe)
     runs, refusal, like = [], "", replace(estimate, scores=None)
     report(f"Resampling: 0 of {count}")
-    outcomes = spread(_resample, range(count), method, like, halves, options, probe, reference, jobs=options.jobs)
+    shared = method, like, halves, options, probe, reference
+    outcomes = spread(_resample, range(count), *shared, **_placing(halves.study, options))
     for done, outcome in enumerate(outcomes, 1):
         report(f"Resampling: {done} of {count}")
         if isinstance(outcome, str):
@@ -61,6 +67,15 @@ def with_stability(estimate: Estimate, method: Declaration, study: Study, option
         note = f"{count - len(runs)} of {count} halves of the rows could not be fitted for stability. {refusal}"
         estimate = replace(estimate, notes=(*estimate.notes, note))
     return _counted(estimate, runs, count) if runs else estimate
+
+
+def _placing(study: Study, options: Options) -> dict[str, Any]:
+    """A resample goes only where its rows can be read: temporary files on this machine, futures in this process."""
+    matrices = study.values.parts if isinstance(study.values, Stacked) else [study.values]
+    on_disk = [matrix for matrix in matrices if isinstance(matrix, OnDisk)]
+    if any(map(is_in_workers_memory, on_disk)):
+        return {"jobs": 1, "here": True}
+    return {"jobs": options.jobs, "here": any(matrix.is_local for matrix in on_disk)}
 
 
 def _resample(
