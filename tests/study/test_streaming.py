@@ -166,9 +166,9 @@ def test_every_layout_of_cells_is_read_as_it_is_whole(layout, tmp_path):
 def test_rlcd_reads_a_file_once_to_fit_and_saves_the_same_latents(tmp_path, monkeypatch):
     frame = sample(TWO_TRAITS, ROWS)
     frame.iloc[LATE, 0] = np.nan
+    monkeypatch.setattr(pair_sums, "SHAPE_ROWS", 500)
     whole, read, batches = fit(path := save(frame, tmp_path / "a.parquet")), [], parquet.RowGroups.batches
     monkeypatch.setattr(parquet.RowGroups, "batches", lambda *a: (read.append(len(b)) or b for b in batches(*a)))
-    monkeypatch.setattr(pair_sums, "MANY_ROWS", 0)
     with streaming():
         streamed = fit(path)
         assert sum(read) < 3 * ROWS  # the first rows, the fit and the scores

@@ -77,8 +77,8 @@ def measure_pairs(study: Study) -> Pairs:
         matrix[first, second] = matrix[second, first] = correlations
         together[first, second] = together[second, first] = rows
 
-    count, total, squares = sums.powers[:3]
-    fill(continuous[:, None], continuous, _pearson(count, total.T, total, squares.T, squares, sums.products[0]), count)
+    count, total, squares = sums.powers
+    fill(continuous[:, None], continuous, _pearson(count, total.T, total, squares.T, squares, sums.products), count)
 
     counts = np.einsum("ikik->ik", sums.tables)
     scores, answered = normal_scores(counts), counts.sum(1)

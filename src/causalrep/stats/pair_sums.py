@@ -5,16 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from causalrep.study import Study
 from causalrep.study.study import CHUNK_CELLS
 
-ADDITIVE = ("powers", "products", "own_powers", "tables", "by_level", "complete")
-# From here on, products with squares and cubes are formed in single precision, twice as fast. They only serve to judge
-# curvature, and their rounding is a thousandth of their sampling error.
-MANY_ROWS = 500_000
+ADDITIVE = ("powers", "products", "tables", "by_level", "complete")
+# Cubes and beyond would take most of the pass, and only serve to judge curvature and skewness. About so many rows,
+# spread over the whole table, show a hundredth of the least curvature that matters.
+SHAPE_ROWS = 100_000
+GOLDEN = 2654435769  # 2³² over the golden ratio: its multiples spread evenly, and fall in step with no period
+
+
+class Shape(NamedTuple):
+    """Higher powers of the continuous columns."""
+
+    powers: np.ndarray  # (4, c, c): [k, i, j] = Σ y_j^k where i was seen
+    products: np.ndarray  # (3, c, c): [k, i, j] = Σ y_i · y_j^(k + 1)
+    own_powers: np.ndarray  # (7, c): Σ y^k
 
 
 @dataclass
@@ -29,9 +39,9 @@ class PairSums:
     levels: np.ndarray  # (o, levels), padded with NaN
     origin: np.ndarray  # (c,)
     unit: np.ndarray  # (c,)
-    powers: np.ndarray  # (4, c, c): [k, i, j] = Σ y_j^k where i was seen
-    products: np.ndarray  # (3, c, c): [k, i, j] = Σ y_i · y_j^(k + 1)
-    own_powers: np.ndarray  # (7, c): Σ y^k
+    shape: Shape
+    powers: np.ndarray  # (3, c, c): [k, i, j] = Σ y_j^k where i was seen
+    products: np.ndarray  # (c, c): Σ y_i · y_j
     tables: np.ndarray  # (o, levels, o, levels) counts
     by_level: np.ndarray  # (3, o, levels, c): Σ y^k within each level
     complete: np.ndarray  # the Gram matrix of a constant and all columns' raw values, over the rows without a gap
@@ -40,21 +50,26 @@ class PairSums:
 
     def merged(self, other: PairSums) -> PairSums:
         added = {name: getattr(self, name) + getattr(other, name) for name in ADDITIVE}
-        return replace(self, **added, low=np.fmin(self.low, other.low), high=np.fmax(self.high, other.high))
+        shape = Shape(*map(np.add, self.shape, other.shape))
+        return replace(
+            self, **added, shape=shape, low=np.fmin(self.low, other.low), high=np.fmax(self.high, other.high)
+        )
 
 
 def sum_pairs(study: Study) -> PairSums:
     """Read the rows once, unless that was done as the study was read."""
     if isinstance(study.sums, PairSums):
         return study.sums
+    spread = np.arange(study.rows, dtype=np.uint32) * np.uint32(GOLDEN)
+    for_shape = spread < 2**32 * SHAPE_ROWS // max(study.rows, 1)
     with np.errstate(invalid="ignore", over="ignore"):  # an infinite value on disk is only found by this pass
-        return reduce(PairSums.merged, study.each_partition(_sum, *_origins(study), study.rows >= MANY_ROWS))
+        return reduce(PairSums.merged, study.each_partition(_sum, *_origins(study), by_row=[for_shape]))
 
 
-def _chunks(study: Study) -> Iterator[np.ndarray]:
+def _chunks(study: Study) -> Iterator[tuple[slice, np.ndarray]]:
     # Powers and indicators take several times a chunk's memory; smaller chunks stay in the cache.
-    for chunk in study.chunks(max(1024, CHUNK_CELLS // (20 * (len(study.columns) + len(study.covariates))))):
-        yield np.hstack([chunk.values, chunk.covariates]) if study.covariates else chunk.values
+    for chunk in study.chunks(max(1024, CHUNK_CELLS // (5 * (len(study.columns) + len(study.covariates))))):
+        yield chunk.rows, np.hstack([chunk.values, chunk.covariates]) if study.covariates else chunk.values
 
 
 def _is_ordinal(study: Study) -> np.ndarray:
@@ -66,7 +81,7 @@ def _origins(study: Study) -> tuple[np.ndarray, np.ndarray]:
     continuous = np.flatnonzero(~_is_ordinal(study))
     origin, unit = np.full(len(continuous), np.nan), np.ones(len(continuous))
     pending = np.ones(len(continuous), bool)
-    for values in _chunks(study):
+    for _, values in _chunks(study):
         for k in np.flatnonzero(pending):
             if len(first := values[~np.isnan(values[:, continuous[k]]), continuous[k]]):
                 origin[k], unit[k], pending[k] = first.mean(), np.ptp(first) or 1.0, False
@@ -75,17 +90,26 @@ def _origins(study: Study) -> tuple[np.ndarray, np.ndarray]:
     return origin, unit
 
 
-def _sum(study: Study, origin: np.ndarray, unit: np.ndarray, is_long: bool) -> PairSums:
+def _sum(study: Study, for_shape: np.ndarray, origin: np.ndarray, unit: np.ndarray) -> PairSums:
     sums = _zeros(study, origin, unit)
     continuous, ordinal, per_unit = sums.continuous, sums.ordinal, 1 / unit
+    y, waiting = np.empty((0, 0)), list[np.ndarray]()
     with np.errstate(invalid="ignore", over="ignore"):
-        for values in _chunks(study):
+        for rows, values in _chunks(study):
             np.fmin(sums.low, np.fmin.reduce(values), out=sums.low)
             np.fmax(sums.high, np.fmax.reduce(values), out=sums.high)
-            y = (values[:, continuous] if len(ordinal) else values) - origin
+            if y.shape != (len(values), len(continuous)):  # otherwise its memory serves again
+                y = np.empty((len(values), len(continuous)), order="F")
+            np.subtract(values[:, continuous] if len(ordinal) else values, origin, out=y)
             y *= per_unit
-            if len(ordinal) or not _added_without_gaps(sums, y, is_long):
+            if len(ordinal) or np.isnan(total := y.sum(0)).any():
                 _add(sums, y, values[:, ordinal])
+            else:
+                _add_without_gaps(sums, y, total)
+            waiting.append(y.T.compress(for_shape[rows], axis=1).T)
+            if sum(map(len, waiting)) >= min(len(y), 1000) or rows.stop == study.rows:
+                _add_shape(sums.shape, np.concatenate(waiting))
+                waiting = []
     return sums
 
 
@@ -96,30 +120,21 @@ def _zeros(study: Study, origin: np.ndarray, unit: np.ndarray) -> PairSums:
     levels = np.full((o, width), np.nan)
     for row, j in zip(levels, ordinal):
         row[: len(study.columns[j].levels)] = study.columns[j].levels
-    shapes = [(4, c, c), (3, c, c), (7, c), (o, width, o, width), (3, o, width, c), (o + c + 1, o + c + 1)]
-    return PairSums(continuous, ordinal, levels, origin, unit, *map(np.zeros, shapes), *np.full((2, o + c), np.nan))
+    shape = Shape(np.zeros((4, c, c)), np.zeros((3, c, c)), np.zeros((7, c)))
+    sizes = [(3, c, c), (c, c), (o, width, o, width), (3, o, width, c), (o + c + 1, o + c + 1)]
+    extremes = np.full((2, o + c), np.nan)
+    return PairSums(continuous, ordinal, levels, origin, unit, shape, *map(np.zeros, sizes), *extremes)
 
 
-def _added_without_gaps(sums: PairSums, y: np.ndarray, is_long: bool) -> bool:
-    """Continuous rows without a gap need no masks, and their Gram matrix only once."""
-    total = y.sum(0)
-    if np.isnan(total).any():
-        return False
-    gram, square = y.T @ y, y * y
-    cube = square * y
-    higher = [np.vecdot(power, cube, axis=0) for power in (y, square, cube)]
-    own = np.array([np.full(len(total), len(y)), total, gram.diagonal(), np.vecdot(y, square, axis=0), *higher])
-    kind = np.float32 if is_long and own[4].max() < np.finfo(np.float32).max else float
-    first = y.astype(kind, copy=False).T
-    sums.own_powers += own
-    sums.powers += own[:4, None]
-    for k, product in enumerate([gram, *(first @ power.astype(kind, copy=False) for power in (square, cube))]):
-        sums.products[k] += product
+def _add_without_gaps(sums: PairSums, y: np.ndarray, total: np.ndarray) -> None:
+    """Continuous rows without a gap need no masks, and one Gram matrix."""
+    gram = y.T @ y
+    sums.products += gram
+    sums.powers += np.array([np.full(len(total), len(y)), total, gram.diagonal()])[:, None]
     sums.complete[0, 0] += len(y)
     sums.complete[0, 1:] += total
     sums.complete[1:, 0] += total
     sums.complete[1:, 1:] += gram
-    return True
 
 
 def _add(sums: PairSums, y: np.ndarray, answers: np.ndarray) -> None:
@@ -129,21 +144,27 @@ def _add(sums: PairSums, y: np.ndarray, answers: np.ndarray) -> None:
     sums.complete += whole.T @ whole
     gaps = np.isnan(y)
     seen, y = (~gaps).astype(float), np.where(gaps, 0.0, y)
-    _add_powers(sums, seen, y)
+    powers = [seen, y, y * y] if y.shape[1] else []
+    sums.products += y.T @ y
+    for k, power in enumerate(powers):
+        sums.powers[k] += seen.T @ power if gaps.any() else power.sum(0)
     if len(sums.ordinal):
         hot = (answers[:, :, None] == sums.levels).reshape(len(y), -1).astype(np.float32)
         sums.tables += (hot.T @ hot).reshape(sums.tables.shape)
-        for k, power in enumerate([seen, y, y * y] if y.shape[1] else []):
+        for k, power in enumerate(powers):
             sums.by_level[k] += (hot.T @ power).reshape(sums.by_level.shape[1:])
 
 
-def _add_powers(sums: PairSums, seen: np.ndarray, y: np.ndarray) -> None:
+def _add_shape(shape: Shape, y: np.ndarray) -> None:
+    seen = ~np.isnan(y)
+    complete = seen.all()
+    y = y if complete else np.where(seen, y, 0.0)
     square = y * y
-    cube, complete = square * y, seen.all()
+    cube = square * y
     for k, power in enumerate([seen, y, square, cube]):
         total = power.sum(0)
-        sums.own_powers[k] += total
-        sums.powers[k] += total if complete else seen.T @ power
+        shape.own_powers[k] += total
+        shape.powers[k] += total if complete else seen.T.astype(float) @ power
         if k:
-            sums.products[k - 1] += y.T @ power
-            sums.own_powers[k + 3] += np.einsum("ij,ij->j", power, cube)
+            shape.products[k - 1] += y.T @ power
+            shape.own_powers[k + 3] += np.einsum("ij,ij->j", power, cube)

@@ -23,8 +23,8 @@ Matrix: TypeAlias = "np.ndarray | sparse.csr_array"
 SLAB_VALUES = 500_000
 
 
-def dense(values: Matrix | OnDisk | Stacked) -> np.ndarray:
-    return np.asarray(values if isinstance(values, np.ndarray) else values.toarray(), dtype=float)
+def dense(values: Matrix | OnDisk | Stacked, dtype: type = float) -> np.ndarray:
+    return np.asarray(values if isinstance(values, np.ndarray) else values.toarray(), dtype=dtype)
 
 
 def stored(values: Matrix) -> np.ndarray:

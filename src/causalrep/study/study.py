@@ -45,7 +45,7 @@ class Chunk(NamedTuple):
     """Consecutive rows of a study. A skipped answer is NaN."""
 
     rows: slice
-    values: np.ndarray  # (rows, columns) float64
+    values: np.ndarray  # (rows, columns) float64, unless another type was asked for
     covariates: np.ndarray  # (rows, covariate terms) float64; a categorical covariate as indicator columns
 
 
@@ -107,12 +107,12 @@ class Study:
             columns = tuple(self.columns[j] for j in places)
             yield str(columns[0].domain), rows, Study(columns, len(rows), values)
 
-    def chunks(self, rows: int | None = None) -> Iterator[Chunk]:
+    def chunks(self, rows: int | None = None, dtype: type = float) -> Iterator[Chunk]:
         """The rows in input order, at most `rows` at a time. A covariance matrix has none."""
         step, start = rows or max(1, CHUNK_CELLS // max(len(self.columns), 1)), 0
         for slab in self.slabs():
             for first in range(0, slab.shape[0], step):
-                values = dense(slab[first : first + step])
+                values = dense(slab[first : first + step], dtype)
                 span = slice(start, start := start + len(values))
                 terms = np.empty((len(values), 0)) if self.covariate_values is None else self.covariate_values[span]
                 yield Chunk(span, values, terms)

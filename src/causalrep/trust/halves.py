@@ -16,18 +16,19 @@ from causalrep.study import Study
 
 PROBE_ROWS = 3000
 # Twenty refits of more rows would take many times as long as the fit, and only confirm what these already show.
-POOL_ROWS = 250_000
+POOL_ROWS, POOL_VALUES = 100_000, 100_000_000
 # An environment's effect is judged by its own rows, so it keeps this many, however many environments there are.
 ROWS_OF_A_STRATUM = 1000
 
 
 class Halves:
-    """The same halves whatever the units and the order of the columns and, up to `POOL_ROWS`, of the rows."""
+    """The same halves whatever the units and the order of the columns and, unless they are pooled, of the rows."""
 
     def __init__(self, study: Study, seed: int, strata: str | None = None) -> None:
         self.notes: tuple[str, ...] = ()
-        is_long = study.values is not None and study.rows > POOL_ROWS
-        if is_long and len(pool := _pool(study, seed, strata)) < study.rows:
+        wanted = min(POOL_ROWS, POOL_VALUES // max(len(study.columns), 1))
+        is_long = study.values is not None and study.rows > wanted
+        if is_long and len(pool := _pool(study, wanted, seed, strata)) < study.rows:
             self.notes = (
                 f"Stability comes from halves of {len(pool):,} of the {study.rows:,} rows, drawn at random, "
                 "so it understates that of weak edges.",
@@ -70,13 +71,13 @@ class Halves:
         return spread[:, None] * root[:, np.argsort((correlations**2).sum(0), kind="stable")]
 
 
-def _pool(study: Study, seed: int, strata: str | None) -> np.ndarray:
+def _pool(study: Study, wanted: int, seed: int, strata: str | None) -> np.ndarray:
     """The ascending numbers of random rows, with the same share of each large stratum."""
     rng = np.random.default_rng(seed)
     if not strata:
-        return np.sort(rng.choice(study.rows, POOL_ROWS, replace=False))
+        return np.sort(rng.choice(study.rows, wanted, replace=False))
     groups, drawn = pd.factorize(study.design[strata], use_na_sentinel=False)[0], []
     for rows in np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1]):
-        quota = min(len(rows), max(len(rows) * POOL_ROWS // study.rows, ROWS_OF_A_STRATUM))
+        quota = min(len(rows), max(len(rows) * wanted // study.rows, ROWS_OF_A_STRATUM))
         drawn.append(rng.choice(rows, quota, replace=False))
     return np.sort(np.concatenate(drawn))

@@ -44,6 +44,7 @@ class Scorer:
         self.model, self.count = model, model["loadings"].shape[1]
         self.design = np.column_stack([np.ones(len(model["loadings"])), model["loadings"]]).astype(SINGLE)
         self.coefficients = np.vstack([self.design.T, model["intercepts"], model["effects"]]).astype(SINGLE)
+        self.reach = np.abs(self.design).max(0)
         self.outer = algebra.packed_outer(self.design)
         self.dispersions = model["dispersions"].astype(SINGLE)
         self.prior = np.diag([1e-6] + [1.0] * self.count)
@@ -59,7 +60,8 @@ class Scorer:
         gradient = counts - means
         gradient /= inflation
         means /= inflation
-        if (gaps := np.isnan(gradient)).any():
+        if np.isnan(gradient.min(initial=0)):
+            gaps = np.isnan(gradient)
             gradient[gaps] = means[gaps] = 0
         curvature = np.multiply(gradient, self.dispersions, out=inflation)
         curvature += 1
@@ -72,8 +74,10 @@ class Scorer:
 
     def damped(self, step: np.ndarray) -> np.ndarray:
         """Far from the mode a full Newton step on an exponential overshoots."""
-        longest = np.abs(step.astype(SINGLE) @ self.design.T).max(1, keepdims=True)
-        return step / np.maximum(1, longest / LONGEST_STEP)
+        longest = np.abs(step) @ self.reach  # a bound, which spares most cells the product with every gene
+        far = longest > LONGEST_STEP
+        longest[far] = np.abs(step[far].astype(SINGLE) @ self.design.T).max(1)
+        return step / np.maximum(1, longest / LONGEST_STEP)[:, None]
 
     def sized(self, counts: np.ndarray, factors: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """The states with these factors whose expected totals are the cells' own."""
@@ -92,9 +96,8 @@ class Scorer:
         gradient, information = np.empty_like(state), np.empty((*state.shape, self.count + 1))
         active = np.arange(len(counts))
         for _ in range(NEWTON_STEPS):
-            gradient[active], information[active] = self.derivatives(
-                self.slopes(counts[active], state[active], terms[active])
-            )
+            own = counts if len(active) == len(counts) else counts[active]
+            gradient[active], information[active] = self.derivatives(self.slopes(own, state[active], terms[active]))
             pull = gradient[active] - state[active] @ self.prior
             step = algebra.solve(information[active] + self.prior, pull)
             moving = (step * pull).sum(1) > SETTLED * (information[active, 0, 0] + 1)
@@ -107,13 +110,13 @@ class Scorer:
 
     def __call__(self, values: np.ndarray, terms: np.ndarray, residuals: bool) -> Scored:
         """One step from the mode with the prior all but removed, which undoes its shrinkage and cannot diverge."""
-        counts = values.astype(SINGLE)
+        counts = values.astype(SINGLE, copy=False)
         state, gradient, information = self.mode(counts, terms)
         weak = algebra.WEAK_PRIOR * self.prior
         inverse = np.linalg.inv(information + weak)
         step = algebra.times(inverse, gradient - state @ weak)
         errors = (inverse - inverse @ weak @ inverse)[:, 1:, 1:]
-        scored = Scored((state + step)[:, 1:], np.count_nonzero(counts > 0, axis=1) > 0, errors)
+        scored = Scored((state + step)[:, 1:], (counts > 0).any(1), errors)
         if not residuals:
             return scored
         slopes = self.slopes(counts, state, terms)

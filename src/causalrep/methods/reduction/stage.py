@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from types import ModuleType
 from typing import NamedTuple
 
@@ -80,14 +81,13 @@ def reduce(study: Study, groups: np.ndarray, counts: bool, dimensions: int | Non
 
 def project(model: Model, study: Study) -> np.ndarray:
     """The coordinates (rows, m) of any rows with the fitted columns."""
-    scorer, used = _family(model).Scorer(model), model["used"]
+    scorer = _family(model).Scorer(model)
 
     def projected(chunk: Chunk) -> np.ndarray:
-        values = chunk.values if used.all() else chunk.values[:, used]
-        scored = scorer(values, terms_of(model, chunk.covariates), False)
+        scored = scorer(chunk.values, terms_of(model, chunk.covariates), False)
         return np.where(scored.measured[:, None], scored.scores, np.nan) @ model["readout"]
 
-    return gathered(map(projected, study.chunks(block_rows(len(used)))), (study.rows, model["readout"].shape[1]))
+    return gathered(map(projected, _blocks(model, study)), (study.rows, model["readout"].shape[1]))
 
 
 def shifted(model: Model, study: Study, change: np.ndarray) -> np.ndarray:
@@ -100,6 +100,13 @@ def shifted(model: Model, study: Study, change: np.ndarray) -> np.ndarray:
 
 def _family(model: Model) -> ModuleType:
     return counted if "dispersions" in model else continuous
+
+
+def _blocks(model: Model, study: Study) -> Iterator[Chunk]:
+    """The used columns, in the precision in which they are scored."""
+    used = model["used"]
+    for chunk in study.chunks(block_rows(len(used)), np.float32 if _family(model) is counted else float):
+        yield chunk if used.all() else chunk._replace(values=chunk.values.compress(used, axis=1))
 
 
 def _with_shifts(
@@ -117,16 +124,19 @@ def _with_shifts(
     directions = shift_directions(read.sums, read.weights, leaks, copies)[:, : max(room, 0)]
     if directions.shape[1]:
         model = _family(model).extended(model, directions, read.weights.sum(0) / read.fitted_rows)
-        read = _read(model, study, groups, fitted)
+        if _family(model) is counted:  # a gene's information rests on its mean, which the new directions leave alone
+            read = _read(model, study, groups, fitted, residuals=False)._replace(weights=read.weights)
+        else:
+            read = _read(model, study, groups, fitted)
     return model, read, directions.shape[1]
 
 
-def _read(model: Model, study: Study, groups: np.ndarray, fitted: np.ndarray) -> Pass:
+def _read(model: Model, study: Study, groups: np.ndarray, fitted: np.ndarray, residuals: bool = True) -> Pass:
     labels, count = int(groups.max(initial=-1)) + 1, model["loadings"].shape[1]
     scores, measured, start = np.empty((study.rows, count)), np.empty(study.rows, bool), 0
     noise = np.zeros((labels, count * count))
     sums, weights = np.zeros((2, labels, model["used"].sum()))
-    for part in study.each_partition(_read_partition, model, labels, by_row=(groups, fitted)):
+    for part in study.each_partition(_read_partition, model, labels, residuals, by_row=(groups, fitted)):
         rows = slice(start, start := start + len(part.scores))
         scores[rows], measured[rows] = part.scores, part.measured
         noise, sums, weights = noise + part.noise, sums + part.sums, weights + part.weights
@@ -135,14 +145,16 @@ def _read(model: Model, study: Study, groups: np.ndarray, fitted: np.ndarray) ->
     return Pass(scores, noise.reshape(labels, count, count), sums, weights, measured, fitted_rows)
 
 
-def _read_partition(study: Study, groups: np.ndarray, fitted: np.ndarray, model: Model, labels: int) -> Pass:
+def _read_partition(
+    study: Study, groups: np.ndarray, fitted: np.ndarray, model: Model, labels: int, residuals: bool
+) -> Pass:
     """Its `noise` is a sum over rows, and flat."""
     scorer, used, count = _family(model).Scorer(model), model["used"], model["loadings"].shape[1]
     scores, noise = np.empty((study.rows, count)), np.zeros((labels, count * count))
     sums, weights = np.zeros((2, labels, used.sum()))
     measured = np.empty(study.rows, bool)
-    for rows, values, covariates in study.chunks(block_rows(len(used))):
-        scored = scorer(values if used.all() else values[:, used], terms_of(model, covariates), labels > 0)
+    for rows, values, covariates in _blocks(model, study):
+        scored = scorer(values, terms_of(model, covariates), residuals)
         scores[rows], measured[rows] = scored.scores, scored.measured
         noise += group_sums(scored.errors.reshape(len(values), -1), np.where(scored.measured, groups[rows], -1), labels)
         if scored.gradient is not None:

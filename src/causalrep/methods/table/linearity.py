@@ -65,7 +65,7 @@ def _curves(screened: Screened, graph: Graph, joint: np.ndarray) -> Check | None
     if sums is None or not (found := list(_Residuals(screened, graph, joint).curvatures())):
         return None
     share, cause, effect = max(found)
-    rows = screened.pairs.together[np.ix_(sums.continuous, sums.continuous)].min()
+    rows = sums.shape.powers[0].min()
     if share < NOTICEABLE or rows * share < chdtri(2, LEVEL / (len(found) + len(graph.columns) ** 2)):
         return Check("linearity", "pass", share, "No relation is noticeably curved.")
     message = (
@@ -129,10 +129,11 @@ def _bends(screened: Screened) -> np.ndarray:
     """(2, columns, columns): column i's correlation with the purely quadratic and purely cubic part of column j."""
     pairs, sums, p = screened.pairs, screened.pairs.sums, len(screened.study.columns)
     assert sums is not None
-    moments, count = sums.own_powers / np.maximum(sums.own_powers[0], 1), np.maximum(sums.powers[0], 1)
+    shape = sums.shape
+    moments, count = shape.own_powers / np.maximum(shape.own_powers[0], 1), np.maximum(shape.powers[0], 1)
     degrees = np.arange(1, 4)
     among = (moments[degrees[:, None] + degrees] - moments[degrees, None] * moments[degrees]).transpose(2, 0, 1)
-    cross = sums.products / count - sums.powers[1].T * sums.powers[1:] / count**2
+    cross = shape.products / count - shape.powers[1].T * shape.powers[1:] / count**2
     roots = np.linalg.cholesky(among + (1e-9 * among + 1e-30) * np.eye(3))
     parts = np.linalg.solve(roots, cross.transpose(2, 0, 1)).transpose(1, 2, 0)[1:] / roots[:, 0, 0, None]
     bends = np.zeros((2, len(pairs.matrix), len(pairs.matrix)))

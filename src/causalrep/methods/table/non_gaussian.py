@@ -85,8 +85,8 @@ def pointer(screened: Screened, method: str) -> Sequence[str]:
     sums = screened.pairs.sums
     if sums is None or not len(sums.continuous):
         return []
-    rows = np.maximum(sums.own_powers[0], 1)
-    _, mean, second, third, fourth = sums.own_powers[:5] / rows
+    rows = np.maximum(sums.shape.own_powers[0], 1)
+    _, mean, second, third, fourth = sums.shape.own_powers[:5] / rows
     variance = np.maximum(second - mean**2, 1e-300)
     skewness = np.abs(third - 3 * mean * second + 2 * mean**3) / variance**1.5
     kurtosis = np.abs((fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2 - 3)

@@ -22,7 +22,7 @@ def scoring_model(study: Study, pairs: Pairs, joint: np.ndarray) -> dict[str, np
     if sums is None:
         return {"joint": joint, "noise": np.zeros(p)}
     centre, scale = np.zeros(len(pairs.matrix)), np.ones(len(pairs.matrix))
-    count, total, squares = sums.own_powers[:3]
+    count, total, squares = np.einsum("kjj->kj", sums.powers)
     mean = total / np.maximum(count, 1)
     centre[sums.continuous] = np.nan_to_num(sums.origin) + sums.unit * mean
     scale[sums.continuous] = sums.unit * np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 1e-300))
