@@ -29,9 +29,6 @@ from causalrep.study.picture_study import has_pictures
 from causalrep.study.several import read_domains, tables_in
 from causalrep.trust import with_stability
 
-# Each process holds half of the resampled rows, and data on disk are there because memory is short.
-JOBS_ON_DISK = 2
-
 
 def discover(data: Any, **options: Any) -> Result:
     """Find the hidden variables behind `data`, and the causal graph among them.
@@ -67,7 +64,7 @@ def _discover(data: Any, settings: Options) -> Result:
     if study.is_on_disk and not method.streams:
         refuse_holding(method.name, study.rows, len(study.columns))
     if study.is_on_disk and not cluster_in_force():
-        settings = replace(settings, jobs=settings.jobs or JOBS_ON_DISK)
+        settings = replace(settings, jobs=settings.jobs or 1)  # each further process takes as much memory again
     # The matrices are small, so threads only cost; and sums then come out the same on any number of cores.
     with threadpool_limits(1):
         estimate = with_stability(implementation.fit(study, settings), method, study, settings)
