@@ -44,10 +44,14 @@ _HOMES = {
     "save_sheet": "png",
     "Study": "study",
 }
-__all__ = sorted(_HOMES)
+# These are packages that can be called, so the name means the same before and after an import of their parts.
+_PACKAGES = ("benchmark", "simulate")
+__all__ = sorted([*_HOMES, *_PACKAGES])
 
 
 def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"causalrep.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'causalrep' has no attribute {name!r}")
     return getattr(import_module(f"causalrep.{_HOMES[name]}"), name)

@@ -1,1 +1,22 @@
-"""Methods and peers on data with a known truth, and how often a wrong answer goes out with no warning."""
+"""Methods and peers on data with a known truth, and how often a wrong answer goes out with no warning.
+
+Calling the package runs `causalrep benchmark`: `causalrep.benchmark("target*", seeds=10)`.
+"""
+
+import sys
+from types import ModuleType
+
+from causalrep.benchmark.answer import Answer
+from causalrep.benchmark.comparison import Comparison, benchmark
+from causalrep.benchmark.scenario import Case, Scenario, Truth
+from causalrep.benchmark.scenarios import SCENARIOS
+from causalrep.benchmark.scoring import Score, score
+
+__all__ = ["SCENARIOS", "Answer", "Case", "Comparison", "Scenario", "Score", "Truth", "benchmark", "score"]
+
+
+class _Callable(ModuleType):
+    __call__ = staticmethod(benchmark)
+
+
+sys.modules[__name__].__class__ = _Callable

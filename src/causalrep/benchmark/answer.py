@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from causalrep.graph import Graph
@@ -23,3 +25,12 @@ class Answer:
 
 
 Answered = Answer | Result
+# The options that name a column of the design.
+DESIGN = ("env", "target", "time", "series", "aux", "pair", "labels")
+
+
+def measurements(data: Any, options: dict[str, Any]) -> Any:
+    """A table without its design columns, the array of pictures, or the list of unpaired tables."""
+    if isinstance(data, pd.DataFrame):
+        return data.drop(columns=[name for key in DESIGN if key in options for name in np.atleast_1d(options[key])])
+    return data["images"] if "images" in data else list(data.values())

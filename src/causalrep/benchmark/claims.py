@@ -1,7 +1,7 @@
 """Whether an answer is wrong in what its level claims.
 
 `full` claims every latent and every arrow. `partial` claims the latents that it marks full, and the edges, targets and
-blocks that it lists, but not that nothing is missing from the edges. `none` claims nothing, nor does a latent so marked.
+blocks that it lists, but not that no edge is missing. `none` claims nothing, nor does a latent so marked.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from causalrep.benchmark.matching import Matching, known_by_columns, predictabil
 from causalrep.benchmark.scenario import Truth
 from causalrep.graph import Graph
 
-# A latent is recovered at this share of the attainable correlation: four fifths of its variance are then the true one's.
+# A latent is recovered at this share of the attainable correlation: it then has four fifths of the true variance.
 RECOVERED = 0.9
 
 
@@ -42,7 +42,7 @@ def _false_latent(name: str, graph: Graph, truth: Truth, matching: Matching) -> 
     if (true := matching.names.get(name)) is None:
         yield f"{name} is no true latent"
     elif known_by_columns(truth):
-        if {e.target for e in graph.indicators(name)} != {e.target for e in truth.graph.indicators(true)}:
+        if (set(graph.neighbours(name)) ^ set(truth.graph.neighbours(true))) & set(truth.graph.columns):
             yield f"{name} has the wrong columns"
     elif matching.agreement[name] < RECOVERED * truth.attainable.get(true, 1):
         yield f"{name} correlates {matching.agreement[name]:.2f} with {true}"
@@ -67,7 +67,7 @@ def _false_targets(answer: Answered, truth: Truth, names: dict[str, str], disown
 
 
 def _false_blocks(answer: Answered, truth: Truth, disowned: set[str]) -> Iterator[str]:
-    """A block of latents is right if it and the true one predict each other. A block of columns names only true ones."""
+    """A block of latents is right if it and the true one predict each other. One of columns names only true ones."""
     for block, true in truth.blocks.items():
         found = [name for name in answer.blocks.get(block, []) if name not in disowned]
         if not found:

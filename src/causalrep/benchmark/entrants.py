@@ -9,19 +9,27 @@ from typing import Any
 
 from causalrep.benchmark.answer import Answered
 from causalrep.discovery import discover
+from causalrep.methods import METHODS
+from causalrep.provenance import version
+
+Fit = Callable[[Any, dict[str, Any], int], Answered]  # from the data, the design's options and a seed
 
 
 @dataclass(frozen=True)
 class Entrant:
     name: str
-    fit: Callable[[Any, dict[str, Any], int], Answered]  # from the data, the design's options and a seed
+    load: Callable[[], Fit]  # imports what the fit needs, which is not timed
     version: str = ""  # records of another version are not reused
+    time_limit: float | None = None  # with one, it runs in a process of its own
+    is_told_count: bool = False  # whether its options hold the true number of `latents`
 
 
 def method(name: str, **options: Any) -> Entrant:
     """One of our methods, with its defaults unless `options` say otherwise."""
-    return Entrant(name, partial(_discover, {"method": name, "jobs": 1, **options}), str(options or ""))
+    settings = {"method": name, "jobs": 1, **options}
+    return Entrant(name, partial(_load, settings), f"{version('causalrep')} {options}")
 
 
-def _discover(settings: dict[str, Any], data: Any, options: dict[str, Any], seed: int) -> Answered:
-    return discover(data, **{**options, **settings, "seed": seed})
+def _load(settings: dict[str, Any]) -> Fit:
+    METHODS[settings["method"]].load()
+    return lambda data, options, seed: discover(data, **{**options, **settings, "seed": seed})

@@ -46,6 +46,8 @@ def match(answer: Answered, truth: Truth) -> Matching:
 def _correlations(answer: Answered, truth: Truth) -> pd.DataFrame:
     if answer.latents is None or truth.latents is None:
         return pd.DataFrame()
+    if len(answer.latents) != len(truth.latents):
+        raise ValueError(f"the latents have {len(answer.latents):,} rows, and the data {len(truth.latents):,}")
     both = pd.concat([answer.latents.reset_index(drop=True), truth.latents.reset_index(drop=True)], axis=1)
     count = answer.latents.shape[1]
     return both.rank().corr().iloc[:count, count:].abs().fillna(0)

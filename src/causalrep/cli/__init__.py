@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import click
 
+from causalrep.cli.benchmark import benchmark
 from causalrep.cli.combine import combine
 from causalrep.cli.discover import discover, example
 from causalrep.cli.export import export
 from causalrep.cli.methods import methods
 from causalrep.cli.plan import plan
 from causalrep.cli.reuse import apply, rename, whatif
+from causalrep.cli.simulate import simulate
 from causalrep.cli.translate import translate
 
 
 @click.group(
-    commands=[discover, apply, whatif, translate, combine, plan, rename, export, example, methods],
+    commands=[discover, apply, whatif, translate, combine, plan, rename, export, example, methods, simulate, benchmark],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="causalrep")

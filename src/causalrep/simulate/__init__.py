@@ -1,4 +1,11 @@
-"""Data with a known truth, and figures that compare an answer with it."""
+"""Data with a known truth, and figures that compare an answer with it.
+
+Calling the package draws a scenario of the benchmark: `causalrep.simulate("table", seed=1)`.
+"""
+
+import sys
+from types import ModuleType
+from typing import Any
 
 from causalrep.simulate.experiments import Experiment, as_counts
 from causalrep.simulate.linear import LinearModel, as_items
@@ -47,3 +54,13 @@ __all__ = [
     "two_views",
     "wrong_pairs",
 ]
+
+
+class _Callable(ModuleType):
+    def __call__(self, name: str, seed: int = 0, rows: int | None = None, out: Any = None) -> Any:
+        from causalrep.benchmark.simulation import simulate
+
+        return simulate(name, seed, rows, out)
+
+
+sys.modules[__name__].__class__ = _Callable

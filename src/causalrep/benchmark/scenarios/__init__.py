@@ -3,8 +3,20 @@
 from __future__ import annotations
 
 from causalrep.benchmark.scenario import Scenario
-from causalrep.benchmark.scenarios import concepts, pairs, processes, screens, sources
+from causalrep.benchmark.scenarios import (
+    concepts,
+    interventions,
+    others,
+    pairs,
+    pictures,
+    processes,
+    screens,
+    sources,
+    table,
+    target,
+    unpaired,
+)
 
-_MODULES = (sources, processes, pairs, concepts, screens)
+_MODULES = (table, interventions, target, unpaired, sources, processes, pairs, concepts, screens, others, pictures)
 
 SCENARIOS: dict[str, Scenario] = {scenario.name: scenario for module in _MODULES for scenario in module.SCENARIOS}

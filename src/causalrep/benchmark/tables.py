@@ -1,0 +1,71 @@
+"""Records summed up: by scenario, and for the promise that wrong answers come with a warning."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+import pandas as pd
+from scipy.stats import binomtest
+
+from causalrep.benchmark.records import Record
+from causalrep.benchmark.scenario import Scenario
+
+
+def runs(records: Sequence[Record], scenarios: Mapping[str, Scenario]) -> pd.DataFrame:
+    """One row a run. A refusal is an alarm, and no wrong answer."""
+    table = pd.DataFrame(map(asdict, records)).astype({"mcc": float, "f1": float, "seconds": float})
+    wrong, flagged = table["false_claims"].map(bool), table["alarms"].map(bool) | (table["outcome"] == "refused")
+    return table.assign(
+        broken=[scenarios[name].broken or "" for name in table["scenario"]],
+        revealable=[scenarios[name].revealable for name in table["scenario"]],
+        wrong=wrong,
+        flagged=flagged,
+        silently_wrong=wrong & ~flagged,
+    )
+
+
+def by_scenario(table: pd.DataFrame) -> pd.DataFrame:
+    """Accuracy is the mean of the answered runs. Time is the median, in which a stopped run counts as its limit."""
+    outcomes = {name.replace(" ", "_"): table["outcome"] == name for name in ("refused", "crashed", "timed out")}
+    groups = table.assign(**outcomes).groupby(["scenario", "broken", "revealable", "rows", "method"], sort=False)
+    counts = {name: (name, "sum") for name in (*outcomes, "wrong", "flagged", "silently_wrong")}
+    means = {"mcc": ("mcc", "mean"), "f1": ("f1", "mean"), "seconds": ("seconds", "median")}
+    return groups.agg(runs=("seed", "size"), claims=("level", "count"), **means, **counts).reset_index()
+
+
+def promise(table: pd.DataFrame) -> pd.DataFrame:
+    """For each entrant that claims a level, counts with exact 95% intervals. Untestable scenarios are left out."""
+    counted = table[table["revealable"] & table["outcome"].isin(["answered", "refused"])]
+    lines = []
+    for method, own in counted.groupby("method", sort=False):
+        is_valid = own["broken"] == ""
+        figures = {
+            "silently wrong, broken data": own["silently_wrong"][~is_valid],
+            "silently wrong, valid data": own["silently_wrong"][is_valid],
+            "flagged, valid data": own["flagged"][is_valid],
+        }
+        for figure, events in figures.items():
+            if len(events) and own["level"].notna().any():
+                interval = binomtest(int(events.sum()), len(events)).proportion_ci()
+                lines.append((method, figure, events.sum(), len(events), events.mean(), *interval))
+    return pd.DataFrame(lines, columns=["method", "figure", "count", "runs", "share", "low", "high"])
+
+
+def in_words(shares: pd.DataFrame) -> pd.DataFrame:
+    """The promise with one row an entrant."""
+    cells: dict[str, dict[str, str]] = {}
+    for method, figure, count, total, share, low, high in shares.itertuples(index=False):
+        cells.setdefault(method, {})[figure] = f"{count} of {total}: {share:.1%} ({low:.1%} to {high:.1%})"
+    return pd.DataFrame.from_dict(cells, orient="index").fillna("")
+
+
+def failures(table: pd.DataFrame) -> list[str]:
+    """One sentence for each entrant and way of giving no answer."""
+    lines = []
+    for (method, outcome), own in table[table["outcome"] != "answered"].groupby(["method", "outcome"], sort=False):
+        first = own.iloc[0]
+        why = first["error"] or f"The limit was {first['time_limit']:g} s."
+        where = f"first on {first['scenario']} with seed {first['seed']}"
+        lines.append(f"{method} {outcome} in {len(own)} of {(table['method'] == method).sum()} runs, {where}. {why}")
+    return lines
