@@ -26,6 +26,13 @@ SAME_POPULATION = Check(
     "Sources are taken as shared because their distributions agree. Unrelated sources with one distribution look the "
     "same, and a source whose distribution differs between the files' populations is missed.",
 )
+OWN_CAUSES = Check(
+    "own_causes",
+    "untestable",
+    None,
+    "A file's own latents are assumed not to cause shared ones. If one does, it seems to act on the columns directly, "
+    "and the shared latents are reported less its part.",
+)
 
 
 def non_gaussian(matcher: Matcher) -> Check:

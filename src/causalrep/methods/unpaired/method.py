@@ -64,7 +64,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     return Estimate(
         graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
         identifiability=verdict.given_power(claim, power),
-        checks=(*general, *on_matches, *on_graph, checks.SAME_POPULATION),
+        checks=(*general, *on_matches, *on_graph, checks.SAME_POPULATION, checks.OWN_CAUSES),
         model=model,
         blocks={"shared": names},
         strongest=dict(zip(names, strongest_columns(model["loadings"], np.ones(len(study.names)), study.names))),

@@ -25,6 +25,8 @@ NEIGHBOURS, MOST_PAIRS, BEAM = 5, 400, 20
 LEAST_VARIANCE = 1e-8
 # The prior odds that a latent lacks two pure children, which the model assumes it has.
 ODDS_OF_NONE = 0.1
+# And that it has a third.
+ODDS_OF_THIRD = 1.0
 
 
 class Pairs(NamedTuple):
@@ -83,7 +85,17 @@ def _proportional_pairs(joint: JointMixing) -> Pairs | None:
     # The pairs with the most zeros are kept first, since the order has to start from them.
     kept = np.argsort(-pairs.evidence - _zeros(pairs).sum(1), kind="stable")[:MOST_PAIRS]
     pairs = Pairs(*(field[kept] for field in pairs))
-    return pairs._replace(evidence=pairs.evidence - np.log(len(clear) * (len(clear) - 1) / 2))
+    choices = len(clear) * (len(clear) - 1) / 2
+    return pairs._replace(evidence=pairs.evidence + _third_children(pairs, len(clear)) - np.log(choices))
+
+
+def _third_children(pairs: Pairs, columns: int) -> np.ndarray:
+    """What each pair gains from a further column that is proportional to both, as coincidences seldom have."""
+    places = np.unique(pairs.columns, return_inverse=True)[1].reshape(-1, 2).T
+    between = np.full((places.max() + 1,) * 2, -np.inf)
+    between[places[0], places[1]] = between[places[1], places[0]] = pairs.evidence
+    third = logsumexp(np.minimum(between[places[0]], between[places[1]]), axis=1)
+    return np.logaddexp(0, third + np.log(ODDS_OF_THIRD / columns))
 
 
 def _merged(joint: JointMixing, v: int, w: int) -> tuple[np.ndarray, np.ndarray, float] | None:

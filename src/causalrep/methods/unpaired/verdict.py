@@ -10,7 +10,7 @@ from causalrep.methods.unpaired.pure_children import Choice
 from causalrep.result import Check, Identifiability
 
 # Posterior probabilities of a latent's pure children: below the first they are more likely chance than real.
-LIKELY, SURE = 0.5, 0.9
+LIKELY, SURE = 0.5, 0.8
 MORE_CHILDREN = "Measure, for each shared latent, two columns (in any domains) that no other shared latent affects."
 MORE_ROWS = "Collect more rows: they part distributions that are alike, and pure children from columns that seem so."
 

@@ -20,12 +20,16 @@ DIFFERENT, CURVED = 0.01, 0.001
 SEPARATED = 1e-3
 # The tests take the mean of an environment as normal, which under skewed noise needs about this many rows.
 SMALL = 20
+# A parent is clear if the best set that lacks it has a p-value this many times below the best of all.
+CLEAR_MARGIN = 100
 MORE_ENVIRONMENTS = "Add environments that change {} but leave the mechanism of {} alone, or more rows."
 
 
 def checks(accepted: Accepted, everything: Sample, target: str) -> Iterator[Check]:
     yield _environments(accepted, everything)
     yield _invariance(accepted, target)
+    if accepted.parents.any():
+        yield _margin(accepted)
     if accepted.tested.weights is not None and len(accepted.numbers) and accepted.numbers[0]:
         yield _linearity(accepted.sample.select(accepted.sets[accepted.numbers[0]]), target)
     if accepted.sample.binary and accepted.tested.losses[-1] < SEPARATED * len(everything.y):
@@ -90,6 +94,19 @@ def _invariance(accepted: Accepted, target: str) -> Check:
         f"No set is invariant (the best has p = {best:.2g}). An environment acts on {target} directly, a cause of it "
         "is not among the predictors, or the regression has the wrong form.",
     )
+
+
+def _margin(accepted: Accepted) -> Check:
+    """A slight fault rejects the true set narrowly and lets another scrape through, whose members are then named."""
+    ratios = accepted.parent_p_values() / accepted.tested.p_values.max()
+    closest = float(ratios[accepted.parents].max())
+    if narrow := accepted.named(accepted.parents & (ratios > 1 / CLEAR_MARGIN)):
+        message = (
+            f"A set without {' or without '.join(narrow)} was only narrowly rejected. A slight hidden cause, curve or "
+            "noise in a parent does that to the true set: collect more rows before you rely on it."
+        )
+        return Check("margin", "warn", closest, message)
+    return Check("margin", "pass", closest, "Every set that lacks a named parent is clearly rejected.")
 
 
 def _linearity(sample: Sample, target: str) -> Check:

@@ -8,7 +8,7 @@ from causalrep.errors import InputError, listing
 from causalrep.graph import Graph, latent_names
 from causalrep.methods import reduction
 from causalrep.methods.environments import Environments, environments
-from causalrep.methods.interventions.lcd import naming, verdict
+from causalrep.methods.interventions.lcd import confounding, linearity, naming, verdict
 from causalrep.methods.interventions.lcd.judging import goodness
 from causalrep.methods.interventions.lcd.likelihood import Design, maximise
 from causalrep.methods.interventions.lcd.moments import Moments, measure
@@ -63,8 +63,15 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         edges = naming.edges(found.fit, identified, names)
         blind = naming.mean_only(found.fit) & (found.route == "soft")
         claim = verdict.of_graph(found, identified, [names[i] for i in np.flatnonzero(blind)])
+        if not like:
+            control = (_control_sample(reduced.scores, groups) - centre) @ (found.fit.encoder @ whitener).T
+            checks += linearity.check_linearity(control, found.fit.design, names)
         if found.route == "hard" and not like:
-            checks += verdict.check_absent_edges(found.fit, names)
+            checks += [
+                *verdict.check_absent_edges(found.fit, names),
+                *confounding.check_hidden_causes(found.fit, names),
+            ]
+        checks += [confounding.UNDER_SOFT] * (found.route == "soft")
         model |= {
             "parents": found.fit.design.parents,
             "fitted_encoder": found.fit.encoder @ whitener,
@@ -92,6 +99,12 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         details={"route": found.route, "set_aside": groups.set_aside},
         scores=(reduced.scores - centre) @ model["encoder"].T,
     )
+
+
+def _control_sample(scores: np.ndarray, groups: Environments) -> np.ndarray:
+    rows = np.flatnonzero(groups.groups == 0)
+    sample = scores[rows[:: -(-len(rows) // linearity.MOST_ROWS)]]
+    return sample[~np.isnan(sample).any(1)]
 
 
 def _unused(study: Study, reduced: reduction.Reduction, options: Options) -> list[str]:

@@ -13,6 +13,7 @@ from causalrep.methods.table.latent_graph.routes import Found, find_structure
 from causalrep.methods.table.latent_graph.simple_structure import SMALLEST_LOADING
 from causalrep.methods.table.linear_estimate import constraints_of, linear_estimate, name_structure
 from causalrep.methods.table.non_gaussian import pointer
+from causalrep.methods.table.rlcd import doubts
 from causalrep.methods.table.rlcd.conditions import identifiability
 from causalrep.methods.table.scores import cannot_set, measurements_after, transform
 from causalrep.methods.table.screening import Screened, screen
@@ -48,18 +49,20 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
             f"({listing(constraints.named.values())}). Raise it, or leave it out."
         )
     free = find_structure(screened.correlations, options.latents, like.details["route"] if like else None)
-    estimate = _estimate(free, screened, study, options, None)
+    estimate = _estimate(free, screened, study, options, None, is_resample=like is not None)
     if constraints is None:
         return estimate
     found = obeying(free, constraints)
-    informed = _estimate(found, screened, study, options, constraints)
+    informed = _estimate(found, screened, study, options, constraints, is_resample=like is not None)
     if options.latents not in (None, count := len(informed.graph.latents)):
         note = f"--latents asked for {options.latents}, but the best graph that obeys the knowledge has {count}."
         informed = replace(informed, notes=(*informed.notes, note))
     return informed.with_check(check_obeying(free.scored, estimate.graph, found.scored, informed.graph, constraints))
 
 
-def _estimate(found: Found, screened: Screened, study: Study, options: Options, known: Constraints | None) -> Estimate:
+def _estimate(
+    found: Found, screened: Screened, study: Study, options: Options, known: Constraints | None, is_resample: bool
+) -> Estimate:
     scored, approximate = found.scored.polished(), found.route == "approximate"
     pattern = equivalence_class(
         scored.structure, found.orientable, known.known_arrows(scored.structure) if known else ()
@@ -70,4 +73,6 @@ def _estimate(found: Found, screened: Screened, study: Study, options: Options, 
         advice = pointer(screened, "gin" if named.graph.latents else "lingam")
         claim = replace(claim, to_improve=[*claim.to_improve, *advice])
     route = ROUTES["counted" if approximate and options.latents else found.route]
-    return linear_estimate(screened, scored, named, claim, [], [route], {"route": found.route}, UNPLACED[found.route])
+    details = {"route": found.route}
+    estimate = linear_estimate(screened, scored, named, claim, [], [route], details, UNPLACED[found.route])
+    return estimate if is_resample else doubts.with_doubts(estimate, scored, named, screened.study)

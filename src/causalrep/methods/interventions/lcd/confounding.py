@@ -1,0 +1,93 @@
+"""The check for hidden common causes: each arrow against a model in which its two ends share one instead.
+
+A hard intervention on either end cuts the common cause off, whereas an arrow survives one on its parent. A tilt of the
+encoder hides most of that difference, so both models are fitted afresh with the encoder free.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from causalrep.errors import listing
+from causalrep.methods.interventions.lcd.likelihood import Fit
+from causalrep.result import Check
+
+# Each arrow takes a fit, whose cost grows with the sixth power of the latents. The weakest arrows are tried.
+MOST_LATENTS, MOST_ARROWS, MOST_STEPS = 8, 6, 12
+# Noise and confounding too slight to show leave false arrows of under this standardised weight.
+SLIGHT_WEIGHT = 0.15
+# Twice the logarithm of odds of 20 to 1, which a slight arrow must have in its favour. Another need only fit as well.
+CLEAR_ODDS = 6.0
+
+UNDER_SOFT = Check(
+    "hidden_causes",
+    "untestable",
+    None,
+    "No two latents are assumed to share a cause that the columns do not show. Soft interventions could give the very "
+    "same data, so such a cause would pass for ancestor relations or further targets.",
+)
+
+
+def check_hidden_causes(fit: Fit, names: Sequence[str]) -> Iterator[Check]:
+    design = fit.design
+    arrows = [(child, parent) for child, parent in np.argwhere(design.parents & design.targeted).tolist()]
+    if not arrows or len(names) > MOST_LATENTS:
+        return
+    models, sizes = _Models(fit), np.abs(fit.coefficients)
+    as_found, tried = models.misfit(None), sorted(arrows, key=lambda arrow: sizes[arrow])[:MOST_ARROWS]
+    odds = {arrow: (models.misfit(arrow) - as_found) / fit.moments.tails for arrow in tried}
+    if doubtful := [arrow for arrow in tried if odds[arrow] < CLEAR_ODDS * (sizes[arrow] < SLIGHT_WEIGHT)]:
+        message = (
+            f"A hidden common cause would explain {listing(f'{names[b]} -> {names[a]}' for a, b in doubtful)} about as "
+            "well as an arrow, or better. Collect more rows, or intervene on the parent in a second way."
+        )
+        yield Check("hidden_causes", "warn", min(odds.values()), message)
+    else:
+        yield Check("hidden_causes", "pass", min(odds.values()), "No arrow tried fits better as a hidden common cause.")
+
+
+class _Models:
+    """Of the fitted latents' covariances, in the control and under each set of targets."""
+
+    def __init__(self, fit: Fit) -> None:
+        latents, self.fit = fit.moments.mapped(fit.encoder), fit
+        self.hits, group = np.unique(fit.design.hits, axis=0, return_inverse=True)
+        # Of the environments on one set of targets, each has spreads of its own, so the largest stands for them.
+        kept = [max(np.flatnonzero(group == k), key=lambda e: latents.rows[e]) for k in range(len(self.hits))]
+        self.rows, self.covariances = latents.rows[kept], latents.covariances[kept]
+        self.whiteners = np.linalg.inv(np.linalg.cholesky(self.covariances + latents.noise[kept]))
+
+    def misfit(self, confounded: tuple[int, int] | None) -> float:
+        """The generalised least-squares χ², with a covariance between two noises in place of this (child, parent)."""
+        size, parents = self.hits.shape[1], self.fit.design.parents.copy()
+        eye, shared = np.eye(size), np.zeros(self.covariances.shape)
+        if confounded:
+            child, parent = confounded
+            parents[confounded] = False
+            shared[:, child, parent] = shared[:, parent, child] = ~self.hits[:, [child, parent]].any(1)
+        usual = eye - self.fit.coefficients[:size]
+        variances = [(usual @ self.covariances[0] @ usual.T).diagonal(), self.covariances.diagonal(0, 1, 2)[self.hits]]
+        parts = [np.zeros(size * (size - 1)), -usual[parents], np.log(variances[0]), np.log(variances[1])]
+        ends, scale = np.cumsum([len(part) for part in parts]), np.sqrt(self.rows / 2)[:, None, None]
+
+        def residuals(points: np.ndarray) -> np.ndarray:
+            """For many parameter vectors at once, so that a Jacobian is one call."""
+            tilts, slopes, usual_logs, own_logs, covariance = np.split(points, ends, axis=1)
+            mixing, weights = np.tile(eye, (len(points), 1, 1)), np.zeros((len(points), size, size))
+            logs = np.repeat(usual_logs[:, None], len(self.hits), axis=1)
+            mixing[:, eye == 0], weights[:, parents], logs[:, self.hits] = tilts, slopes, own_logs
+            noises = np.exp(np.clip(logs, -30, 30))[..., None] * eye + covariance[:, :, None, None] * shared
+            effects = self.whiteners @ mixing[:, None] @ np.linalg.inv(eye - weights[:, None] * ~self.hits[:, :, None])
+            seen = self.whiteners @ self.covariances @ self.whiteners.mT
+            return (scale * (effects @ noises @ effects.mT - seen)).reshape(len(points), -1)
+
+        def jacobian(point: np.ndarray, step: float = 1e-7) -> np.ndarray:
+            values = residuals(np.vstack([point, point + step * np.eye(len(point))]))
+            return (values[1:] - values[0]).T / step
+
+        start = np.concatenate([*parts, [0.0]])
+        found = least_squares(lambda x: residuals(x[None])[0], start, jacobian, ftol=1e-3, max_nfev=MOST_STEPS)
+        return float(2 * found.cost)
