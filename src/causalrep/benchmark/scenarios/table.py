@@ -46,6 +46,11 @@ def with_noise(rng: np.random.Generator, rows: int, share: float) -> Case:
     return case._replace(data=noisy(rng, case.data, share))
 
 
+def noisy_columns(rng: np.random.Generator, rows: int, share: float) -> Case:
+    case = linear(rng, rows, partial(random_dag, columns=8, density=0.25), skewed)
+    return case._replace(data=noisy(rng, case.data, share))
+
+
 def with_careless_rows(rng: np.random.Generator, rows: int, share: float) -> Case:
     case, is_careless = linear(rng, rows), rng.random((rows, 1)) < share
     return case._replace(data=case.data * ~is_careless + is_careless * rng.normal(0, 2, (rows, 1)))
@@ -152,6 +157,10 @@ SCENARIOS = (
             columns=n,
         )
         for n, s in ((2, 0.3), (2, 0.6), (3, 0.3), (3, 0.6))
+    ),
+    *(
+        _scenario(f"measured-noise-{s}", noisy_columns, "columns in a graph, read with noise", "noise", share=s)
+        for s in (0.2, 0.5)
     ),
     _scenario("confounded-columns", confounded_columns, "a hidden cause of two of six columns", "hidden confounder"),
     replace(

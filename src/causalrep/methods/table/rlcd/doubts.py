@@ -24,6 +24,8 @@ MOST_TRIALS = 12
 # The customary floor of a loading. Below it, two latents part only if their columns' correlations (a loading's square)
 # are some 20 standard errors: the tetrad that tells them apart is a product of two, of which a fraction is at stake.
 WEAK_LOADING, CLEAR_CORRELATION = 0.4, 20
+# Cohen's small effect. An edge below it needs so many standard errors to be no accident of the search.
+SLIGHT_WEIGHT, CLEAR_EDGE = 0.1, 5
 # The share of a latent's variance in its most extreme 1% of rows is 0.08 if it is Gaussian, and 0.23 if exponential.
 EXTREME_ROWS, CARRIED = 0.01, 0.3
 # Under the first, that 1% is too few rows to judge by. The second is all that is read.
@@ -43,6 +45,7 @@ def with_doubts(estimate: Estimate, scored: Scored, named: Named, study: Study) 
         *check_indicators(named.graph, scored.fit.data.rows),
         *check_outliers(estimate, study),
         *check_hidden_causes(scored, named),
+        *(check_slight_edges(named.graph) if estimate.details["route"] == "exact" else ()),
         UNSEEN_CAUSES,
     )
     return replace(estimate, checks=(*estimate.checks, *checks))
@@ -91,6 +94,23 @@ def _loss_with_common_cause(scored: Scored, arrow: Arrow, scorer: Scorer) -> flo
     kept = [other for other in confounded.arrows if other in added or other[1] not in arrow]
     pruned = Search(scorer).prune(start, kept, as_is=True)
     return pruned.score - scorer.penalty(confounded) - scored.fit.deviance
+
+
+def check_slight_edges(graph: Graph) -> Iterator[Check]:
+    """A little noise in a column lets a slight edge bypass it, and chance adds slight ones anywhere."""
+    edges, doubtful = graph.structural_edges(), []
+    for edge in edges:
+        size, is_bypass = abs(edge.weight or 0), set(graph.neighbours(edge.source)) & set(graph.neighbours(edge.target))
+        if size < SLIGHT_WEIGHT and (is_bypass & set(graph.columns) or size < CLEAR_EDGE * (edge.standard_error or 0)):
+            doubtful.append(edge)
+    if doubtful:
+        message = (
+            f"The weight of {listing(doubtful, 4)} is under {SLIGHT_WEIGHT}, which chance or a little noise in a "
+            "column could give. Do not rely on it before new rows confirm it."
+        )
+        yield Check("slight_edges", "warn", float(len(doubtful)), message)
+    elif edges:
+        yield Check("slight_edges", "pass", 0.0, "No edge is slight enough to come from chance or a little noise.")
 
 
 def check_indicators(graph: Graph, rows: float) -> Iterator[Check]:

@@ -1,0 +1,130 @@
+import json
+import os
+import shlex
+import time
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.decomposition import PCA
+
+import causalrep
+from causalrep.benchmark import SCENARIOS, runner, tables
+from causalrep.benchmark.own import own
+from causalrep.benchmark.peers import PEERS
+from causalrep.benchmark.records import Record, read_records
+from causalrep.cli import main
+from causalrep.estimators import ICP
+
+QUICK = {"peers": "none", "rows": 100, "seeds": 2}
+
+
+def command(*words):
+    return CliRunner().invoke(main, list(map(str, words)))
+
+
+def test_every_scenario_gives_data_with_a_truth_for_each_row():
+    for scenario in SCENARIOS.values():
+        data, options, truth = scenario.draw(0, 30)
+        parts = [data] if isinstance(data, pd.DataFrame) else [data["images"]] if "images" in data else data.values()
+        assert truth.latents is None or truth.latents.shape == (sum(map(len, parts)), len(truth.graph.latents))
+        assert scenario.revealable or scenario.broken
+        for method in scenario.methods:
+            causalrep.methods.choose_method(causalrep.Options.of(options | {"method": method}), len(parts) > 1)
+
+
+def test_simulate_prints_a_command_that_fits_its_files(tmp_path):
+    folder = tmp_path / "my data"
+    printed = command("simulate", "target", "--seed", 3, "--rows", 200, "--out", folder).stdout.splitlines()[-1]
+    assert command(*shlex.split(printed)[1:], "--resamples", 0).exit_code == 0
+    true = {edge["from"] for edge in json.loads((folder / "truth.json").read_text())["edges"]}
+    assert set() < set(causalrep.load(folder / "result").graph.parents("x4")) <= true
+    pd.testing.assert_frame_equal(pd.read_csv(folder / "data.csv"), causalrep.simulate("target", 3, 200).data)
+
+
+@pytest.mark.parametrize(("name", "files"), [("unpaired", {"a.csv", "b.csv"}), ("circuit", {"data.npz"})])
+def test_simulate_writes_several_tables_and_pictures(name, files, tmp_path):
+    causalrep.simulate(name, rows=20, out=tmp_path)
+    assert {file.name for file in tmp_path.glob("[!.]*")} == files | {"truth.json", "true_latents.csv"}
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("simulate tabel", "Did you mean 'table'"),
+        ("simulate table --rows 1000000000 --out x", "--rows must be"),
+        ("benchmark target --method lcd", "meant for lcd"),
+        ("benchmark --seeds 0", "--seeds must be"),
+        ("benchmark --time-limit 0", "--time-limit must be"),
+        ("benchmark --estimator mine.py", "my_file.py:MyEstimator"),
+        ("benchmark --estimator mine.py:Mien", "Did you mean 'Mine'"),
+        ("benchmark --estimator mine.py:Mine", "is no estimator"),
+        ("benchmark target --out .", "records.jsonl, which causalrep did not write"),
+    ],
+)
+def test_bad_usage_is_explained(words, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "mine.py").write_text("class Mine: pass")
+    (tmp_path / "records.jsonl").write_text("the user's")
+    refused = command(*words.split())
+    assert refused.exit_code == 2 and message in refused.stderr
+
+
+def test_it_resumes_after_a_kill_mid_write_and_keeps_other_settings_apart(tmp_path):
+    first, file = causalrep.benchmark("target", **QUICK, out=tmp_path), tmp_path / "records.jsonl"
+    file.write_bytes(file.read_bytes()[:-40])
+    again = causalrep.benchmark("target", **QUICK, out=tmp_path)
+    assert again.runs["seconds"][0] == first.runs["seconds"][0]
+    pd.testing.assert_frame_equal(again.runs.drop(columns="seconds"), first.runs.drop(columns="seconds"))
+    causalrep.benchmark("target", **QUICK | {"rows": 60}, out=tmp_path)
+    assert [(record.seed, record.rows) for record in read_records(file)] == [(0, 100), (1, 100), (0, 60), (1, 60)]
+    assert pd.read_csv(tmp_path / "table.csv")[["rows", "runs"]].to_numpy().tolist() == [[60, 2]]
+
+
+def test_an_absent_peer_is_named_and_text_stays_text(tmp_path, monkeypatch):
+    monkeypatch.setitem(PEERS, "causalicp", PEERS["causalicp"]._replace(module="no_such_package"))
+    found = causalrep.benchmark(replace(SCENARIOS["target"], name="=<b>"), rows=100, seeds=1, out=tmp_path)
+    assert "pip install causalicp" in str(found)
+    assert "<b>" not in (tmp_path / "benchmark.html").read_text() and "'=<b>" in (tmp_path / "table.csv").read_text()
+    for name in ("accuracy.svg", "time.svg"):
+        assert "=<b>" in list(ElementTree.parse(tmp_path / name).getroot().itertext())
+
+
+def test_classes_objects_functions_and_files_are_scored(tmp_path, monkeypatch):
+    def attempt(estimator, scenario):
+        return runner.attempt(SCENARIOS[scenario], own(estimator, 1), 0, 100)
+
+    monkeypatch.syspath_prepend(tmp_path)
+    (file := tmp_path / "mine.py").write_text("from sklearn.decomposition import PCA\nMine = PCA(4)")
+    entries = PCA(4), f"{file}:Mine", lambda data, env, **options: PCA(4).fit_transform(data.drop(columns=env))
+    scores = [attempt(entry, "interventions")["mcc"] for entry in entries]
+    assert scores == pytest.approx([scores[0]] * 3) and 0.3 < scores[0] < 1
+    assert attempt(ICP, "target")["level"] == "partial"
+    assert "latents have 3 rows" in attempt(lambda data, **options: data[:3], "table")["error"]
+    assert own(PCA(4), 1).version == own(PCA(4), 1).version != own(PCA(3), 1).version
+
+
+def test_an_estimator_that_raises_dies_or_hangs_is_recorded():
+    scenario = SCENARIOS["target"]
+    raises, dies, hangs = lambda data, **_: 1 / 0, lambda data, **_: os._exit(1), lambda data, **_: time.sleep(600)
+    entrants = own(raises, 600, "raises"), own(dies, 600, "dies"), own(hangs, 0.01, "hangs")
+    records = runner.run([(scenario, entrant) for entrant in entrants], [0], rows=20)
+    assert [record.outcome for record in records] == ["crashed", "crashed", "timed out"]
+    assert "ZeroDivisionError" in tables.failures(tables.runs(records, SCENARIOS))[0]
+
+
+def test_the_promise_counts_refusals_as_alarms_and_leaves_out_the_untestable():
+    def record(scenario, outcome="answered", **more):
+        return Record(scenario, "icp", 0, 1, "", None, outcome, level="full", **more)
+
+    records = [
+        *(record("target"), record("target", "refused"), record("target", "crashed")),
+        *(record("target-missing", false_claims=["a"], alarms=alarms) for alarms in ([], ["b"], ["b"])),
+        record("target-hidden-mediator", false_claims=["a"]),
+    ]
+    promise = tables.promise(tables.runs(records, SCENARIOS))
+    assert promise[["count", "runs"]].to_numpy().tolist() == [[1, 3], [0, 2], [1, 2]]
+    assert promise["high"][1] == pytest.approx(1 - 0.025**0.5)
