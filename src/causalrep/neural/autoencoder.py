@@ -10,6 +10,7 @@ from causalrep.neural.manifold import tangent_view
 from causalrep.neural.networks import Residual, tensor
 from causalrep.neural.trainer import Objective, Run, Schedule, train
 from causalrep.options import Options
+from causalrep.study.disk.scratch import blocks_of, rows_of
 
 DECODING_STEPS, AUTOENCODING_STEPS = 1600, 2400
 # A linear view is the whole story if a decoder leaves less than this share of the variance,
@@ -75,7 +76,7 @@ def fit_decoder(z: np.ndarray, x: np.ndarray, held_out: np.ndarray, options: Opt
 
 def linear_encoder(x: np.ndarray, view: np.ndarray) -> Residual:
     """An encoder that gives the view (axes, dimension), whitened."""
-    values, vectors = np.linalg.eigh(np.atleast_2d(np.cov((x @ view).T)))
+    values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(np.vstack([part @ view for _, part in blocks_of(x)]).T)))
     return Residual(x.shape[1], view.shape[1], units_for(view.shape[1]), view @ (vectors / np.sqrt(values)) @ vectors.T)
 
 
@@ -98,15 +99,15 @@ def reduce(x: np.ndarray, dimension: int, held_out: np.ndarray, options: Options
     if dimension == x.shape[1]:
         return linear_encoder(x, np.eye(dimension)), False, True
     view = tangent_view(x, dimension, options.seed)
-    linear = linear_encoder(x, view)
+    linear, judged = linear_encoder(x, view), rows_of(x, held_out)
     decoder, finished = fit_decoder(encoded(linear, x), x, held_out, options)
-    left = unexplained(decoder, encoded(linear, x[held_out]), x[held_out])
+    left = unexplained(decoder, encoded(linear, judged), judged)
     if left < INVERTIBLE or not finished:
         return linear, False, finished
     (run,) = fit_autoencoder(x, view, held_out, options)
     pair = run.objective
     assert isinstance(pair, Autoencoding)
-    is_better = unexplained(pair.decoder, encoded(pair.encoder, x[held_out]), x[held_out]) < NO_BETTER * left
+    is_better = unexplained(pair.decoder, encoded(pair.encoder, judged), judged) < NO_BETTER * left
     return pair.encoder if is_better else linear, is_better, run.finished
 
 
@@ -116,4 +117,4 @@ def unexplained(decoder: Residual, z: np.ndarray, x: np.ndarray) -> float:
 
 def encoded(network: torch.nn.Module, x: np.ndarray) -> np.ndarray:
     with torch.no_grad():
-        return np.vstack([network(part).numpy() for part in tensor(x).split(8192)])
+        return np.vstack([network(tensor(part)).numpy() for _, part in blocks_of(x)])

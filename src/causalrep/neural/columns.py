@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from causalrep.errors import InputError
 from causalrep.stats.gaps import fill_in
 from causalrep.study import Study
+from causalrep.study.disk.scratch import gathered
 
 # A direction with less than this share of the largest one's variance is rounding.
 EMPTY = 1e-9
@@ -25,16 +27,18 @@ class Axes(NamedTuple):
     variances: np.ndarray  # (axes,)
 
     def coordinates(self, study: Study) -> np.ndarray:
-        """(rows, axes). A gap is filled from the rest of its row; a row without any value is NaN."""
-        parts, precision = [], None
+        """(rows, axes), on disk if large. A gap is filled from the rest of its row; a row without any value is NaN."""
+        return gathered(self._chunks(study), (study.rows, len(self.variances)), np.float32)
+
+    def _chunks(self, study: Study) -> Iterator[np.ndarray]:
+        precision = None
         for chunk in study.chunks():
             values = (chunk.values - self.centre) / self.scale
             gaps = np.isnan(values)
             if gaps.any():
                 precision = self._precision() if precision is None else precision
                 values = np.where(gaps.all(1, keepdims=True), np.nan, fill_in(values, precision))
-            parts.append((values @ self.axes).astype(np.float32))
-        return np.vstack(parts)
+            yield values @ self.axes
 
     def _precision(self) -> np.ndarray:
         columns, kept = self.axes.shape

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from causalrep.study.disk.scratch import is_mapped, release
+
 
 class Rows(Protocol):
     """An array, or anything else that gives one for some row numbers."""
@@ -36,10 +38,10 @@ class Examples:
 
     @property
     def in_memory(self) -> bool:
-        return all(isinstance(part, np.ndarray) and not isinstance(part, np.memmap) for part in self.parts)
+        return all(isinstance(p, np.ndarray) and not (isinstance(p, np.memmap) or is_mapped(p)) for p in self.parts)
 
     def tensors(self, device: str, places: np.ndarray | slice = slice(None)) -> list[Tensor]:
-        return [torch.from_numpy(np.ascontiguousarray(part[self.rows[places]])).to(device) for part in self.parts]
+        return [torch.from_numpy(_read(part, self.rows[places])).to(device) for part in self.parts]
 
     def batches(self, places: Tensor, device: str) -> Iterator[list[Tensor]]:
         """A batch for each row of `places`."""
@@ -47,3 +49,9 @@ class Examples:
             return (self.tensors(device, own) for own in places.numpy())
         whole = self.tensors(device)
         return ([part[own] for part in whole] for own in places.to(device))
+
+
+def _read(part: Rows, rows: np.ndarray) -> np.ndarray:
+    values = np.ascontiguousarray(part[rows])
+    release(part)
+    return values

@@ -21,6 +21,7 @@ from causalrep.neural.trainer import Run, Schedule, finishers, held_out_mask, se
 from causalrep.options import Options
 from causalrep.progress import report
 from causalrep.study import Study
+from causalrep.study.disk.scratch import BLOCK_ROWS, rows_of
 
 # A step costs the cube of the number of latents.
 MOST_LATENTS = 40
@@ -69,14 +70,14 @@ def principal_rows(study: Study, options: Options) -> tuple[Axes, np.ndarray, np
         raise InputError(
             f"--latents {options.latents} is too many: the columns span {rank}, and the limit is {MOST_LATENTS}."
         )
-    return axes, x, complete, options.latents or estimate_dimension(x[complete], MOST_LATENTS, options.seed)
+    return axes, x, complete, options.latents or estimate_dimension(rows_of(x, complete), MOST_LATENTS, options.seed)
 
 
 def reduce_study(study: Study, options: Options) -> Reduced:
     axes, x, complete, dimension = principal_rows(study, options)
     with seeded(options.seed):
         reducer, is_nonlinear, finished = reduce(
-            x[complete], dimension, held_out_mask(int(complete.sum()), options.seed), options
+            rows_of(x, complete), dimension, held_out_mask(int(complete.sum()), options.seed), options
         )
     how = "an encoder and decoder with a noise model" if is_nonlinear else "a linear view, under the exact likelihood"
     notes = [f"{dimension} dimensions ({'as asked' if options.latents else 'estimated'}), through {how}."]
@@ -128,7 +129,10 @@ def learnt_from(reduced: Reduced, runs: Sequence[Run], finished: bool) -> Learnt
     best, *others = (run.objective for run in runs if isinstance(run.objective, Likelihood))
     coordinates = tensor(reduced.coordinates)
     with torch.no_grad():
-        latents, *rivals = (likelihood.flow.encode(coordinates).numpy().astype(float) for likelihood in (best, *others))
+        latents, *rivals = (
+            torch.cat([*map(likelihood.flow.encode, coordinates.split(BLOCK_ROWS))]).numpy().astype(float)
+            for likelihood in (best, *others)
+        )
         folded = best.folded_share(coordinates[reduced.complete][:10_000])
     matched = [matched_to(latents, rival, reduced.complete) for rival in rivals]
     return Learnt(reduced, best.flow, best.prior, latents, matched, runs[0].loss, folded, finished)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from causalrep.study.disk.scratch import rows_of
+
 ANCHORS, MOST_ROWS = 300, 20_000
 # The local spectrum must fall by this factor from one direction to the next for the rest to be curvature or noise.
 CLEAR_GAP = 2.5
@@ -13,7 +15,8 @@ FLAT = 0.015
 
 def _local_covariances(x: np.ndarray, neighbours: int, seed: int) -> np.ndarray:
     """Around some rows, the covariance of their nearest neighbours."""
-    x = np.random.default_rng(seed).permutation(x)[:MOST_ROWS]
+    rows = np.random.default_rng(seed).permutation(len(x))[:MOST_ROWS]
+    x = rows_of(x, np.bincount(rows, minlength=len(x)) > 0)[rows.argsort().argsort()]
     distances = (x**2).sum(1) - 2 * x[:ANCHORS] @ x.T
     near = x[np.argpartition(distances, min(neighbours, len(x) - 1), axis=1)[:, :neighbours]].astype(float)
     near -= near.mean(1, keepdims=True)

@@ -21,6 +21,7 @@ from causalrep.result import Check, Estimate, Identifiability
 from causalrep.result.panels import Heatmap, Panel
 from causalrep.result.strongest import strongest_columns
 from causalrep.study import Study
+from causalrep.study.disk.scratch import blocks_of, rows_of
 
 MOST_TRAVERSED_COLUMNS = 60
 
@@ -96,8 +97,8 @@ def present(
 ) -> Presented:
     """By default the latents are ordered by how much of the columns they account for. Each rises with its columns."""
     reduced, raw = learnt.reduced, learnt.latents[learnt.reduced.complete]
-    x, centre, spread = reduced.x[reduced.complete], raw.mean(0), np.maximum(raw.std(0), 1e-12)
-    loadings = reduced.axes.axes @ (x.T @ ((raw - centre) / spread)) / len(x)
+    x, centre, spread = rows_of(reduced.x, reduced.complete), raw.mean(0), np.maximum(raw.std(0), 1e-12)
+    loadings = reduced.axes.axes @ sum(part.T @ ((raw[rows] - centre) / spread) for rows, part in blocks_of(x)) / len(x)
     chosen = np.argsort(-(loadings**2).sum(0), kind="stable") if order is None else np.array(order)
     sign = np.where((loadings[:, chosen] ** 3).sum(0) < 0, -1.0, 1.0)
     scale, flow = sign / spread[chosen], copy.deepcopy(learnt.flow)
@@ -114,6 +115,6 @@ def present(
         chosen,
         sign,
         Representation(reduced.axes, reduced.reducer, flow, decoder),
-        encoded(decoder, z[held_out]) - x[held_out],
+        encoded(decoder, z[held_out]) - rows_of(x, held_out),
         learnt.finished and finished,
     )

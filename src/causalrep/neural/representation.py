@@ -13,6 +13,7 @@ from causalrep.neural.columns import Axes
 from causalrep.neural.networks import Flow, Residual, arrays_of, restore, tensor
 from causalrep.result import Estimate
 from causalrep.study import Study
+from causalrep.study.disk.scratch import blocks_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Representation:
 
     def encode(self, coordinates: np.ndarray) -> np.ndarray:
         with torch.no_grad():
-            parts = tensor(coordinates).split(8192)
+            parts = (tensor(part) for _, part in blocks_of(coordinates))
             return np.vstack([self.flow.encode(self.reducer(part)).numpy() for part in parts]).astype(float)
 
     def decode(self, latents: np.ndarray) -> np.ndarray:

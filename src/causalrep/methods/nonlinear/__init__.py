@@ -15,6 +15,7 @@ IVAE = Declaration(
     identifies="Every latent, up to order and an invertible map of each.",
     accepts=frozenset({"env", "aux", "latents", "device"}),
     most_columns=5000,
+    streams=True,
     is_neural=True,
 )
 
@@ -32,6 +33,7 @@ VAE = Declaration(
     identifies="Nothing: any invertible mixture of its latents does as well.",
     accepts=frozenset({"latents", "beta", "device"}),
     most_columns=5000,
+    streams=True,
     is_neural=True,
 )
 

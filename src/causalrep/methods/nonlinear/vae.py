@@ -14,6 +14,7 @@ from causalrep.neural.trainer import finishers, held_out_mask, seeded
 from causalrep.options import Options
 from causalrep.result import Estimate, Identifiability
 from causalrep.study import Study
+from causalrep.study.disk.scratch import rows_of
 
 __all__ = ["cannot_set", "fit", "measurements_after", "transform"]
 
@@ -23,7 +24,9 @@ ADVICE = "To identify latents, add domains or a side variable (ivae), interventi
 def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
     axes, x, complete, dimension = principal_rows(study, options)
     beta, held_out = 1.0 if options.beta is None else options.beta, held_out_mask(int(complete.sum()), options.seed)
-    runs = fit_autoencoder(x[complete], np.eye(x.shape[1])[:, :dimension], held_out, options, beta, finishers(options))
+    runs = fit_autoencoder(
+        rows_of(x, complete), np.eye(x.shape[1])[:, :dimension], held_out, options, beta, finishers(options)
+    )
     encoders = [run.objective.encoder for run in runs if isinstance(run.objective, Autoencoding)]
     latents, *rivals = (encoded(encoder, x).astype(float) for encoder in encoders)
     with seeded(options.seed):

@@ -18,6 +18,8 @@ from numpy.typing import DTypeLike
 from causalrep.errors import InputError
 from causalrep.study import limits
 
+BLOCK_ROWS = 8192
+
 
 class Scratch:
     """A temporary folder. A pickled copy can use it, but does not own it."""
@@ -50,6 +52,23 @@ def gathered(parts: Iterable[np.ndarray], shape: tuple[int, int], dtype: DTypeLi
             with _explained(), open(file.fileno(), "wb", closefd=False) as sink:
                 sink.write(np.ascontiguousarray(part, dtype).data)
         return np.ndarray(shape, dtype, _Mapped(file.fileno(), size))
+
+
+def blocks_of(array: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """Consecutive rows. Those of a `gathered` array leave the memory again."""
+    for start in range(0, max(len(array), 1), BLOCK_ROWS):
+        yield (rows := slice(start, start + BLOCK_ROWS)), array[rows]
+        release(array)
+
+
+def rows_of(array: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """`array[mask]`, which stays on disk if it is large."""
+    if not is_mapped(array):
+        return array[mask]
+    if mask.all():
+        return array
+    parts = (block[mask[rows]] for rows, block in blocks_of(array))
+    return gathered(parts, (int(mask.sum()), array.shape[1]), array.dtype)
 
 
 def is_mapped(array: object) -> bool:
