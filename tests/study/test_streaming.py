@@ -17,12 +17,14 @@ from scipy import sparse
 
 import causalrep
 from causalrep.errors import InputError
+from causalrep.neural.examples import Examples
 from causalrep.options import Options
 from causalrep.simulate import Experiment, as_counts
 from causalrep.stats import pair_sums
 from causalrep.study import limits, parquet, read_like, read_study
 from causalrep.study.block import dense
 from causalrep.study.disk.scratch import is_mapped
+from causalrep.study.several import read_domains
 from causalrep.trust import halves
 
 ROWS, LATE = 1500, 1400  # far below the rows from which kinds are guessed
@@ -176,7 +178,7 @@ def test_rlcd_reads_a_file_once_to_fit_and_saves_the_same_latents(tmp_path, monk
         assert is_mapped(streamed.latents.iloc[:, 0].to_numpy())
         assert np.allclose(causalrep.apply(streamed, path).latents, whole.latents)
     assert np.allclose(causalrep.load(tmp_path / "r").latents, whole.latents) and streamed.notes == whole.notes
-    assert np.allclose(*([check.statistic for check in result.checks] for result in (streamed, whole)), atol=1e-6)
+    assert np.allclose(*([check.statistic or 0 for check in result.checks] for result in (streamed, whole)), atol=1e-6)
 
 
 def test_lcd_gives_the_same_cells_file(tmp_path):
@@ -219,3 +221,20 @@ def test_a_method_that_holds_its_rows_refuses_too_many(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MOST_VALUES", 5 * ROWS)
     with streaming(), pytest.raises(InputError, match="lingam holds its rows in memory"):
         fit(path, method="lingam")
+
+
+def test_a_neural_method_trains_on_batches_from_disk_to_the_same_latents(tmp_path, monkeypatch, quick_training):
+    frame = sample(TWO_TRAITS, 600).assign(site=np.arange(600) % 6)
+    frame.iloc[5, 0], path, held = np.nan, tmp_path / "a.parquet", []
+    tensors = Examples.tensors
+    monkeypatch.setattr(Examples, "tensors", lambda self, *a: held.append(self.in_memory) or tensors(self, *a))
+    with quick_training(0, 5):
+        whole = fit(save(frame, path), env="site", latents=2)
+        assert all(held)
+        with streaming():
+            assert np.allclose(fit(path, env="site", latents=2).latents, whole.latents, atol=0.02) and not all(held)
+
+
+def test_unpaired_files_are_stacked_and_halved_as_if_whole(tmp_path):
+    files = {name: save(survey()[list(name)], tmp_path / f"{name}.parquet") for name in ("ab", "b")}
+    assert same_both_ways(lambda: halves.Halves(read_domains(files, Options()), 0, "domain").draw(1))[0]

@@ -47,13 +47,13 @@ class PairSums:
     complete: np.ndarray  # the Gram matrix of a constant and all columns' raw values, over the rows without a gap
     low: np.ndarray  # (columns,) the extremes, by which columns on disk are checked in the same pass
     high: np.ndarray
+    spaced: tuple[np.ndarray, ...]  # of a study on disk, the values in its `spaced_rows`, in parts
 
     def merged(self, other: PairSums) -> PairSums:
         added = {name: getattr(self, name) + getattr(other, name) for name in ADDITIVE}
         shape = Shape(*map(np.add, self.shape, other.shape))
-        return replace(
-            self, **added, shape=shape, low=np.fmin(self.low, other.low), high=np.fmax(self.high, other.high)
-        )
+        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        return replace(self, **added, shape=shape, low=low, high=high, spaced=self.spaced + other.spaced)
 
 
 def sum_pairs(study: Study) -> PairSums:
@@ -62,8 +62,10 @@ def sum_pairs(study: Study) -> PairSums:
         return study.sums
     spread = np.arange(study.rows, dtype=np.uint32) * np.uint32(GOLDEN)
     for_shape = spread < 2**32 * SHAPE_ROWS // max(study.rows, 1)
+    to_keep = np.zeros(study.rows, bool)
+    to_keep[study.spaced_rows] = study.is_on_disk
     with np.errstate(invalid="ignore", over="ignore"):  # an infinite value on disk is only found by this pass
-        return reduce(PairSums.merged, study.each_partition(_sum, *_origins(study), by_row=[for_shape]))
+        return reduce(PairSums.merged, study.each_partition(_sum, *_origins(study), by_row=[for_shape, to_keep]))
 
 
 def _chunks(study: Study) -> Iterator[tuple[slice, np.ndarray]]:
@@ -90,7 +92,7 @@ def _origins(study: Study) -> tuple[np.ndarray, np.ndarray]:
     return origin, unit
 
 
-def _sum(study: Study, for_shape: np.ndarray, origin: np.ndarray, unit: np.ndarray) -> PairSums:
+def _sum(study: Study, for_shape: np.ndarray, to_keep: np.ndarray, origin: np.ndarray, unit: np.ndarray) -> PairSums:
     sums = _zeros(study, origin, unit)
     continuous, ordinal, per_unit = sums.continuous, sums.ordinal, 1 / unit
     y, waiting = np.empty((0, 0)), list[np.ndarray]()
@@ -106,6 +108,8 @@ def _sum(study: Study, for_shape: np.ndarray, origin: np.ndarray, unit: np.ndarr
                 _add(sums, y, values[:, ordinal])
             else:
                 _add_without_gaps(sums, y, total)
+            if to_keep[rows].any():
+                sums.spaced += (values[np.flatnonzero(to_keep[rows]), : len(study.columns)],)
             waiting.append(y.T.compress(for_shape[rows], axis=1).T)
             if sum(map(len, waiting)) >= min(len(y), 1000) or rows.stop == study.rows:
                 _add_shape(sums.shape, np.concatenate(waiting))
@@ -122,8 +126,8 @@ def _zeros(study: Study, origin: np.ndarray, unit: np.ndarray) -> PairSums:
         row[: len(study.columns[j].levels)] = study.columns[j].levels
     shape = Shape(np.zeros((4, c, c)), np.zeros((3, c, c)), np.zeros((7, c)))
     sizes = [(3, c, c), (c, c), (o, width, o, width), (3, o, width, c), (o + c + 1, o + c + 1)]
-    extremes = np.full((2, o + c), np.nan)
-    return PairSums(continuous, ordinal, levels, origin, unit, shape, *map(np.zeros, sizes), *extremes)
+    zeros, (low, high) = dict(zip(ADDITIVE, map(np.zeros, sizes))), np.full((2, o + c), np.nan)
+    return PairSums(continuous, ordinal, levels, origin, unit, shape, **zeros, low=low, high=high, spaced=())
 
 
 def _add_without_gaps(sums: PairSums, y: np.ndarray, total: np.ndarray) -> None:

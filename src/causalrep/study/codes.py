@@ -144,7 +144,7 @@ def _judge_zeros(
 
 def _count_zeros(columns: Mapping[str, np.ndarray], names: Sequence[str]) -> tuple[np.ndarray, ...]:
     """Each item's zeros, ones, and zeros in rows without a higher answer; and some rows. One item is held at a time."""
-    counts, some, blank = [], [], np.True_
+    counts, some, blank = [], [], np.ones(1, bool)
     for item in (columns[name] for name in names):
         counts.append((np.count_nonzero(item == 0), np.count_nonzero(item == 1)))
         some.append(item[:: -(-len(item) // ROWS_FOR_BEHAVIOUR)].astype(np.float32))

@@ -23,6 +23,8 @@ Outcome = TypeVar("Outcome")
 
 # Cells in a chunk: 16 MB of float64, enough to keep BLAS busy.
 CHUNK_CELLS = 2_000_000
+# So many evenly spaced rows are kept from the first pass over a file, so that a check on them needs no second one.
+SPACED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Sums(Protocol):
 
     low: np.ndarray
     high: np.ndarray
+    spaced: tuple[np.ndarray, ...]  # the values in the study's `spaced_rows`, in parts
 
 
 FirstPass = Callable[["Study"], Sums]
@@ -90,6 +93,10 @@ class Study:
     def sums(self) -> Sums | None:
         """The first pass, unless the rows or columns have changed since."""
         return self.summed[1] if self.summed and self.summed[0] is self.values else None
+
+    @property
+    def spaced_rows(self) -> np.ndarray:
+        return np.arange(0, self.rows, -(-self.rows // SPACED_ROWS) or 1)
 
     def remembering(self, sums: Sums) -> Study:
         return replace(self, summed=(self.values, sums))
@@ -143,10 +150,11 @@ class Study:
     def take(self, rows: np.ndarray) -> Study:
         """The study of these row numbers, which may repeat."""
         assert self.values is not None
+        kept = self.sums.spaced if self.sums and np.array_equal(rows, self.spaced_rows) else ()
         return replace(
             self,
             rows=len(rows),
-            values=self.values[rows],
+            values=np.vstack(kept) if kept else self.values[rows],
             summed=None,
             pictures=None if self.pictures is None else self.pictures.take(rows),
             covariate_values=None if self.covariate_values is None else self.covariate_values[rows],

@@ -116,7 +116,7 @@ class Scorer:
         inverse = np.linalg.inv(information + weak)
         step = algebra.times(inverse, gradient - state @ weak)
         errors = (inverse - inverse @ weak @ inverse)[:, 1:, 1:]
-        scored = Scored((state + step)[:, 1:], (counts > 0).any(1), errors)
+        scored = Scored((state + step)[:, 1:], np.asarray((counts > 0).any(1)), errors)
         if not residuals:
             return scored
         slopes = self.slopes(counts, state, terms)
