@@ -25,11 +25,11 @@ def fit(data, **options):
     return causalrep.discover(data, **{"resamples": 0, "jobs": 1, **options})
 
 
-def fit_population(true, seed=0, **options):
+def fit_population(true, seed=0, n=10**7, **options):
     rng = np.random.default_rng(seed)
     covariance = LinearModel.random(rng, true).covariance()
     order = rng.permutation(covariance.columns)
-    return fit(covariance.loc[order, order], n=10**7, **options)
+    return fit(covariance.loc[order, order], n=n, **options)
 
 
 def clusters(result):

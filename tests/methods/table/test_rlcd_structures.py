@@ -33,7 +33,8 @@ def arrows(result, true):
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_examples(name, seed):
     true = EXAMPLES[name]
-    result = fit_population(true, seed)
+    # With measured members of covers, a graph with one latent less and one edge more scores better up to 2·10⁹ rows.
+    result = fit_population(true, seed, n=10**11)
     assert skeleton_f1(result.graph, true) == 1
     assert arrows(result, true) <= {(edge.source, edge.target) for edge in true}
     assert result.check("model_fit").status == "pass"
