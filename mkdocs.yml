@@ -74,6 +74,7 @@ nav:
       - Unpaired domains: unpaired.md
   - Data:
       - File formats and limits: input.md
+      - Large files: scale.md
       - A cluster: cluster.md
       - Pictures:
           - Formats and options: images.md
@@ -86,6 +87,7 @@ nav:
       - report.md
       - export.md
   - Benchmarks:
+      - benchmark.md
       - Measured figures: benchmarks.md
   - Reference:
       - commands.md

@@ -67,6 +67,7 @@ STAND_INS = {
     "docs/icp.md": sites,
     "docs/cdnod.md": sites,
     "docs/unpaired.md": assays,
+    "docs/benchmark.md": lambda rng: {"__name__": "__main__"},
 }
 
 

@@ -32,7 +32,8 @@ def run(
 ) -> list[Record]:
     """Seed by seed, so that an interrupted benchmark has covered all pairs alike."""
     pairs, records = list(pairs), list[Record]()
-    known = {record.key: record for record in (read_records(file) if file else ())}
+    # A crash is tried again: its cause, such as a missing package, may have been mended.
+    known = {record.key: record for record in (read_records(file) if file else ()) if record.outcome != "crashed"}
     with closing(_Worker()) as worker:
         for seed, (scenario, entrant) in ((seed, pair) for seed in seeds for pair in pairs):
             key = (scenario.name, entrant.name, seed, int(rows or scenario.rows), entrant.version, entrant.time_limit)
