@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DOCS_PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -o pythonpath=.ci/docs
 
-.PHONY: demo test lint docs wheel
+.PHONY: demo test lint docs docs-training docs-rest wheel
 
 demo: .venv/.examples
 	$(BIN)/causalrep example bfi
@@ -15,10 +16,16 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# Builds the manual into site/, then runs its code.
+# Builds the manual into site/ and runs its code. The example that trains a network takes as long as all the rest.
 docs: .venv/.dev
+	$(MAKE) --jobs 2 --output-sync docs-training docs-rest
+
+docs-training:
+	$(DOCS_PYTEST) .ci/docs/test_training.py
+
+docs-rest:
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile -o pythonpath=.ci/docs .ci/docs
+	$(DOCS_PYTEST) .ci/docs --ignore .ci/docs/test_training.py
 
 wheel: | $(BIN)/python
 	.ci/wheel

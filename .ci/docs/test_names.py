@@ -52,6 +52,7 @@ def check_python(code, names):
             resolved(node, names)
         elif isinstance(node, ast.Call) and (function := resolved(node.func, names)):
             keywords = {keyword.arg: keyword.value for keyword in node.keywords if keyword.arg}
+            function = function.__call__ if inspect.ismodule(function) else function  # simulate and benchmark
             if getattr(function, "__module__", "").startswith("causalrep"):
                 inspect.signature(function).bind_partial(*node.args, **keywords)
             if function is causalrep.discover:
