@@ -12,14 +12,14 @@ def quick_training():
     """A context in which every network trains for a share of its steps, from one start."""
 
     @contextmanager
-    def shortened(share=0.25):
+    def shortened(share=0.25, fewest=300):
         from causalrep.neural import trainer
 
         with pytest.MonkeyPatch.context() as patch:
             start = trainer.Schedule.__init__
 
             def shorter(self, *, steps=4000, finishers=1, starts=1, **others):
-                start(self, steps=max(int(share * steps), 300), starts=finishers, finishers=finishers, **others)
+                start(self, steps=max(int(share * steps), fewest), starts=finishers, finishers=finishers, **others)
 
             patch.setattr(trainer.Schedule, "__init__", shorter)
             yield

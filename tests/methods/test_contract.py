@@ -136,7 +136,7 @@ PREDICTORS = {"pooled", "irm", "icarl"}
 def case(request, quick_training):
     table, options = CASES[request.param]()
     options = {"method": request.param, **options}
-    with quick_training(0.2):
+    with quick_training(0.05, fewest=100):  # the contract holds for a poor fit too
         yield table, options, fit(table, **options, resamples=1 if METHODS[request.param].is_neural else 2)
 
 
