@@ -15,6 +15,7 @@ from causalrep.neural.mechanisms import Mechanisms, Regressions
 from causalrep.neural.networks import arrays_of, tensor
 from causalrep.neural.trainer import Objective, Schedule, train
 from causalrep.options import Options
+from causalrep.stats.halves import half
 
 # Nats a row. An encoder that leaks a share r of one latent into another fakes a gain of about r²/2: this is r = 0.2.
 LEAKAGE = 0.02
@@ -125,8 +126,7 @@ def edge_stability(
     the rows, and its rivals on all of them.
     """
     (effects, causes), *rivals = versions
-    half = np.random.default_rng([options.seed, 1]).permutation(len(effects))[:, None] % 2 == 0
-    halves = [(np.where(part, effects, np.nan), causes) for part in (half, ~half)]
+    halves = [(np.where(half(len(effects), options.seed, k)[:, None], effects, np.nan), causes) for k in (0, 1)]
     found = [
         read_edges(*version, allowed, counted, replace(options, seed=options.seed + number), floor, given).parents
         for number, version in enumerate([*halves, *rivals], 1)

@@ -1,8 +1,4 @@
-"""Random halves of a study.
-
-A half drawn without replacement varies about the whole as a bootstrap sample does (McCarthy 1969). Unlike one, it
-repeats no row, so the tests inside a method keep their level, and the other half is there to be held out.
-"""
+"""Random halves of a study."""
 
 from __future__ import annotations
 
@@ -12,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from causalrep.stats.distances import distances
+from causalrep.stats.halves import half
 from causalrep.study import Study
 
 PROBE_ROWS = 3000
@@ -39,12 +36,9 @@ class Halves:
         self.strata = pd.factorize(study.design[strata].iloc[self.order])[0] if strata else np.zeros_like(self.order)
 
     def draw(self, number: int) -> Study:
-        """Halves 2k and 2k + 1 complement each other, within every stratum."""
         if self.study.covariance is not None:
             return self._drawn_matrix(number)
-        shuffled = np.random.default_rng([self.seed, number // 2]).permutation(len(self.order))
-        dealt = shuffled[np.argsort(self.strata[shuffled], kind="stable")]
-        return self.study.take(np.sort(self.order[dealt[number % 2 :: 2]]))
+        return self.study.take(np.sort(self.order[half(len(self.order), self.seed, number, self.strata)]))
 
     def probe(self) -> Study:
         """Rows on which the latents of two estimates can be compared."""

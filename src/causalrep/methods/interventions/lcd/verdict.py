@@ -166,7 +166,7 @@ def of_graph(found: Found, theory: Identified, blind: Sequence[str]) -> Identifi
     untargeted = [name for name, hit in zip(levels, found.hits.T) if not hit.any() and levels[name] == "none"]
     tangled = [name for name, level in levels.items() if level == "none" and name not in untargeted]
     advice = (
-        [f"Intervene on what {listing(untargeted)} stand for: now they are any basis of what is left."]
+        [f"Intervene on what lies behind {listing(untargeted)}: now any basis of what is left would do."]
         if untargeted
         else []
     )

@@ -131,8 +131,8 @@ def claim(names: Sequence[str], targeted: np.ndarray, above: np.ndarray, hard: b
     )
     if not known.all():
         advice.append(
-            f"Intervene on what {listing(name for name, own in zip(names, targeted) if not own)} stand for: now they "
-            "are any basis of what is left."
+            f"Intervene on what lies behind {listing(name for name, own in zip(names, targeted) if not own)}: now "
+            "any basis of what is left would do."
         )
         lost = listing(name for name in names if levels[name] == "none")
         up_to = f"Not identified, for want of an intervention on them or on an ancestor: {lost}." + (

@@ -14,6 +14,7 @@ from causalrep.methods.labels.causalvae.acyclicity import adjacency, causal_orde
 from causalrep.methods.labels.causalvae.regression import MOST_LEVELS, Regressions
 from causalrep.methods.table.orientation import Arrow, orient
 from causalrep.progress import report
+from causalrep.stats.halves import half
 from causalrep.stats.independence import features, residual_tests
 from causalrep.stats.order_search import OrderSearch
 
@@ -102,12 +103,10 @@ def _tied_to_discrete(arrows: list[Arrow], known: list[Arrow], is_discrete: np.n
 def on_halves(labels: np.ndarray, rules: Rules, seed: int) -> list[Structure]:
     """The whole search again on each half of some random splits."""
     found: list[Structure] = []
-    rng = np.random.default_rng([seed, 1])
-    for _ in range(HALVES // 2):
-        for rows in np.array_split(rng.permutation(len(labels)), 2):
-            report(f"Resampling the graph: {len(found)} of {HALVES}")
-            if np.ptp(labels[rows], axis=0).all():
-                found.append(find_structure(labels[rows], rules, seed))
+    for number in range(HALVES):
+        report(f"Resampling the graph: {number} of {HALVES}")
+        if np.ptp(own := labels[half(len(labels), seed, number)], axis=0).all():
+            found.append(find_structure(own, rules, seed))
     return found
 
 
