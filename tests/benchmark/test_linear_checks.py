@@ -20,6 +20,7 @@ def fit(name, seed=0, rows=None):
     ("name", "seed", "check"),
     [
         ("table-confounder-2-0.6", 0, "hidden_causes"),
+        ("table-confounder-2-0.6", 1007, "hidden_causes"),
         ("table-confounded-columns", 0, "hidden_causes"),
         ("table-noise-2", 1, "indicator_strength"),
         ("table-careless-0.05", 4, "outliers"),

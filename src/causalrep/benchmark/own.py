@@ -85,7 +85,7 @@ def _call(function: Any, data: Any, options: dict[str, Any], seed: int) -> Answe
 
 def _fit_object(template: Any, data: Any, options: dict[str, Any], seed: int) -> Answered:
     """A fresh one for each run. `fit` gets the measurements, and those parts of the design that it has names for."""
-    estimator = template() if inspect.isclass(template) else deepcopy(template)
+    estimator: Any = template() if inspect.isclass(template) else deepcopy(template)
     if getattr(estimator, "random_state", 0) is None:
         estimator.random_state = seed
     table, wanted = measurements(data, options), inspect.signature(estimator.fit).parameters

@@ -12,6 +12,7 @@ from pickle import PicklingError
 from time import perf_counter
 from typing import Any
 
+from joblib import parallel_config
 from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
@@ -54,7 +55,7 @@ def attempt(scenario: Scenario, entrant: Entrant, seed: int, rows: int | None) -
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), warnings.catch_warnings(), reporting_to(None):
         try:
             fit = entrant.load()
-            with threadpool_limits(1):
+            with threadpool_limits(1), parallel_config("sequential"):
                 start = perf_counter()
                 answer: Answered = fit(data, options, seed)
                 seconds = perf_counter() - start

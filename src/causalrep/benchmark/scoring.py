@@ -32,7 +32,7 @@ def score(answer: Answered, truth: Truth) -> Score:
     return Score(
         sum(matching.agreement.values()) / len(truth.graph.latents) if has_mcc else None,
         _f1(answer.graph, truth, matching) if answer.graph is not None and truth.graph.edges else None,
-        answer.identifiability and answer.identifiability.level,
+        answer.identifiability.level if answer.identifiability else None,
         false_claims(answer, truth, matching),
         [check.name for check in answer.checks if check.status in ("warn", "fail")],
     )

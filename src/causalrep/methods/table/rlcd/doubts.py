@@ -9,18 +9,13 @@ import numpy as np
 
 from causalrep.errors import listing
 from causalrep.graph import Graph
-from causalrep.graph.equivalence import Pattern
-from causalrep.methods.knowledge_check import DECISIVE, POSITIVE
 from causalrep.methods.table.latent_graph.naming import Named
-from causalrep.methods.table.latent_graph.scoring import Proposal, Scored, Scorer
-from causalrep.methods.table.latent_graph.search import Search
-from causalrep.methods.table.latent_graph.structure import Arrow, Structure
+from causalrep.methods.table.latent_graph.scoring import Scored
+from causalrep.methods.table.rlcd.confounding import UNSEEN_CAUSES, check_hidden_causes
 from causalrep.methods.table.scores import transform
 from causalrep.result import Check, Estimate
 from causalrep.study import Study
 
-# Each trial is a fit, so only this many edges are tried.
-MOST_TRIALS = 12
 # The customary floor of a loading. Below it, two latents part only if their columns' correlations (a loading's square)
 # are some 20 standard errors: the tetrad that tells them apart is a product of two, of which a fraction is at stake.
 WEAK_LOADING, CLEAR_CORRELATION = 0.4, 20
@@ -30,14 +25,6 @@ SLIGHT_WEIGHT, CLEAR_EDGE = 0.1, 5
 EXTREME_ROWS, CARRIED = 0.01, 0.3
 # Under the first, that 1% is too few rows to judge by. The second is all that is read.
 FEWEST_ROWS, MOST_ROWS = 500, 20_000
-
-UNSEEN_CAUSES = Check(
-    "unmeasured_causes",
-    "untestable",
-    None,
-    "A hidden cause of just two variables can leave the same correlations as an edge between them, and so can noise "
-    "in a column that lies between them. Such an edge is taken as real.",
-)
 
 
 def with_doubts(estimate: Estimate, scored: Scored, named: Named, study: Study) -> Estimate:
@@ -49,51 +36,6 @@ def with_doubts(estimate: Estimate, scored: Scored, named: Named, study: Study) 
         UNSEEN_CAUSES,
     )
     return replace(estimate, checks=(*estimate.checks, *checks))
-
-
-def check_hidden_causes(scored: Scored, named: Named) -> Iterator[Check]:
-    """Put a common cause in place of each edge where that could show, and compare the two graphs."""
-    structure, scorer = scored.structure, Scorer(scored.fit.data)
-    among_indicators = [arrow for arrow in structure.arrows if all(_is_indicator(structure, end) for end in arrow)]
-    # To imitate a common cause, an arrow needs a second one that cancels what it passes on from its own parent.
-    shielded = [
-        (a, b)
-        for a, b in structure.arrows
-        if structure.neighbours(a) & structure.parents[b]
-        and structure.size(a, b) == 2
-        and (a in structure.sizes) == (b in structure.sizes)
-    ]
-    doubtful = []
-    for arrow in list(dict.fromkeys([*among_indicators, *shielded]))[:MOST_TRIALS]:
-        # Errors of indicators often have a common cause, so there the edge bears the burden of proof.
-        if _loss_with_common_cause(scored, arrow, scorer) < (DECISIVE if arrow in among_indicators else -POSITIVE):
-            doubtful.append(" – ".join(sorted(named.names[end][0] for end in arrow)))
-    if doubtful:
-        message = (
-            f"A hidden common cause would explain {listing(sorted(doubtful), 4)} as well as an edge does, or better. "
-            "Do not read these as effects: measure more of what their ends share, or --exclude one end."
-        )
-        yield Check("hidden_causes", "warn", float(len(doubtful)), message)
-    elif among_indicators or shielded:
-        yield Check("hidden_causes", "pass", 0.0, "Where a hidden common cause could show, an edge fits better.")
-
-
-def _is_indicator(structure: Structure, node: int) -> bool:
-    return node < structure.columns and not structure.parents[node].isdisjoint(structure.sizes)
-
-
-def _loss_with_common_cause(scored: Scored, arrow: Arrow, scorer: Scorer) -> float:
-    """In score, after dropping the arrows that are then idle. The common cause costs what the arrow did."""
-    structure, new = scored.structure, scored.structure.unused_node
-    # Of the equivalent graphs, take the one in which the two ends have all the parents that they may.
-    arrows = Pattern.of_dag(structure.arrows).extension(lambda node: (node in arrow, *structure.seniority(node)))
-    structure = Structure(structure.columns, arrows, structure.sizes)
-    added = [(new, end) for end in arrow]
-    confounded = structure.edit(add=added, drop=[arrow, arrow[::-1]], sizes={new: 1})
-    start = scorer.attempt(Proposal(confounded), scored)
-    kept = [other for other in confounded.arrows if other in added or other[1] not in arrow]
-    pruned = Search(scorer).prune(start, kept, as_is=True)
-    return pruned.score - scorer.penalty(confounded) - scored.fit.deviance
 
 
 def check_slight_edges(graph: Graph) -> Iterator[Check]:
