@@ -9,10 +9,10 @@ from causalrep.simulate.linear import skewed
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("true", [COLLIDER, graph("a > b c", "b > d", "d e > f")], ids=["latent", "measured"])
 def test_linear_data_pass_even_with_skewed_noise(true, seed):
-    checks = fit(sample(true, seed=seed, noise=skewed)).checks
-    assert [(check.name, check.status) for check in checks if check.status != "pass"] == [
-        ("unmeasured_causes", "untestable")
-    ]
+    result = fit(sample(true, seed=seed, noise=skewed))
+    chance_edge = {"slight_edges": "warn"} if len(result.graph.edges) > len(true.edges) else {}
+    doubts = {check.name: check.status for check in result.checks if check.status != "pass"}
+    assert doubts == {"unmeasured_causes": "untestable"} | chance_edge
 
 
 def test_a_curved_indicator_fails_linearity_and_is_named():

@@ -85,10 +85,14 @@ def _loss_as_indicators(scored: Scored, causes: list[int], scorer: Scorer) -> fl
     structure, joint, new = scored.structure, scored.fit.joint, scored.structure.unused_node
     closeness = np.abs(joint[np.ix_(causes, range(structure.columns, len(joint)))])
     closeness /= np.sqrt(joint.diagonal()[structure.columns :])
-    homes = [structure.owners[structure.columns + slot] for slot in closeness.argmax(1)]
+    slots, eye = structure.columns + closeness.argmax(1), np.eye(len(joint))
+    homes = [structure.owners[slot] for slot in slots]
+    # The common cause starts as what the columns share beyond their latents.
+    residuals = eye[causes] - (joint[causes, slots] / joint[slots, slots])[:, None] * eye[slots]
+    seed = np.linalg.eigh(residuals @ joint @ residuals.T)[1][:, -1:].T @ residuals
     added = [*zip(homes, causes), *((new, cause) for cause in causes)]
     dropped = [arrow for arrow in structure.arrows if not set(arrow).isdisjoint(causes)]
-    start = scorer.attempt(Proposal(structure.edit(add=added, drop=dropped, sizes={new: 1})), scored)
+    start = scorer.attempt(Proposal(structure.edit(add=added, drop=dropped, sizes={new: 1}), {new: seed}), scored)
     pruned = Search(scorer).prune(start, added, as_is=True)
     # The two arrows of a common cause of two columns are one parameter.
     refund = scorer.arrow_cost(pruned.structure, added[-1]) * (len(causes) == 2)
