@@ -27,7 +27,7 @@ def _concepts(
 ) -> Case:
     """A chain or a fork. Unless `is_gaussian`, the mechanisms saturate and the noises are uniform."""
     weights = np.zeros((3, 3))
-    weights[[1, 2], [0, rng.integers(2)]] = rng.uniform(0.8, 1.3, 2) * rng.choice([-1, 1], 2)
+    weights[[1, 2], [0, int(rng.integers(2))]] = rng.uniform(0.8, 1.3, 2) * rng.choice([-1, 1], 2)
     noises = rng.standard_normal((rows, 5)) if is_gaussian else rng.uniform(-(3**0.5), 3**0.5, (rows, 5))
     z, unlinked = noises[:, :4].copy(), [0, 2] if weights[2, 1] else [1, 2]
     z[:, unlinked] += confounding * noises[:, 4:]

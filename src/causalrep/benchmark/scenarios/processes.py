@@ -43,7 +43,7 @@ def _process(
         process = replace(process, widen=0 * process.widen, spreads=np.full_like(process.spreads, 0.5))
     table, z = process.sample(rng, SERIES, steps, disturb=partial(disturb, rng) if disturb else None)
     design = {name: table[name].to_numpy() for name in ("series", "t", "env") if name in table}
-    truth = Truth.of(z[:, :LATENTS], process.pull.any(0)[:, :LATENTS, :LATENTS])
+    truth = Truth.of(z[:, :LATENTS], process.pull[0, :, :LATENTS, :LATENTS])
     edges = (*truth.graph.edges, *(edge for edge in further if edge not in truth.graph.edges))
     options = {"time": "t", "series": "series"} | ({"env": "env"} if regimes > 1 else {})
     data = as_table(rng, measure(rng, z[:, :LATENTS]), **design)
