@@ -73,6 +73,7 @@ def test_without_spare_columns_the_narrowest_domain_bounds_the_noise():
     checks = [check_noise_bound(latents, DOMAIN, 2) for latents in (z, even, uneven)]
     assert [check.status for check in checks] == ["pass", "untestable", "warn"]
     assert checks[1].statistic == pytest.approx(np.corrcoef(z[:, 0], even[:, 0])[0, 1], abs=0.04)
+    assert check_noise_bound(even, np.arange(6000) // 3, 2).statistic == 0
 
 
 @pytest.mark.parametrize(("noise", "status"), [(0.05, "pass"), (0.45, "warn"), (1.0, "fail")])

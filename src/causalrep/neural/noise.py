@@ -24,6 +24,8 @@ HARMLESS = 0.9
 TRACE = 4.0
 # More rows would only expose the encoder's own errors.
 MOST_ROWS = 10_000
+# A smaller domain can be narrow by chance, and so bounds nothing.
+FEWEST_ROWS = 100
 
 NO_SPARE_COLUMN = Check(
     "measurement_noise",
@@ -64,7 +66,8 @@ def check_noise_bound(latents: np.ndarray, groups: np.ndarray, single: int) -> C
     """Noise is in every domain, so a latent's narrowest bounds it. Where that leaves room, look for its trace."""
     groups = np.unique(groups, return_inverse=True)[1]
     own = by_group(standardised(latents), groups)
-    bound = float(np.sqrt(max(1 - own.spreads.min(0).max() ** 2, 0)))
+    narrowest = own.spreads[own.rows >= FEWEST_ROWS].min(0, initial=1)
+    bound = float(np.sqrt(1 - narrowest.max() ** 2))
     seen = f"The narrowest domains vouch for a correlation of {bound:.2f} between each latent and its true value"
     if bound >= HARMLESS:
         return Check("measurement_noise", "pass", bound, f"{seen}.")
