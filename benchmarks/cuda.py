@@ -1,4 +1,4 @@
-"""CUDA beside one CPU core of the same machine: do they find the same latents, and how much faster is an image model?"""
+"""CUDA beside one core of the same machine: do they find the same latents, and how much faster is an image model?"""
 
 from time import perf_counter
 
