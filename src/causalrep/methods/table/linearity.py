@@ -99,6 +99,10 @@ class _Residuals:
             shares = [self._share(b, self.parents[b], a)]
             if not edge.directed:  # with skewed noise, a linear relation is curved when read backwards
                 shares.append(self._share(a, (self.parents[b] - {a}) | {b}, b))
+                # In a triangle the third corner may be a parent of either end, or of neither.
+                if corners := {self.place[name] for name in self._corners(edge.source, edge.target)}:
+                    shares += [self._share(b, (self.parents[b] ^ corners) | {a}, a)]
+                    shares += [self._share(a, ((self.parents[b] - {a}) ^ corners) | {b}, b)]
             if np.isfinite(shares).all():
                 yield Curvature(min(shares), edge.source, edge.target)
         columns = sorted(self.continuous)
@@ -107,6 +111,10 @@ class _Residuals:
             bend = (self.bends[:, columns][:, :, columns] ** 2).sum(0) / self.covariance.diagonal()[columns, None]
             effect, cause = np.unravel_index(np.argmax(bend * unrelated), bend.shape)
             yield Curvature(float(bend[effect, cause]), self.names[columns[cause]], self.names[columns[effect]])
+
+    def _corners(self, a: str, b: str) -> set[str]:
+        linked = [{edge.source, edge.target} for edge in self.graph if not edge.directed]
+        return {name for name in self.graph.neighbours(a) if {a, name} in linked and {b, name} in linked}
 
     def _share(self, effect: int, causes: set[int], cause: int) -> float:
         """The share of the effect's residual variance that the cause's square and cube explain, or NaN."""

@@ -19,8 +19,8 @@ from causalrep.study import Study
 # The customary floor of a loading. Below it, two latents part only if their columns' correlations (a loading's square)
 # are some 20 standard errors: the tetrad that tells them apart is a product of two, of which a fraction is at stake.
 WEAK_LOADING, CLEAR_CORRELATION = 0.4, 20
-# Cohen's small effect. An edge below it needs so many standard errors to be no accident of the search.
-SLIGHT_WEIGHT, CLEAR_EDGE = 0.1, 5
+# Faults too slight to show leave edges under this weight. One needs so many standard errors to be no accident.
+SLIGHT_WEIGHT, CLEAR_EDGE = 0.15, 5
 # The share of a latent's variance in its most extreme 1% of rows is 0.08 if it is Gaussian, and 0.23 if exponential.
 EXTREME_ROWS, CARRIED = 0.01, 0.3
 # Under the first, that 1% is too few rows to judge by. The second is all that is read.
@@ -39,16 +39,19 @@ def with_doubts(estimate: Estimate, scored: Scored, named: Named, study: Study) 
 
 
 def check_slight_edges(graph: Graph) -> Iterator[Check]:
-    """A little noise in a column lets a slight edge bypass it, and chance adds slight ones anywhere."""
+    """A little noise or curvature in a variable lets a slight edge bypass it, and chance adds slight ones anywhere."""
     edges, doubtful = graph.structural_edges(), []
+    # A cross-loading counts too, unless it belongs to a block's arbitrary rotation and so has no standard error.
+    loadings = (edge for latent in graph.latents for edge in graph.indicators(latent))
+    edges += [edge for edge in loadings if edge.standard_error and len(graph.parents(edge.target)) > 1]
     for edge in edges:
         size, is_bypass = abs(edge.weight or 0), set(graph.neighbours(edge.source)) & set(graph.neighbours(edge.target))
-        if size < SLIGHT_WEIGHT and (is_bypass & set(graph.columns) or size < CLEAR_EDGE * (edge.standard_error or 0)):
+        if size < SLIGHT_WEIGHT and (is_bypass or size < CLEAR_EDGE * (edge.standard_error or 0)):
             doubtful.append(edge)
     if doubtful:
         message = (
-            f"The weight of {listing(doubtful, 4)} is under {SLIGHT_WEIGHT}, which chance or a little noise in a "
-            "column could give. Do not rely on it before new rows confirm it."
+            f"The weight of {listing(doubtful, 4)} is under {SLIGHT_WEIGHT}, which chance, a little noise or a "
+            "slight curve could give. Do not rely on it before new rows confirm it."
         )
         yield Check("slight_edges", "warn", float(len(doubtful)), message)
     elif edges:
