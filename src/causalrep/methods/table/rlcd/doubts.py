@@ -24,7 +24,7 @@ SLIGHT_WEIGHT, CLEAR_EDGE = 0.15, 5
 # The share of a latent's variance in its most extreme 1% of rows is 0.08 if it is Gaussian, and 0.23 if exponential.
 EXTREME_ROWS, CARRIED = 0.01, 0.3
 # Under the first, that 1% is too few rows to judge by. The second is all that is read.
-FEWEST_ROWS, MOST_ROWS = 500, 20_000
+FEWEST_ROWS = 500
 
 
 def with_doubts(estimate: Estimate, scored: Scored, named: Named, study: Study) -> Estimate:
@@ -83,7 +83,7 @@ def check_outliers(estimate: Estimate, study: Study) -> Iterator[Check]:
     is_continuous = all(column.kind == "continuous" for column in study.columns)
     if not (estimate.graph.latents and is_continuous and study.covariance is None and study.rows >= FEWEST_ROWS):
         return
-    scores = transform(estimate, study.take(np.arange(0, study.rows, -(-study.rows // MOST_ROWS))))
+    scores = transform(estimate, study.take(study.spaced_rows))
     squares = np.sort(np.nan_to_num(scores) ** 2, axis=0)
     shares = squares[-int(EXTREME_ROWS * len(squares)) :].sum(0) / np.maximum(squares.sum(0), 1e-300)
     worst, latent = float(shares.max()), estimate.graph.latents[shares.argmax()]
