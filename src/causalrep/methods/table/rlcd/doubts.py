@@ -23,7 +23,7 @@ WEAK_LOADING, CLEAR_CORRELATION = 0.4, 20
 SLIGHT_WEIGHT, CLEAR_EDGE = 0.15, 5
 # The share of a latent's variance in its most extreme 1% of rows is 0.08 if it is Gaussian, and 0.23 if exponential.
 EXTREME_ROWS, CARRIED = 0.01, 0.3
-# Under the first, that 1% is too few rows to judge by. The second is all that is read.
+# Under this, that 1% is too few rows to judge by.
 FEWEST_ROWS = 500
 
 
