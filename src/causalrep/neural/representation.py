@@ -71,8 +71,4 @@ def measurements_after(estimate: Estimate, study: Study, change: dict[str, np.nd
     """Each row keeps what the decoder does not explain of it."""
     representation, before = Representation.of(estimate.model), transform(estimate, study)
     after = before + np.column_stack([change[latent] for latent in estimate.graph.latents])
-    return (
-        np.vstack([chunk.values for chunk in study.chunks()])
-        + representation.decode(after)
-        - representation.decode(before)
-    )
+    return study.to_array() + representation.decode(after) - representation.decode(before)

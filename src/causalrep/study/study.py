@@ -147,6 +147,10 @@ class Study:
             tasks.append((piece, *(array[span] for array in by_row)))
         return spread(_called, tasks, function, *shared, jobs=1, here=self.values.is_local)
 
+    def to_array(self) -> np.ndarray:
+        """All rows (rows, columns) in memory, for a method that cannot work on chunks."""
+        return np.vstack([chunk.values for chunk in self.chunks()])
+
     def take(self, rows: np.ndarray) -> Study:
         """The study of these row numbers, which may repeat."""
         assert self.values is not None

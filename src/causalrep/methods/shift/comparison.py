@@ -27,10 +27,6 @@ class Comparison(NamedTuple):
     details: dict[str, Any]
 
 
-def columns_of(study: Study) -> np.ndarray:
-    return np.vstack([chunk.values for chunk in study.chunks()])
-
-
 def held_out_losses(labelled: Labelled, refit: Refit) -> np.ndarray:
     """Each row's error (rows,), 0 or 1 for classes and else squared, when its domain had no labels; NaN if untried."""
     y, losses = labelled.target.values, np.full(len(labelled.known), np.nan)
@@ -51,7 +47,7 @@ def compare(study: Study, labelled: Labelled, refit: Refit, options: Options, re
     if np.isnan(own).all():
         message = "With labels in one domain only, none can be held out to compare the model with pooled training."
         return Comparison(Check("beats_pooled", "untestable", None, message), (), {})
-    losses = {str(options.method): own, "pooled": pooled_losses(columns_of(study), labelled, options)}
+    losses = {str(options.method): own, "pooled": pooled_losses(study.to_array(), labelled, options)}
     panel, details = by_domain(labelled, losses, refitted)
     return Comparison(_check(labelled, own, losses["pooled"]), (panel,), details)
 

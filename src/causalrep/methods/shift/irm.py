@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from causalrep.graph import Graph
-from causalrep.methods.shift.comparison import CLEAR, columns_of, compare
+from causalrep.methods.shift.comparison import CLEAR, compare
 from causalrep.methods.shift.labelled import Labelled, read_labelled
 from causalrep.methods.shift.pooled import predict
 from causalrep.methods.shift.predictor import DECAYS, Predictor, Risk, rate_for, risk
@@ -126,7 +126,7 @@ def choose(found: list[Candidate]) -> Candidate:
 
 
 def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
-    labelled, x = read_labelled(study, options, fewest_sources=2), columns_of(study)
+    labelled, x = read_labelled(study, options, fewest_sources=2), study.to_array()
     best = choose(candidates(x, labelled, WEIGHTS, options))
 
     def refit(without: Labelled, rows: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from causalrep.graph import Graph
-from causalrep.methods.shift.comparison import by_domain, columns_of, pooled_losses
+from causalrep.methods.shift.comparison import by_domain, pooled_losses
 from causalrep.methods.shift.labelled import read_labelled
 from causalrep.methods.shift.predictor import Predictor, fit_predictor, predictions_frame
 from causalrep.neural.networks import arrays_of
@@ -16,7 +16,7 @@ from causalrep.study import Study
 
 
 def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
-    labelled, x = read_labelled(study, options), columns_of(study)
+    labelled, x = read_labelled(study, options), study.to_array()
     panel, details = by_domain(labelled, {"pooled": pooled_losses(x, labelled, options)})
     return Estimate(
         graph=Graph((), tuple(study.names), ()),

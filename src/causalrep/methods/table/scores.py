@@ -65,7 +65,7 @@ def cannot_set(estimate: Estimate, latent: str) -> str | None:
 def measurements_after(estimate: Estimate, study: Study, change: dict[str, np.ndarray]) -> np.ndarray:
     """An answer moves along its scale as the variable behind it does, and so may fall between two levels."""
     model = _model_for(estimate, study)
-    values = np.vstack([chunk.values for chunk in study.chunks()])
+    values = study.to_array()
     for j, name in enumerate(study.names):
         move, known = change.get(name, 0) * model["adjusted_scale"][j], ~np.isnan(model["levels"][j])
         levels, scores = model["levels"][j, known], model["level_scores"][j, known]

@@ -96,7 +96,7 @@ class Translator(ABC):
 def rows_of(study: Study, rows: np.ndarray) -> np.ndarray:
     if study.pictures is not None:
         return study.pictures[rows]
-    return np.vstack([chunk.values for chunk in study.take(rows).chunks()])
+    return study.take(rows).to_array()
 
 
 def batches(study: Study) -> Iterator[np.ndarray]:

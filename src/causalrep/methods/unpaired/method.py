@@ -144,5 +144,5 @@ def cannot_set(estimate: Estimate, latent: str) -> str | None:
 
 def measurements_after(estimate: Estimate, study: Study, change: dict[str, np.ndarray]) -> np.ndarray:
     moves, own = np.column_stack([change[name] for name in estimate.graph.latents]), _among(estimate, study.names)
-    values = np.vstack([chunk.values for chunk in study.chunks()])
+    values = study.to_array()
     return values + moves @ estimate.model["loadings"][own].T * estimate.model["scale"][own]

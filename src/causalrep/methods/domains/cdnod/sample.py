@@ -75,7 +75,7 @@ class Sample:
 def prepare(study: Study, options: Options) -> Sample:
     if (options.env is None) == (options.time is None):
         raise InputError("The method cdnod takes exactly one of --env (labelled domains) and --time (a time index).")
-    values = np.vstack([chunk.values for chunk in study.chunks()])
+    values = study.to_array()
     fewest = len(study.columns) + SPARE_ROWS
     complete = ~np.isnan(values).any(1)
     gappy = study.names[np.isnan(values).sum(0).argmax()]

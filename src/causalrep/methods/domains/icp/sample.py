@@ -37,14 +37,10 @@ class Sample:
         return replace(self, names=names, x=self.x[:, kept], centre=self.centre[kept], spread=self.spread[kept])
 
 
-def values_of(study: Study) -> np.ndarray:
-    return np.vstack([chunk.values for chunk in study.chunks()])
-
-
 def complete_sample(study: Study, target: Target, envs: Environments) -> tuple[Sample, list[str]]:
     """The sample, and notes on what was left out."""
     _refuse_design(target, envs)
-    values, notes = values_of(study), []
+    values, notes = study.to_array(), []
     gaps = np.isnan(np.column_stack([values, target.values]))
     usable = (envs.groups >= 0) & ~gaps.any(1)
     usable &= np.bincount(envs.groups[usable], minlength=len(envs.names))[envs.groups] >= FEWEST_ROWS

@@ -16,7 +16,7 @@ from causalrep.methods.interventions.gscale.linear import check_order
 from causalrep.methods.interventions.gscale.sample import Sample, by_change, large_enough, read_sample
 from causalrep.methods.interventions.gscale.scores import Scores, estimate_scores, parent_shares, scored_rows
 from causalrep.methods.interventions.gscale.supplied import ScoredStudy
-from causalrep.methods.interventions.gscale.warps import Warps, fit_warps, values_of
+from causalrep.methods.interventions.gscale.warps import Warps, fit_warps
 from causalrep.neural import representation
 from causalrep.neural.autoencoder import encoded, fit_decoder
 from causalrep.neural.edges import ReadOut, edge_stability, read_edges
@@ -47,7 +47,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     _, _, complete, dimension = principal_rows(study, options)
     sample = large_enough(sample, complete)
     is_square = dimension == len(study.columns)
-    warps = fit_warps(values_of(study)[sample.rows], sample.groups) if is_square else Warps({})
+    warps = fit_warps(study.to_array()[sample.rows], sample.groups) if is_square else Warps({})
     warped = warps.applied(study)
     reduced = reduce_study(warped, options)
     sample = by_change(sample, reduced.coordinates[sample.rows])

@@ -32,7 +32,7 @@ class Warps:
         return cls({name: array for name, array in model.items() if name.startswith("warps.")})
 
     def applied(self, study: Study) -> Study:
-        return replace(study, values=self._mapped(values_of(study), 1)) if self.arrays else study
+        return replace(study, values=self._mapped(study.to_array(), 1)) if self.arrays else study
 
     def undone(self, values: np.ndarray) -> np.ndarray:
         return self._mapped(values, -1) if self.arrays else values
@@ -40,10 +40,6 @@ class Warps:
     def _mapped(self, values: np.ndarray, way: int) -> np.ndarray:
         curves = (make_interp_spline(*self.arrays[f"warps.{j}"][::way], k=1) for j in range(values.shape[1]))
         return np.column_stack([curve(column) for curve, column in zip(curves, values.T)])
-
-
-def values_of(study: Study) -> np.ndarray:
-    return np.vstack([chunk.values for chunk in study.chunks()])
 
 
 def fit_warps(values: np.ndarray, groups: np.ndarray) -> Warps:

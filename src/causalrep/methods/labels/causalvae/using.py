@@ -66,4 +66,4 @@ def measurements_after(estimate: Estimate, study: Study, change: dict[str, np.nd
     model = Model.of(estimate.model)
     z = read(model.encoder, x := model.axes.coordinates(study) / size_of(model.axes))
     after = z + np.column_stack([change[name] for name in estimate.graph.latents]) / model.units.scale
-    return np.vstack([chunk.values for chunk in study.chunks()]) + model.moved(x, z, after)
+    return study.to_array() + model.moved(x, z, after)

@@ -37,7 +37,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     reduced = reduce_study(study, options)
     if study.codec is not None:
         return _fit_pictures(study, reduced, options)
-    values = np.vstack([chunk.values for chunk in study.chunks()])[reduced.complete]
+    values = study.to_array()[reduced.complete]
     runs = train_sparse(reduced, ((values - reduced.axes.centre) / reduced.axes.scale).astype(np.float32), options)
     shown = present(_learnt(reduced, runs), study, options)
     slopes = _slopes(shown, runs, options.seed)

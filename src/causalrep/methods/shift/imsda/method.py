@@ -9,7 +9,6 @@ import pandas as pd
 
 from causalrep.errors import InputError
 from causalrep.methods.environments import env_column
-from causalrep.methods.shift.comparison import columns_of
 from causalrep.methods.shift.imsda import flow, linear
 from causalrep.methods.shift.imsda.placing import Head, cautions, expected_in_place
 from causalrep.methods.shift.imsda.views import View, views_of
@@ -40,7 +39,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     if (options.latents or 0) > (most := min(len(study.columns), MOST_LINEAR_LATENTS)):
         raise InputError(f"--latents {options.latents} is too many: with these columns the limit is {most}.")
     labelled = read_labelled(study, options) if options.target else None
-    domains, x = labelled.domains if labelled else read_domains(study, options), columns_of(study)
+    domains, x = labelled.domains if labelled else read_domains(study, options), study.to_array()
     views = views_of(x, options.latents if (options.latents or 0) > MOST_LATENTS else None, options.seed)
     if reduced := _few_latents(study, x, views[0], options):
         estimate = flow.fit(study, reduced, domains, labelled, options)
