@@ -68,6 +68,19 @@ def test_a_transformer_gives_a_map_of_its_patches_and_lacking_weights_are_refuse
         Backbone(find_model(str(tmp_path)))
 
 
+def test_a_masked_autoencoder_sees_every_patch_in_its_place(tmp_path):
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1}
+    model = transformers.ViTMAEModel(transformers.ViTMAEConfig(image_size=32, patch_size=8, **sizes)).eval()
+    model.save_pretrained(tmp_path)
+    settings = {"image_processor_type": "ViTImageProcessor", "size": {"height": 32, "width": 32}}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(settings))
+    network = Backbone(find_model(str(tmp_path))).network
+    pixels = network.prepared(Image.fromarray(np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8)))
+    model.config.mask_ratio = 0.0
+    in_order = model(torch.tensor(pixels[None]), noise=torch.arange(16.0)[None]).last_hidden_state[0, 1:]
+    assert torch.allclose(network.maps([pixels])[0].flatten(1).T, in_order, atol=1e-5)
+
+
 def test_a_result_remembers_its_backbone(spots, few_steps, tmp_path, monkeypatch):
     resnet(tmp_path / "net")
     monkeypatch.chdir(tmp_path)

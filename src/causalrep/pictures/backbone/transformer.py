@@ -33,6 +33,8 @@ class TransformersModel:
             raise InputError(f"The backbone {files.name} lacks weights, such as {min(missing)}. Fetch it again.")
         if model.main_input_name != "pixel_values" or model.config.is_encoder_decoder:
             raise InputError(f"The backbone {files.name} is no plain encoder of pictures. Give one, such as {EXAMPLE}.")
+        if model.config.model_type == "vit_mae":
+            model.embeddings.random_masking = _unmasked
         self.model, self.device = model.float().eval().to(device), device
 
     def prepared(self, image: Image.Image) -> np.ndarray:
@@ -47,6 +49,11 @@ class TransformersModel:
             return state
         side = math.isqrt(state.shape[1])
         return state[:, -(side**2) :].transpose(1, 2).unflatten(2, (side, side))
+
+
+def _unmasked(patches: Tensor, noise: Tensor | None = None) -> tuple[Tensor, None, None]:
+    """A masked autoencoder hides patches even in evaluation, and at a mask ratio of 0 it still shuffles them."""
+    return patches, None, None
 
 
 @contextmanager
