@@ -1,5 +1,9 @@
 import json
+import os
+import sys
+from types import SimpleNamespace
 
+import click
 import numpy as np
 import pandas as pd
 from click.testing import CliRunner
@@ -33,6 +37,16 @@ def test_bad_input_exits_with_two_and_a_message(tmp_path):
     assert done.exit_code == 2
     assert "'A*' matches no column" in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_pattern_means_columns_and_not_files_on_windows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sample(COLLIDER, 300).to_csv("answers.csv", index=False)
+    monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    command = "causalrep discover answers.csv --columns a* --resamples 0 --out out"
+    monkeypatch.setattr(sys, "argv", command.split())
+    main(standalone_mode=False)
+    assert json.loads((tmp_path / "out/result.json").read_text())["options"]["columns"] == ["a*"]
 
 
 def test_methods_and_examples_are_listed():

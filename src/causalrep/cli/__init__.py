@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 from causalrep.cli.benchmark import benchmark
@@ -15,7 +17,15 @@ from causalrep.cli.simulate import simulate
 from causalrep.cli.translate import translate
 
 
+class Commands(click.Group):
+    """On Windows Click would turn a pattern for columns or labels, as 'a*', into the names of files."""
+
+    def main(self, *arguments: Any, **settings: Any) -> Any:
+        return super().main(*arguments, **{"windows_expand_args": False} | settings)
+
+
 @click.group(
+    cls=Commands,
     commands=[discover, apply, whatif, translate, combine, plan, rename, export, example, methods, simulate, benchmark],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
