@@ -100,13 +100,14 @@ def _method_and_study(data: Any, tables: dict[str, Any], settings: Options) -> t
     pictures = source.pictures is not None if isinstance(source, Study) else has_pictures(source, settings)
     if settings.backbone and not pictures:
         raise InputError("--backbone is for pictures, and these data are columns of measurements. Leave it out.")
-    method = choose_method(settings, several, pictures)
+    # Whether a target's default method has latents is known only once the domains' labels are read.
+    may_adapt = bool(settings.target) and settings.method is None and not settings.nonlinear
+    method = choose_method(replace(settings, latents=None) if may_adapt else settings, several, pictures)
     first_pass = partial(_pairs_for, method) if method.starts_from_pairs else None
     study = source if isinstance(source, Study) else study_of(source, settings, first_pass)
-    finds_causes = settings.method is None and method.name in ("icp", "icarl") and not settings.nonlinear
-    if finds_causes and has_unlabelled_domain(study, settings):
-        method = choose_method(replace(settings, method="imsda"))
-    return method, study
+    if may_adapt and method.name in ("icp", "icarl") and has_unlabelled_domain(study, settings):
+        settings = replace(settings, method="imsda")
+    return choose_method(settings, several, pictures), study
 
 
 def _pairs_for(method: Declaration, study: Study) -> PairSums:

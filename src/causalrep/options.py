@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
@@ -88,6 +89,10 @@ def _read(name: str, value: Any, default: object) -> Any:
     if name == "interventions":
         if str(value).lower() not in ("soft", "hard"):
             raise InputError(f"--interventions is soft or hard, not {value!r}.")
+        return str(value).lower()
+    if name == "device":
+        if not re.fullmatch(r"cpu|cuda(:\d+)?", str(value).lower()):
+            raise InputError(f"--device is cpu or cuda, not {value!r}.")
         return str(value).lower()
     if name in ("beta", "sparsity"):
         if not isinstance(value, Real) or not 0 <= float(value) < 1e6:

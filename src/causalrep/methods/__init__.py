@@ -30,8 +30,6 @@ DEFAULTS: list[tuple[set[str], str]] = [
     ({"labels"}, "causalvae"),
     ({"pair"}, "ilcm"),
     ({"control"}, "lcd"),
-    ({"target", "latents"}, "imsda"),
-    ({"target", "device"}, "imsda"),
     ({"target"}, "icp"),
     ({"time", "env"}, "leap"),
     ({"time"}, "tdrl"),
@@ -72,17 +70,24 @@ def choose_method(options: Options, several_files: bool = False, pictures: bool 
         )
     if method.several_files and not several_files:
         raise InputError(f"The method {name} needs two or more files, one for each domain: discover a.csv b.csv.")
-    for option in sorted(given - COMMON_OPTIONS - method.requires - method.optional):
+    for option in sorted(_unusable(method, given)):
         if several_files:
             raise InputError(
                 f"Several files are unpaired domains, and their method {name} cannot use {flag(option)}. Leave it out "
                 "or, if the files have the same columns, join them into one table."
             )
-        raise InputError(f"The method {name} cannot use {flag(option)}. Leave it out, or see `causalrep methods`.")
+        able = [other.name for other in METHODS.values() if other.requires <= given and not _unusable(other, given)]
+        remedy = f"give --method one that can: {', '.join(able)}" if able else "see `causalrep methods`"
+        raise InputError(f"The method {name} cannot use {flag(option)}. Leave it out, or {remedy}.")
     # A missing control is reported once the data are read, with the labels to choose from.
     for option in sorted(method.requires - given - {"control"}):
         raise InputError(f"The method {name} needs --{option}. See `causalrep discover --help`.")
     return method
+
+
+def _unusable(method: Declaration, given: Collection[str]) -> set[str]:
+    """Every method takes --device, which must not decide whether a command runs: those without a network ignore it."""
+    return set(given) - COMMON_OPTIONS - {"device"} - method.requires - method.optional
 
 
 def _default(given: Collection[str]) -> str:
