@@ -97,7 +97,16 @@ def test_a_run_that_memorises_its_examples_stops_early():
 def test_an_unknown_or_absent_device_is_an_error():
     for device in ["tpu", *([] if torch.cuda.is_available() else ["cuda"])]:
         with pytest.raises(InputError, match="--device"):
-            train(lambda _: Mean(), TARGETS, HELD_OUT, Schedule(), Options(device=device))
+            train(lambda _: Mean(), TARGETS, HELD_OUT, Schedule(), Options.of({"device": device}))
+
+
+def test_training_on_the_cpu_leaves_every_gpu_and_the_callers_generator_alone(monkeypatch):
+    touched, before = [], torch.get_rng_state()
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    for name in ("get_rng_state", "set_rng_state", "manual_seed", "manual_seed_all"):
+        monkeypatch.setattr(torch.cuda, name, lambda *_, name=name: touched.append(name))
+    train(lambda _: Mean(), TARGETS, HELD_OUT, Schedule(steps=20, starts=1, finishers=1), ONE_JOB)
+    assert not touched and torch.equal(torch.get_rng_state(), before)
 
 
 @pytest.mark.parametrize(("latents", "columns", "noise"), [(3, 3, 0), (2, 12, 0), (4, 30, 0), (4, 30, 0.2)])

@@ -21,7 +21,7 @@ def are_rich_pictures(study: Study, dimension: int) -> bool:
 
 def without_flow(reduced: Reduced, turn: np.ndarray, rivals: Sequence[np.ndarray] = (), loss: float = np.inf) -> Learnt:
     """The latents are the reduction's coordinates times `turn`."""
-    with torch.random.fork_rng():
+    with torch.random.fork_rng(devices=[]):
         flow = Flow(len(turn), blocks=0).requires_grad_(False)
     flow.linear.data = tensor(turn)
     return Learnt(reduced, flow, None, reduced.coordinates @ turn, list(rivals), loss, None, reduced.finished)

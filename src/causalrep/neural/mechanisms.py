@@ -57,7 +57,7 @@ class Mechanisms:
 
     def evaluate(self, causes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The means and spreads (rows, effects) at the causes (rows, causes)."""
-        with torch.random.fork_rng():
+        with torch.random.fork_rng(devices=[]):
             networks = Regressions(self.parents, self.arrays["mechanisms.bias"].shape[1])
         restore(networks, self.arrays, "mechanisms")
         centre, scale, slopes, levels, spreads = (

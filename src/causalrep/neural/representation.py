@@ -46,7 +46,7 @@ class Representation:
     def of(cls, arrays: dict[str, np.ndarray]) -> Representation:
         blocks, latents, units = arrays["flow.inward"].shape
         axes = Axes(*(arrays[f"axes.{name}"] for name in Axes._fields))
-        with torch.random.fork_rng():
+        with torch.random.fork_rng(devices=[]):
             width = len(axes.variances)
             reducer = Residual(width, latents, len(arrays["reducer.first.bias"]))
             restored = cls(

@@ -118,7 +118,7 @@ def train(
 
 def _round(before: Run, fitted: Examples, judged: Examples, schedule: Schedule, seed: int, device: str) -> Run:
     run = copy.deepcopy(before)  # an interrupted round leaves the run as it was
-    with seeded(seed, run.number, run.step + 1), _without_subnormals():
+    with seeded(seed, run.number, run.step + 1, device=device), _without_subnormals():
         objective = run.objective.to(device).train()
         parameters = [parameter for parameter in objective.parameters() if parameter.requires_grad]
         optimiser = torch.optim.Adam(parameters, schedule.rate, fused=True)
@@ -165,9 +165,7 @@ def _finite(loss: float, step: int) -> float:
 
 
 def _device(name: str | None) -> str:
-    device = (name or "cpu").lower()
-    if device.partition(":")[0] not in ("cpu", "cuda"):
-        raise InputError(f"--device is cpu or cuda, not {name!r}.")
+    device = name or "cpu"
     if device != "cpu" and not torch.cuda.is_available():
         raise InputError(
             "--device cuda needs a GPU and a build of torch for it, and finds none. Leave it out to use the CPU."
@@ -187,13 +185,20 @@ def _without_subnormals() -> Iterator[None]:
 
 
 @contextmanager
-def seeded(*seed: int) -> Iterator[None]:
-    """One thread and a seed of its own, so that a result is the same in any process. The caller's state is kept."""
-    threads = torch.get_num_threads()
+def seeded(*seed: int, device: str = "cpu") -> Iterator[None]:
+    """One thread and a seed of its own, so that a result is the same in any process. The caller's state is kept.
+
+    No GPU but `device` is touched: reading one's generator wakes it, and `torch.manual_seed` reseeds them all.
+    """
+    threads, state = torch.get_num_threads(), int(np.random.SeedSequence(seed).generate_state(1)[0])
+    gpus = [] if device == "cpu" else [torch.device(device)]
     torch.set_num_threads(1)
     try:
-        with torch.random.fork_rng():
-            torch.manual_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
+        with torch.random.fork_rng(devices=gpus):
+            torch.default_generator.manual_seed(state)
+            for gpu in gpus:
+                with torch.cuda.device(gpu):
+                    torch.cuda.manual_seed(state)
             yield
     finally:
         torch.set_num_threads(threads)

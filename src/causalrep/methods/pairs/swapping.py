@@ -69,7 +69,7 @@ def stillest_directions(x: np.ndarray) -> np.ndarray:
 
 
 def unreduced(axes: Axes, x: np.ndarray, complete: np.ndarray) -> Reduced:
-    with torch.random.fork_rng():
+    with torch.random.fork_rng(devices=[]):
         reducer = Residual(x.shape[1], x.shape[1], 1, np.eye(x.shape[1]))
     return Reduced(axes, x, complete, reducer, x, (), True)
 

@@ -99,7 +99,7 @@ def candidates(x: np.ndarray, labelled: Labelled, weights: tuple[float, ...], op
     def build(number: int) -> InvariantRisk:
         return InvariantRisk(Predictor.for_rows(x, y, classes), weights[number], len(labelled.domains.names))
 
-    with torch.random.fork_rng():
+    with torch.random.fork_rng(devices=[]):
         scaling = Predictor.for_rows(x, y, classes)
     examples = [scaling.standardised(x), scaling.coded(y), domain]
     count = len(weights)

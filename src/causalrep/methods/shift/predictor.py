@@ -53,7 +53,7 @@ class Predictor(nn.Module):
     def of(cls, arrays: dict[str, np.ndarray], prefix: str = "predictor") -> Predictor:
         """From what `arrays_of(predictor, prefix)` gave."""
         outputs, features = arrays[f"{prefix}.network.linear.weight"].shape
-        with torch.random.fork_rng():
+        with torch.random.fork_rng(devices=[]):
             predictor = cls(features, outputs)
         restore(predictor, arrays, prefix)
         return predictor
@@ -103,7 +103,7 @@ def fit_predictor(x: np.ndarray, target: Target, options: Options, rows: np.ndar
     """On those of the `rows` (a mask; by default all) of `x` (rows, features) that have a label."""
     used = ~np.isnan(target.values) & (True if rows is None else rows)
     x, y, classes = x[used], target.values[used], len(target.classes)
-    with torch.random.fork_rng():
+    with torch.random.fork_rng(devices=[]):
         scaling = Predictor.for_rows(x, y, classes)
 
     def build(number: int) -> Risk:

@@ -78,7 +78,7 @@ class _Paths:
     def __init__(self, estimate: Estimate, latents: np.ndarray) -> None:
         self.model, process = estimate.model, estimate.details["process"]
         self.regimes = max(len(process["regimes"]), 1)
-        with torch.random.fork_rng():
+        with torch.random.fork_rng(devices=[]):
             self.prior = Transitions(Form(*process["form"]), process["lags"], self.regimes, latents.shape[1])
         restore(self.prior, self.model, "transitions")
         self.measured = latents @ self.model["process.basis"] + self.model["process.centre"]

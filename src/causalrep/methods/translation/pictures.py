@@ -60,7 +60,7 @@ class PictureTranslator(Translator):
     @classmethod
     def of(cls, model: dict[str, np.ndarray]) -> PictureTranslator:
         domains, latents = model["network.offsets"].shape
-        with torch.random.fork_rng():
+        with torch.random.fork_rng(devices=[]):
             network = PictureModel(tuple(model["shape"].tolist()), np.ones(domains), latents)
         restore(network, model, "network")
         mixtures = [Mixture(*(model[f"mixture{k}.{part}"] for part in Mixture._fields)) for k in range(domains)]

@@ -48,7 +48,7 @@ class Codec:
 
     @classmethod
     def of(cls, arrays: dict[str, np.ndarray]) -> Codec:
-        with torch.random.fork_rng():
+        with torch.random.fork_rng(devices=[]):
             network = Network(*arrays["codec.usual"].shape)
         restore(network, arrays, "codec")
         return cls(network, arrays["codec.centre"], arrays["codec.axes"])

@@ -78,7 +78,7 @@ def restored(arrays: Model, number: int) -> Autoencoder:
     prefix = f"restart{number}"
     perturbations, latents = arrays[f"{prefix}.interventions.direction"].shape
     noise, members = (torch.tensor(arrays[f"{prefix}.{name}"]) for name in ("least_noise", "members"))
-    with torch.random.fork_rng([]):
+    with torch.random.fork_rng(devices=[]):
         network = Autoencoder(latents, noise, members, perturbations, rows=1)
     restore(network, arrays, prefix)
     return network

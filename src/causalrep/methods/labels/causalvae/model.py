@@ -87,7 +87,7 @@ class Model:
         axes = Axes(*(arrays[f"axes.{name}"] for name in Axes._fields))
         units = Units(*(arrays[f"units.{name}"] for name in Units._fields))
         features, concepts = len(axes.variances), len(units.centre)
-        with torch.random.fork_rng():
+        with torch.random.fork_rng(devices=[]):
             encoder = Encoder(features, np.zeros((concepts, concepts)), units.is_binary)
             decoder = Decoder(features, concepts, len(arrays["decoder.log_spread"]))
         restore(encoder, arrays, "encoder")

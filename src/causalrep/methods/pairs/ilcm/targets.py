@@ -71,7 +71,7 @@ class Targeting(NamedTuple):
 
     @classmethod
     def of(cls, model: dict[str, np.ndarray]) -> Targeting:
-        with torch.random.fork_rng():
+        with torch.random.fork_rng(devices=[]):
             prior = Explicit(len(model["targets.scale"]))
         restore(prior, arrays_of(prior.shear, "prior.shear") | model, "prior")  # models of version 1 have no shear
         return cls(prior, *(model[f"targets.{name}"] for name in cls._fields[1:]))
