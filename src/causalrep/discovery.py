@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from causalrep.errors import InputError
 from causalrep.methods import choose_method
 from causalrep.methods.declaration import Declaration
+from causalrep.methods.environments import env_column
 from causalrep.methods.shift.labelled import has_unlabelled_domain
 from causalrep.options import Options
 from causalrep.parallel import cluster_in_force, spreading_over
@@ -78,7 +79,7 @@ def _discover(data: Any, settings: Options) -> Result:
         method=method.name,
         model_version=method.model_version,
         options=settings,
-        data=Reading.of(study),
+        data=Reading.of(study, env_column(study, settings) if settings.env else None),
         provenance=provenance(list(tables.values()) or [data], settings),
         cells=source_of(data),
         latents=scores.latents,

@@ -36,7 +36,7 @@ class Options:
     aux: str | None = None
     pair: str | None = None
     labels: tuple[str, ...] = ()
-    control: str | None = None
+    control: str | tuple[str, ...] | None = None
     interventions: str | None = None
     counts: bool = False
     n: int | None = None
@@ -90,6 +90,9 @@ def _read(name: str, value: Any, default: object) -> Any:
         if str(value).lower() not in ("soft", "hard"):
             raise InputError(f"--interventions is soft or hard, not {value!r}.")
         return str(value).lower()
+    if name == "control":
+        entries = _texts(value)
+        return entries[0] if len(entries) == 1 else entries or None
     if name == "device":
         if not re.fullmatch(r"cpu|cuda(:\d+)?", str(value).lower()):
             raise InputError(f"--device is cpu or cuda, not {value!r}.")

@@ -17,8 +17,10 @@ from causalrep.options import Options
 from causalrep.pictures.stage import with_codes_like
 from causalrep.result import Estimate, Result, Scores
 from causalrep.study import Study, read_like
+from causalrep.study.new_rows import present
 from causalrep.study.picture_study import read_pictures_like
 from causalrep.study.several import read_domain_like
+from causalrep.study.spelling import one_spelling
 
 Fitted = Result | str | os.PathLike[str]
 
@@ -45,6 +47,14 @@ def opened(result: Fitted) -> tuple[Result, Implementation]:
 
 
 def read_new_rows(fitted: Result, data: Any, options: dict[str, Any]) -> Study:
+    study = _read_as_fitted(fitted, data, options)
+    if not fitted.data.environments or not (found := present([fitted.options.env or ""], list(study.design.columns))):
+        return study
+    labels, notes = one_spelling(study.design[found[0]], dict.fromkeys(fitted.data.environments))
+    return replace(study, design=study.design.assign(**{found[0]: labels}), notes=(*study.notes, *notes))
+
+
+def _read_as_fitted(fitted: Result, data: Any, options: dict[str, Any]) -> Study:
     domain = options.get("domain")
     given = Options.of({name: value for name, value in options.items() if name != "domain"}).given()
     for name in sorted(given.keys() - {"id", "missing", "array", *({"backbone"} & fitted.details.keys())}):

@@ -15,6 +15,7 @@ from causalrep.result import Result
 from causalrep.reuse import Fitted, opened, read_new_rows
 from causalrep.study import Study, env_label
 from causalrep.study.pictures import Pictures, on_disk
+from causalrep.study.spelling import find_label
 
 MOST_DRAWN_BYTES = 2e9
 LARGEST_IN_MEMORY = 100e6  # bytes of pictures; more are kept in a temporary file
@@ -109,11 +110,10 @@ def _gathered(fitted: Result, parts: Iterable[np.ndarray], count: int) -> tuple[
 
 
 def _domain(fitted: Result, given: object, option: str) -> int:
-    names, label = fitted.details["domains"], env_label(given) or ""
-    found = [name for name in names if name == label] or [name for name in names if name.casefold() == label.casefold()]
-    if len(found) != 1:
+    names = fitted.details["domains"]
+    if (found := find_label(env_label(given) or "", names)) is None:
         raise InputError(f"The fit has no domain {str(given)!r}. Give {option} one of: {listing(names, 30)}.")
-    return names.index(found[0])
+    return names.index(found)
 
 
 def _free(name: str, taken: Iterable[object]) -> str:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--out", type=PATH, metavar="DIR", required=True, help="The folder for the result files.")
 @click.option("--method", metavar="NAME", help="See `causalrep methods`. Default: chosen from the design.")
 @click.option("--env", metavar="COL", help="The column that names each row's environment.")
-@click.option("--control", metavar="VALUE", help="The environment without an intervention.")
+@click.option("--control", metavar="LABELS", multiple=True, help="The rows without an intervention: labels, or 'NT_*'.")
 @click.option("--target", metavar="COL", help="The column whose causes are wanted, or that is to be predicted.")
 @click.option("--time", metavar="COL", help="The column with each row's time: numbers or dates.")
 @click.option("--series", metavar="COL", help="With --time: the column that names each row's series.")

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError, listing
+from causalrep.methods.controls import Control, find_control
 from causalrep.options import Options
-from causalrep.study import Study, env_label
+from causalrep.study import Study
 from causalrep.study.selection import match
 
 # A mean and a variance take two rows, and a third to test them.
@@ -21,6 +22,7 @@ class Environments(NamedTuple):
     groups: np.ndarray  # (rows,) each row's place in `names`; -1 where it is set aside
     set_aside: list[str]
     notes: list[str]
+    control: Control | None = None
 
 
 def env_column(study: Study, options: Options) -> str:
@@ -30,17 +32,15 @@ def env_column(study: Study, options: Options) -> str:
 def environments(study: Study, options: Options, with_control: bool = True) -> Environments:
     column = env_column(study, options)
     labels, notes = study.design[column], []
-    if with_control and (given := (options.control or "").strip()) and env_label(given) is None:
-        notes.append(f"The control is the rows without a label in {column} ({labels.isna().sum():,}).")
-        labels = labels.fillna(given)
     if labels.isna().all():
         raise InputError(f"The column {column!r} is empty. Give --env a column whose labels group the rows.")
+    if control := find_control(options.control, labels) if with_control else None:
+        labels, notes = _pooled(labels, control)
     sizes = labels.value_counts().sort_index()
     set_aside = sizes.index[sizes < FEWEST_ROWS].tolist()
     names = sizes.index[sizes >= FEWEST_ROWS].tolist()
-    if with_control:
-        control = _control(options.control, column, sizes, bool(labels.isna().any()))
-        names = [control, *(name for name in names if name != control)]
+    if control:
+        names = [control.name, *(name for name in names if name != control.name)]
     if len(names) < 2:
         raise InputError(
             f"The column {column!r} has fewer than two environments of {FEWEST_ROWS} rows or more (its labels: "
@@ -48,27 +48,23 @@ def environments(study: Study, options: Options, with_control: bool = True) -> E
         )
     if set_aside:
         notes.append(f"Set aside, with fewer than {FEWEST_ROWS} rows: {listing(set_aside, 12)}.")
-    if twins := sizes.index[sizes.index.str.casefold().duplicated(keep=False)].tolist():
-        twins.sort(key=str.casefold)
-        notes.append(
-            f"Labels that differ only in case were kept apart: {listing(twins, 12)}. Respell any that are one."
-        )
     if unlabelled := int(labels.isna().sum()):
         notes.append(f"Rows without a label in {column} ({unlabelled:,}) were scored, but took no part in the fit.")
-    return Environments(names, pd.Index(names).get_indexer(labels), set_aside, notes)
+    return Environments(names, pd.Index(names).get_indexer(labels), set_aside, notes, control)
 
 
-def _control(given: str | None, column: str, sizes: pd.Series, has_unlabelled: bool) -> str:
-    label = env_label(given) or (given or "").strip()
-    found = [name for name in sizes.index if name == label]
-    found = found or [name for name in sizes.index if name.casefold() == label.casefold()]
-    if len(found) != 1:
-        present = listing(sizes.sort_values(ascending=False, kind="stable").index, 60)
-        problem = (
-            "Say which environment is the control" if given is None else f"The column {column!r} has no label {given!r}"
+def _pooled(labels: pd.Series, control: Control) -> tuple[pd.Series, list[str]]:
+    """The labels with the control's name in all of its rows, and notes."""
+    is_named, is_bare = labels.isin(control.labels), labels.isna() & control.is_unlabelled
+    is_control, members = is_named | is_bare, sorted(labels[is_named].unique())
+    if is_control.sum() < FEWEST_ROWS:
+        raise InputError(
+            f"The control {control.name!r} has fewer than {FEWEST_ROWS} rows. Give --control a larger group."
         )
-        unlabelled = " If it is the rows without a label, give --control NA." * has_unlabelled
-        raise InputError(f"{problem}. Give --control one of: {present}.{unlabelled}")
-    if sizes[found[0]] < FEWEST_ROWS:
-        raise InputError(f"The control {found[0]!r} has fewer than {FEWEST_ROWS} rows. Give --control a larger group.")
-    return found[0]
+    if len(members) > 1 and labels[~is_control].isna().all():
+        raise InputError(f"--control {control.name!r} means every label in {labels.name!r}. Name only the controls.")
+    notes = [f"The control is the rows without a label in {labels.name} ({is_bare.sum():,})."] * control.is_unlabelled
+    if len(members) + control.is_unlabelled > 1:
+        parts = [*members, *["the rows without a label"] * control.is_unlabelled]
+        notes = [f"The control {control.name} pools {listing(parts, 12)} ({is_control.sum():,} rows)."]
+    return labels.astype(object).mask(is_control, control.name), notes

@@ -60,11 +60,13 @@ class Reading:
     left_out: dict[str, str]
     notes: tuple[str, ...]
     pictures: Format | None = None  # then the columns are their codes
+    environments: tuple[str, ...] = ()  # the labels of --env, whose spelling new rows take
 
     @classmethod
-    def of(cls, study: Study) -> Reading:
+    def of(cls, study: Study, env: str | None = None) -> Reading:
+        labels = tuple(sorted(study.design[env].dropna().unique())) if env else ()
         format = None if study.pictures is None else study.pictures.format
-        return cls(study.rows, study.columns, study.covariates, study.left_out, study.notes, format)
+        return cls(study.rows, study.columns, study.covariates, study.left_out, study.notes, format, labels)
 
 
 class Scores(NamedTuple):

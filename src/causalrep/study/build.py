@@ -16,6 +16,7 @@ from causalrep.study.measurements import Measurements, read_measurements
 from causalrep.study.picture_study import has_pictures, picture_study
 from causalrep.study.selection import chosen_columns, declared_types, design_columns, split_entries
 from causalrep.study.sources import read_table
+from causalrep.study.spelling import with_one_spelling
 from causalrep.study.streamed import streamed_study
 from causalrep.study.study import FirstPass, Study
 from causalrep.study.table import Table
@@ -87,15 +88,17 @@ def _from_rows(table: Table, options: Options, first_pass: FirstPass | None) -> 
 def _with_design(read: Measurements, table: Table, in_design: Sequence[str], options: Options) -> Study:
     roles, design = design_columns(options, table.names), table.framing(in_design)
     covariates, covariate_values, notes = read_covariates(design, roles["--covariates"])
+    labels = read_design(design, next(iter(roles["--env"]), None))
+    labels, respelt = with_one_spelling(labels, [*roles["--env"], *roles["--target"]])
     return Study(
         read.columns,
         table.rows,
         read.values,
         covariates=covariates,
         covariate_values=covariate_values,
-        design=read_design(design, next(iter(roles["--env"]), None)),
+        design=labels,
         left_out=read.left_out,
-        notes=(*table.notes, *read.notes, *notes),
+        notes=(*table.notes, *read.notes, *notes, *respelt),
     )
 
 

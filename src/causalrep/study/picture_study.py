@@ -17,6 +17,7 @@ from causalrep.study.picture_files import pictures_in_files
 from causalrep.study.picture_paths import existing_paths, path_column, path_columns
 from causalrep.study.pictures import Format, Pictures
 from causalrep.study.selection import chosen_columns, design_columns
+from causalrep.study.spelling import with_one_spelling
 from causalrep.study.study import Study
 from causalrep.study.table import Table
 
@@ -39,6 +40,7 @@ def picture_study(table: Table, options: Options) -> Study:
             "Give known concepts to --labels, and a side variable to --aux."
         )
     design = read_design(table.framing(in_design), next(iter(roles["--env"]), None))
+    design, respelt = with_one_spelling(design, [*roles["--env"], *roles["--target"]])
     pictures, notes = _read(table, column, None)
     if unused and column:
         notes.append(f"To fit the other columns instead of the pictures, add --id {column}.")
@@ -48,7 +50,7 @@ def picture_study(table: Table, options: Options) -> Study:
         np.empty((table.rows, 0)),
         design=design,
         left_out=dict.fromkeys(unused, UNUSED),
-        notes=(*table.notes, *notes),
+        notes=(*table.notes, *notes, *respelt),
         pictures=replace(pictures, format=replace(pictures.format, source=column or table.images_name)),
     )
 

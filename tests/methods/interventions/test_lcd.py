@@ -250,12 +250,6 @@ def test_the_rows_without_a_label_can_be_the_control():
         lcd(table, control="NA")
 
 
-def test_labels_that_differ_only_in_case_are_pointed_out():
-    table = chain(0, 300)
-    result = lcd(table.assign(env=table.env.mask(table.index < 100, "Control")))
-    assert any("only in case" in note and "Control" in note for note in result.notes)
-
-
 def test_arrows_lost_to_heavy_tails_are_flagged_and_clear_ones_rule_out_full():
     results = [lcd(chain(seed, 3000, heavy_tails=True), interventions="hard") for seed in SEEDS]
     verdicts = {(r.check("absent_edges").status, r.identifiability.level) for r in results if len(r.graph.edges) < 2}

@@ -15,6 +15,7 @@ from causalrep.result import Check, Estimate, Identifiability
 from causalrep.study import Study
 from causalrep.study.design import env_label
 from causalrep.study.new_rows import present
+from causalrep.study.spelling import one_spelling
 
 # The largest canonical correlation of unrelated rows is about 2·sqrt(coordinates / pairs). Ask for a multiple.
 BEYOND_CHANCE = 2.0
@@ -35,7 +36,11 @@ def find_pairs(study: Study, options: Options) -> Pairs:
         raise InputError(f"--pair takes one column, but {options.pair!r} means {listing(columns)}. Name one.")
     if not columns:
         return Pairs(np.empty((0, 2), int), stray=study.rows)
-    which, ids = pd.factorize(study.design[columns[0]].map(env_label, na_action="ignore"))
+    labels, respelt = one_spelling(
+        study.design[columns[0]].map(env_label, na_action="ignore"),
+        are_several=lambda keys: keys.map(keys.value_counts()) > 2,
+    )
+    which, ids = pd.factorize(labels)
     named = np.flatnonzero(which >= 0)
     sizes = np.bincount(which[named], minlength=len(ids))
     paired = named[sizes[which[named]] == 2]
@@ -44,7 +49,7 @@ def find_pairs(study: Study, options: Options) -> Pairs:
     if len(named) < study.rows:
         notes.append(f"Rows without an id ({study.rows - len(named):,}): {listing(np.flatnonzero(which < 0) + 1)}.")
     rows = paired[np.argsort(which[paired], kind="stable")].reshape(-1, 2)
-    return Pairs(rows, tuple(notes), study.rows - rows.size)
+    return Pairs(rows, (*respelt, *notes), study.rows - rows.size)
 
 
 def read_pairs(study: Study, options: Options) -> Pairs:

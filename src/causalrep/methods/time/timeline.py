@@ -9,6 +9,7 @@ import pandas as pd
 
 from causalrep.errors import InputError
 from causalrep.study import env_label
+from causalrep.study.spelling import one_spelling
 from causalrep.study.times import read_times
 
 # One missing row doubles a step, while months, or days across a change of clocks, differ by a tenth at most.
@@ -53,6 +54,7 @@ def read_timeline(time: pd.Series, series: pd.Series | None = None, fitted: Pace
     [1, -1, 0, -1, 3]
     """
     times, labels = read_times(time), labels_of(series) if series is not None else pd.Series("", time.index)
+    labels, respelt = one_spelling(labels, are_several=lambda keys: _share_a_time(keys, times))
     numbers = np.where(np.isnan(times), -1, pd.factorize(labels, sort=True)[0])
     order = np.lexsort((times, numbers))
     order = order[numbers[order] >= 0]
@@ -74,12 +76,16 @@ def read_timeline(time: pd.Series, series: pd.Series | None = None, fitted: Pace
         notes.append("The series differ in their usual step, yet a lag is one step in each. Resample them to one rate.")
     if unplaced := len(times) - len(order):
         notes.append(f"Rows without a time or a series ({unplaced:,}) were scored, but took no part in the fit.")
-    return Timeline(order, numbers, previous, pace, notes)
+    return Timeline(order, numbers, previous, pace, [*respelt, *notes])
 
 
 def labels_of(cells: pd.Series) -> pd.Series:
     which, distinct = pd.factorize(cells)
-    return pd.Series(np.array([*map(env_label, distinct), None], dtype=object)[which])
+    return pd.Series(np.array([*map(env_label, distinct), None], dtype=object)[which], name=cells.name)
+
+
+def _share_a_time(keys: pd.Series, times: np.ndarray) -> pd.Series:
+    return keys.isin(keys[pd.MultiIndex.from_arrays([keys, times]).duplicated() & ~np.isnan(times)])
 
 
 def _refuse_repeat(time: pd.Series, labels: pd.Series | None, first: int, second: int) -> None:

@@ -47,7 +47,8 @@ def read_design(given: Environments, measured: np.ndarray | bool = True) -> Desi
             f"The method dvae needs {FEWEST_ROWS_IN_ALL} rows, with {FEWEST_ROWS} in the control and in a "
             f"perturbation. The data have {sizes.sum():,}, with {sizes[0]:,} in the control. Collect more, or use lcd."
         )
-    parts = {label: _parts(label, control) for label in given.names if label not in small}
+    controls = {control, *(given.control.labels if given.control else ())}
+    parts = {label: _parts(label, controls) for label in given.names if label not in small}
     alone = {own[0] for own in parts.values() if len(own) == 1}
     whole = [label for label, own in parts.items() if not alone.issuperset(own)]
     parts |= {label: ("+".join(parts[label]),) for label in whole}
@@ -72,13 +73,13 @@ def read_design(given: Environments, measured: np.ndarray | bool = True) -> Desi
     return design._replace(conditions=conditions, labels=labels, notes=notes)
 
 
-def _parts(label: str, control: str) -> tuple[str, ...]:
+def _parts(label: str, controls: set[str]) -> tuple[str, ...]:
     """
-    >>> _parts("B + A", "none"), _parts("none+A", "none"), _parts("CD4+", "none")
+    >>> _parts("B + A", {"none"}), _parts("none+A", {"none"}), _parts("CD4+", {"none"})
     (('A', 'B'), ('A',), ('CD4+',))
     """
     parts = {part.strip() for part in label.split("+")}
-    return tuple(sorted(({label} if "" in parts or label == control else parts) - {control}))
+    return tuple(sorted(({label} if "" in parts or label in controls else parts) - controls))
 
 
 def asked_for(request: str | Sequence[str], known: Collection[str], control: str) -> list[str]:
