@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from causalrep.errors import InputError
 from causalrep.methods.time.timeline import Pace, labels_of, read_timeline
 from causalrep.methods.time.transitions import Form, Transitions
 from causalrep.neural.autoencoder import encoded
@@ -15,6 +16,8 @@ from causalrep.neural.representation import Representation
 from causalrep.result import Estimate
 from causalrep.study import Study
 from causalrep.study.new_rows import present
+from causalrep.study.selection import split_entries
+from causalrep.study.times import time_cells
 
 PATHS, ROWS_AT_ONCE = 32, 256
 
@@ -39,7 +42,7 @@ def predict(estimate: Estimate, study: Study) -> pd.DataFrame:
     """A row with no earlier one gets no forecast. Paths run on through rows without any value, as past the end."""
     process = estimate.details["process"]
     design = {option: _column(study, name) for option, name in process["columns"].items()}
-    if (time := design["time"]) is None:
+    if (time := _time(study, process["columns"]["time"])) is None:
         return pd.DataFrame(np.nan, range(study.rows), study.names)
     history = read_timeline(time, design.get("series"), Pace(*process["pace"])).history(process["lags"])[:, :-1]
     for lag in reversed(range(process["lags"] - 1)):  # a short history repeats its oldest row
@@ -66,6 +69,15 @@ def _forecasts(estimate: Estimate, study: Study, history: np.ndarray, regimes: n
             forecasts[rows] = decoded.reshape(len(rows), PATHS, -1).mean(1) + carried
             missed[rows] = np.where(paths.is_empty[rows, None], carried, missed[rows])
     return maps.axes.centre + forecasts @ maps.axes.axes.T * maps.axes.scale
+
+
+def _time(study: Study, fitted: str) -> pd.Series | None:
+    """Where the fit joined a date and a clock, both are needed."""
+    names = list(study.design.columns)
+    found = present([fitted], names)
+    if found and len(found) < len(split_entries([fitted], found)):
+        raise InputError(f"The fit took its times from {fitted!r}, and the new rows have only {found[0]!r}. Give both.")
+    return time_cells(study.design, ",".join(found)) if found else None
 
 
 def _column(study: Study, name: str) -> pd.Series | None:

@@ -8,6 +8,7 @@ from causalrep.methods.time.lagged import Lagged
 from causalrep.methods.time.sample import Sample
 from causalrep.neural.presenting import Presented
 from causalrep.result.panels import Heatmap, Lines, Panel
+from causalrep.study.times import time_cells
 
 MOST_STEPS = 600
 
@@ -18,7 +19,7 @@ def panels_of(shown: Presented, lagged: Lagged, sample: Sample) -> tuple[list[Pa
     longest = np.bincount(timeline.series[timeline.order]).argmax()
     rows = timeline.order[timeline.series[timeline.order] == longest][:MOST_STEPS]
     gaps = np.flatnonzero(timeline.previous[rows[1:]] < 0) + 1
-    times = design[sample.columns["time"]].iloc[rows].astype(str).to_numpy(object)
+    times = time_cells(design, sample.columns["time"]).iloc[rows].astype(str).to_numpy(object)
     series = f"series {design[sample.columns['series']].iloc[rows[0]]}" if "series" in sample.columns else "the series"
     panels: list[Panel] = [
         Lines(

@@ -12,6 +12,7 @@ from causalrep.methods.time.timeline import Timeline, held_out_blocks, read_time
 from causalrep.options import Options
 from causalrep.study import Study
 from causalrep.study.selection import match
+from causalrep.study.times import time_cells
 
 DEFAULT_LAGS, MOST_LAGS, MOST_REGIMES = 2, 20, 100
 # A tenth is held out, and a regime's spread is known to about 13% from 30 transitions.
@@ -37,10 +38,11 @@ class Sample(NamedTuple):
 
 
 def read_sample(study: Study, options: Options) -> Sample:
-    lags, columns = options.max_lag or DEFAULT_LAGS, _design_columns(study, options)
+    lags, time = options.max_lag or DEFAULT_LAGS, time_cells(study.design, options.time)
+    columns = {"time": str(time.name)} | _design_columns(study, options)
     if lags > MOST_LAGS:
         raise InputError(f"--max-lag {lags} is past the limit of {MOST_LAGS}. For slower effects, thin out the rows.")
-    timeline = read_timeline(study.design[columns["time"]], study.design.get(columns.get("series")))
+    timeline = read_timeline(time, study.design.get(columns.get("series")))
     windows = timeline.windows(lags, np.concatenate([~np.isnan(chunk.values).any(1) for chunk in study.chunks()]))
     if len(windows) < FEWEST_WINDOWS:
         raise InputError(
@@ -56,11 +58,10 @@ def read_sample(study: Study, options: Options) -> Sample:
 
 def _design_columns(study: Study, options: Options) -> dict[str, str]:
     columns = {}
-    for option, given in (("time", options.time), ("series", options.series)):
-        if given:
-            columns[option], *others = found = match([given], list(study.design.columns), f"--{option}")
-            if others:
-                raise InputError(f"--{option} takes one column, but {given!r} means {listing(found)}. Name one.")
+    if options.series:
+        columns["series"], *others = found = match([options.series], list(study.design.columns), "--series")
+        if others:
+            raise InputError(f"--series takes one column, but {options.series!r} means {listing(found)}. Name one.")
     return columns | ({"env": env_column(study, options)} if options.env else {})
 
 

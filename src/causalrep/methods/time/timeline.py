@@ -53,7 +53,8 @@ def read_timeline(time: pd.Series, series: pd.Series | None = None, fitted: Pace
     >>> read_timeline(pd.Series([2, 1, 3, 7, 8], name="t")).previous.tolist()
     [1, -1, 0, -1, 3]
     """
-    times, labels = read_times(time), labels_of(series) if series is not None else pd.Series("", time.index)
+    labels = labels_of(series) if series is not None else pd.Series("", time.index)
+    times = read_times(time, pd.factorize(labels)[0])
     labels, respelt = one_spelling(labels, are_several=lambda keys: _share_a_time(keys, times))
     numbers = np.where(np.isnan(times), -1, pd.factorize(labels, sort=True)[0])
     order = np.lexsort((times, numbers))

@@ -14,7 +14,7 @@ from causalrep.errors import InputError, listing
 from causalrep.methods.environments import environments
 from causalrep.options import Options
 from causalrep.study import Study
-from causalrep.study.times import read_times, time_column
+from causalrep.study.times import read_times, time_cells
 
 # A domain's regressions keep this many degrees of freedom.
 SPARE_ROWS = 10
@@ -109,7 +109,7 @@ def _by_label(
 def _by_time(
     study: Study, options: Options, values: np.ndarray, complete: np.ndarray, fewest: int, notes: tuple[str, ...]
 ) -> Sample:
-    cells = study.design[time_column(study, options)]
+    cells = time_cells(study.design, options.time)
     times = read_times(cells)
     if undated := int(np.isnan(times).sum()):
         notes += (f"Rows without a time ({undated:,}) took no part in the fit.",)
