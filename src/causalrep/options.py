@@ -28,6 +28,7 @@ class Options:
     covariates: tuple[str, ...] = ()
     id: str | None = None
     array: str | None = None
+    encoding: str | None = None
     env: str | None = None
     target: str | None = None
     time: str | None = None
@@ -101,6 +102,8 @@ def _read(name: str, value: Any, default: object) -> Any:
         if not isinstance(value, Real) or not 0 <= float(value) < 1e6:
             raise InputError(f"--{name} must be a number, 0 or more, not {value!r}.")
         return float(value)
+    if name == "encoding":
+        return _encoding(str(value))
     if name == "knowledge":
         return Knowledge.of(value)
     if not isinstance(default, tuple):
@@ -108,6 +111,17 @@ def _read(name: str, value: Any, default: object) -> Any:
     if isinstance(value, Mapping):
         return tuple(f"{key}={'<'.join(_texts(entry))}" for key, entry in value.items())
     return _texts(value)
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError) as error:
+        raise InputError(
+            f"--encoding {name!r} is not known. Give one of Python's names, such as utf-8, cp1250 (Central European), "
+            "cp1251 (Cyrillic), cp932 (Japanese), gb18030 (Chinese) or mac-roman."
+        ) from error
+    return name
 
 
 def _texts(value: Any) -> tuple[str, ...]:

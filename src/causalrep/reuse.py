@@ -28,9 +28,9 @@ Fitted = Result | str | os.PathLike[str]
 def apply(result: Fitted, data: Any, **options: Any) -> Scores:
     """The latents of new rows, with columns matched by name.
 
-    `result` is a `Result` or its folder. The options are `id`, `missing` and `array`, for the new data, and
-    `domain`, where their columns fit more than one of several fitted files, and `backbone`, where its folder
-    has moved.
+    `result` is a `Result` or its folder. The options are `id`, `missing`, `array` and `encoding`, for the new
+    data, and `domain`, where their columns fit more than one of several fitted files, and `backbone`, where its
+    folder has moved.
     """
     fitted, implementation = opened(result)
     if not fitted.graph.latents and not isinstance(implementation, Predicting):
@@ -57,10 +57,10 @@ def read_new_rows(fitted: Result, data: Any, options: dict[str, Any]) -> Study:
 def _read_as_fitted(fitted: Result, data: Any, options: dict[str, Any]) -> Study:
     domain = options.get("domain")
     given = Options.of({name: value for name, value in options.items() if name != "domain"}).given()
-    for name in sorted(given.keys() - {"id", "missing", "array", *({"backbone"} & fitted.details.keys())}):
+    for name in sorted(given.keys() - {"id", "missing", "array", "encoding", *({"backbone"} & fitted.details.keys())}):
         raise InputError(f"New rows are read as the fitted ones were, so --{name} cannot be used.")
     by_name = {column.name: column for column in fitted.data.columns}
-    settings = Options.of(fitted.options.given() | {"n": None, "array": None} | given)
+    settings = Options.of(fitted.options.given() | {"n": None, "array": None, "encoding": None} | given)
     if METHODS[fitted.method].several_files:
         return read_domain_like(data, fitted.data.columns, settings, domain)
     if domain is not None:

@@ -44,7 +44,7 @@ def translate(
     """The rows of `data` as they would be in the domain `to`; or, with `draw`, so many new tuples.
 
     `result` comes from the method translate. A row's own domain is `source`, or else its label in the fitted --env
-    column, or else the likeliest one. `seed` settles what is drawn. The options are `id`, `missing` and `array`.
+    column, or else the likeliest one. `seed` settles what is drawn. The options are those of `apply`.
     """
     fitted, _ = opened(result)
     if fitted.method != "translate":

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.option("--env", metavar="COL", help="The column that names each row's environment.")
 @click.option("--control", metavar="LABELS", multiple=True, help="The rows without an intervention: labels, or 'NT_*'.")
 @click.option("--target", metavar="COL", help="The column whose causes are wanted, or that is to be predicted.")
-@click.option("--time", metavar="COL", help="The column with each row's time: numbers or dates.")
+@click.option("--time", metavar="COL", help="The column with each row's time: numbers or dates. Or two, as Date,Time.")
 @click.option("--series", metavar="COL", help="With --time: the column that names each row's series.")
 @click.option("--max-lag", type=int, metavar="STEPS", help="With --time: the longest lag to try. Default: 2.")
 @click.option("--aux", metavar="COL", help="A continuous side variable with which the latents change.")
@@ -47,6 +47,7 @@ if TYPE_CHECKING:
 @click.option(
     "--array", metavar="NAME", help="The array in an .npz, the sheet in a workbook, or the layer in an .h5ad."
 )
+@click.option("--encoding", metavar="NAME", help="Of a text file that is neither Unicode nor Windows Western.")
 @click.option(
     "--resamples",
     type=int,

@@ -24,6 +24,7 @@ def _on_new_rows(command: Callable[..., None]) -> click.Command:
         click.option("--id", metavar="COL", help="The column that names each row. Default: as in the fit."),
         click.option("--missing", metavar="VALUE", multiple=True, help="A further code that means skipped."),
         click.option("--array", metavar="NAME", help="The array, sheet or layer to read."),
+        click.option("--encoding", metavar="NAME", help="Of a text file that is neither Unicode nor Windows Western."),
         click.option("--backbone", metavar="DIR", help="Where the backbone of the fit is, if it has moved."),
         click.option(
             "--domain", metavar="NAME", help="Which of several fitted files DATA is like. Default: by columns."

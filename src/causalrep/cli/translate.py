@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 @click.option("--id", metavar="COL", help="The column that names each row. Default: as in the fit.")
 @click.option("--missing", metavar="VALUE", multiple=True, help="A further code that means skipped.")
 @click.option("--array", metavar="NAME", help="The array, sheet or layer to read.")
+@click.option("--encoding", metavar="NAME", help="Of a text file that is neither Unicode nor Windows Western.")
 def translate(result: Path, data: Path | None, out: Path, **options: Any) -> None:
     """The pictures or rows of DATA as they would be in another domain, by a result of --method translate."""
     with working(), TemporaryDirectory() as scratch:

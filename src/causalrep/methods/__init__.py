@@ -44,7 +44,8 @@ DEFAULTS: list[tuple[set[str], str]] = [
 NEURAL_DEFAULTS = {"lcd": "dvae", "icp": "icarl", "rlcd": "vae"}
 
 COMMON_OPTIONS = frozenset(
-    {"method", "columns", "exclude", "missing", "types", "id", "array", "seed", "resamples", "jobs", "scheduler"}
+    {"method", "columns", "exclude", "missing", "types", "id", "array", "encoding"}
+    | {"seed", "resamples", "jobs", "scheduler"}
 )
 
 

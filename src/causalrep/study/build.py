@@ -35,7 +35,7 @@ def read_study(data: object, options: Options) -> Study:
 
 
 def table_of(data: object, options: Options) -> Table:
-    table = read_table(data, lambda names: _in_design(options, names), options.array)
+    table = read_table(data, lambda names: _in_design(options, names), options)
     if options.array is not None and table.arrays is None:
         raise InputError("--array names a sheet, an array in an .npz or a layer, and these data have none. Drop it.")
     return table

@@ -33,6 +33,8 @@ SNIFFED_FIELDS = re.compile(rb"(?:[^,;\t|]*+[,;\t|]){100}")
 QUOTED = re.compile(rb'"[^"]*"')
 # A whole field such as 1,5 beside another separator; a sniffer would count its comma.
 DECIMAL_COMMA = re.compile(rb"(?m)^[-+\d. ]+,[-+\deE ]+(?=[;\t|])|(?<=[;\t|])[-+\d. ]+,[-+\deE ]+(?=[;\t|]|$)")
+# An object's first key, or a list of lists.
+JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[\s*[-"\d]')
 
 
 class Form(NamedTuple):
@@ -72,6 +74,11 @@ def parse_text(path: Path, content: bytes, verbatim: Verbatim, from_sheet: bool 
 
 
 def find_form(path: Path, content: bytes, verbatim: Verbatim, from_sheet: bool = False) -> Form:
+    if not from_sheet and JSON.match(content):
+        raise InputError(
+            f"{path} holds JSON, which is not read. Save the table as CSV or Parquet or, in Python, pass the frame "
+            "from pandas.read_json."
+        )
     separator = "," if from_sheet else _sniff_separator(content)
     first_lines = islice(io.BytesIO(content), SAMPLE_LINES if separator != " " else 0)
     width = max((QUOTED.sub(b"", line).count(separator.encode()) + 1 for line in first_lines), default=0)

@@ -6,6 +6,7 @@ import codecs
 import gzip
 import io
 from collections.abc import Iterator
+from itertools import dropwhile
 from pathlib import Path
 
 import charset_normalizer
@@ -13,8 +14,11 @@ import charset_normalizer
 from causalrep.errors import InputError
 from causalrep.study import limits
 
-# What spreadsheets write. A few accented letters cannot tell the rarer code pages from these.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932", "gb18030"]
+# In order of precedence: other bytes are next to never valid Unicode. A few names cannot tell code pages apart.
+ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+# The library's default suits prose, and rejects a short table with many accents or currency signs.
+MOST_NOISE = 0.5
+REMEDY = "Save it as CSV in UTF-8, or name its encoding, as in --encoding cp1251 (or cp1250, cp932, gb18030)."
 PIECE_BYTES = 1 << 22
 MOST_LINE_BYTES = 1000 * limits.MOST_COLUMNS  # a line is held whole
 
@@ -38,51 +42,34 @@ def utf8_pieces(path: Path, encoding: str) -> Iterator[bytes]:
                 raise _no_text(path)
             yield (text if number else text.removeprefix("\ufeff")).encode()
         yield decoder.decode(b"", final=True).encode()
-    except UnicodeDecodeError as error:
-        raise _no_text(path) from error
+    except UnicodeError as error:
+        raise InputError(f"{path} has bytes that are no text in the encoding {encoding}. {REMEDY}") from error
 
 
-def find_encoding(path: Path) -> tuple[str, bool]:
-    """The encoding, and whether the file is already in the form wanted."""
-    # Other encodings are next to never valid UTF-8, which the detector can miss if accents are many.
-    decoder, is_ready = codecs.getincrementaldecoder("utf_8")(), path.suffix.lower() != ".gz"
-    try:
-        for piece in raw_pieces(path):
-            if b"\0" in piece:
-                return _detected(path), False
-            if not piece.isascii() or decoder.getstate()[0]:
-                is_ready &= not decoder.decode(piece).startswith("\ufeff")
-            is_ready &= b"\r" not in piece
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        return _detected(path), False
-    return "utf_8", is_ready
+def find_encoding(path: Path) -> str:
+    """From the part of the file in which it first is not ASCII."""
+    pieces = dropwhile(bytes.isascii, raw_pieces(path))
+    sample = next(pieces, b"") + next(pieces, b"")
+    if next(pieces, None):  # the sample must not end within a character
+        sample = sample[: next((n for n in range(len(sample), 0, -4) if sample[n - 2 : n].isascii()), None)]
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=MOST_NOISE)
+    if not matches:
+        raise InputError(f"{path} is not text in Unicode or Windows Western. {REMEDY}")
+    return min((match.encoding for match in matches), key=ENCODINGS.index)
 
 
-def _detected(path: Path) -> str:
-    """From the whole of a short file, and from the lines of a long one that are not ASCII."""
-    pieces = raw_pieces(path)
-    sample = next(pieces)
-    if b"\0" in sample:  # wide characters, of which the last may be cut in two
-        sample = sample[: len(sample) - 2 * (len(sample) == PIECE_BYTES and sample[-2:].strip(b"\0") > b"\x7f")]
-    elif len(sample) == PIECE_BYTES:
-        sample = _unusual_lines(path)
-    # threshold=1: columns of digits and punctuation look like noise to a detector tuned on prose.
-    best = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1).best()
-    if best is None:
-        raise _no_text(path)
-    return best.encoding
-
-
-def _unusual_lines(path: Path) -> bytes:
-    found, rest = bytearray(), b""
-    for piece in raw_pieces(path):
-        *lines, rest = (rest + piece).splitlines(keepends=True)
-        found += b"".join(line for line in lines if not line.isascii())
-        if len(found) > PIECE_BYTES:
-            return bytes(found)
-    return bytes(found + rest)
+def is_ready(path: Path, encoding: str) -> bool:
+    """Whether the file's own bytes are what `utf8_pieces` gives."""
+    return (
+        path.suffix.lower() != ".gz"
+        and codecs.lookup(encoding).name == "utf-8"
+        and not any(b"\r" in piece for piece in raw_pieces(path))
+        and sum(map(len, utf8_pieces(path, encoding))) == path.stat().st_size
+    )
 
 
 def _no_text(path: Path) -> InputError:
-    return InputError(f"{path} is not a text file. Save the table as CSV in UTF-8, or correct the name's ending.")
+    return InputError(
+        f"{path} is not a text file: it has NUL bytes or no lines. Save the table as CSV in UTF-8, correct the name's "
+        "ending or, for UTF-16 without a byte-order mark, add --encoding utf-16-le."
+    )

@@ -26,7 +26,7 @@ from causalrep.study.delimited import (
     refuse_no_rows,
 )
 from causalrep.study.disk.scratch import Scratch
-from causalrep.study.encodings import find_encoding, raw_pieces, utf8_pieces
+from causalrep.study.encodings import find_encoding, is_ready, raw_pieces, utf8_pieces
 from causalrep.study.frames import from_parts
 from causalrep.study.layout import Record
 from causalrep.study.table import Table, Verbatim
@@ -36,12 +36,20 @@ GROWTH = 4
 TAIL_BYTES = 1 << 22
 
 
-def read_text(path: Path, verbatim: Verbatim) -> Table:
-    encoding, is_ready = find_encoding(path)
+def read_text(path: Path, verbatim: Verbatim, given: str | None) -> Table:
+    encoding = given or find_encoding(path)
+    table = _read(path, verbatim, encoding)
+    if given or encoding.startswith("utf"):
+        return table
+    note = "The text was read as Windows Western. If names or labels look wrong, give its --encoding."
+    return replace(table, notes=(*table.notes, note))
+
+
+def _read(path: Path, verbatim: Verbatim, encoding: str) -> Table:
     if not any(size * GROWTH > limits.HELD_BYTES for size in accumulate(map(len, raw_pieces(path)))):
         return parse_text(path, b"".join(utf8_pieces(path, encoding)), verbatim)
     scratch, text = Scratch(), path
-    if not is_ready:
+    if not is_ready(path, encoding):
         with scratch.writing("text") as text, text.open("wb") as file:
             file.writelines(utf8_pieces(path, encoding))
     with text.open("rb") as file:

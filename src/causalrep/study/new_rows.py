@@ -65,7 +65,7 @@ def design_like(table: Table, options: Options) -> pd.DataFrame:
 
 
 def table_like(data: object, options: Options) -> Table:
-    return read_table(data, lambda names: present(_design_entries(options), names), options.array)
+    return read_table(data, lambda names: present(_design_entries(options), names), options)
 
 
 def _source(term: Column) -> str:

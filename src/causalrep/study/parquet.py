@@ -20,6 +20,8 @@ from causalrep.study.frames import from_frame, from_parts
 from causalrep.study.table import Table
 
 ENDINGS = (".parquet", ".pq", ".parq")
+# What marks a table whose log says which of its files and rows still count.
+LOGS = {"_delta_log": "a Delta Lake", "metadata/*.metadata.json": "an Iceberg", ".hoodie": "a Hudi"}
 NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 # Without a buffer, Arrow holds a whole row group, which may be the whole file.
 BUFFER_BYTES = 1 << 16
@@ -64,6 +66,7 @@ def _numerically(path: Path) -> list[list[str | int]]:
 
 def read_parquet_folder(folder: Path, files: Sequence[Path]) -> Table:
     """Folders named `key=value` give annotations."""
+    _refuse_logged_table(files)
     parts, schemas, sizes = list[RowGroups](), [], []
     for path in files:
         with limits.reading(path), pq.ParquetFile(path) as file:
@@ -81,6 +84,15 @@ def read_parquet_folder(folder: Path, files: Sequence[Path]) -> Table:
     values = pd.DataFrame({key: np.repeat(keys[key].to_numpy(object), sizes) for key in added})
     note = f"The folders' names give {listing(added)}, which design options can name and which is not measured."
     return replace(table, annotations=pd.concat([table.annotations, values], axis=1), notes=(*table.notes, note))
+
+
+def _refuse_logged_table(files: Sequence[Path]) -> None:
+    for folder in sorted({parent for path in files for parent in path.absolute().parents}):
+        for kind in (kind for log, kind in LOGS.items() if any(folder.glob(log))):
+            raise InputError(
+                f"{folder} is {kind} table. Its Parquet files may also hold rows that were deleted or replaced, which "
+                "only its log tells apart. Export its current version to plain Parquet, and give that."
+            )
 
 
 def _parts(path: Path, metadata: pq.FileMetaData) -> Iterator[RowGroups]:

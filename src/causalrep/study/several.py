@@ -60,7 +60,7 @@ def read_domains(sources: Mapping[str, Any], options: Options) -> Study:
     tables = {}
     for domain, source in sources.items():
         with _naming(domain):
-            tables[domain] = read_table(source, partial(present, [options.id or ""]), options.array)
+            tables[domain] = read_table(source, partial(present, [options.id or ""]), options)
     _refuse_idle_options(tables, options)
     studies = {}
     for domain, table in tables.items():

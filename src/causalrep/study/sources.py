@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from causalrep.errors import InputError, suggestion
+from causalrep.options import Options
 from causalrep.study import limits
 from causalrep.study.annotated import from_anndata, read_h5ad
 from causalrep.study.arrays import from_array, from_mapping, read_npy, read_npz
@@ -26,13 +27,14 @@ from causalrep.study.table import Table, Verbatim, with_tidy_names
 from causalrep.study.workbooks import read_workbook
 
 
-def read_table(data: Any, verbatim: Verbatim, array: str | None) -> Table:
+def read_table(data: Any, verbatim: Verbatim, options: Options) -> Table:
+    array = options.array
     if names_picture(data) or (isinstance(data, list | tuple) and data and all(map(names_picture, data))):
         table = from_paths(data if isinstance(data, list | tuple) else [data])
     elif isinstance(data, str | os.PathLike):
         path = Path(data).expanduser()
         in_folder = _read_folder(path) if os.path.isdir(path) else None  # noqa: PTH112 (it never raises)
-        table = in_folder or replace(_read_file(path, verbatim, array), folder=path.parent)
+        table = in_folder or replace(_read_file(path, verbatim, options), folder=path.parent)
     elif isinstance(data, pd.DataFrame):
         table = from_frame(data)
     elif is_dask_frame(data):
@@ -57,7 +59,7 @@ def _read_folder(folder: Path) -> Table | None:
         return replace(read_parquet_folder(folder, files), folder=folder.parent)
 
 
-def _read_file(path: Path, verbatim: Verbatim, array: str | None) -> Table:
+def _read_file(path: Path, verbatim: Verbatim, options: Options) -> Table:
     try:
         path.open("rb").close()
     except FileNotFoundError as error:
@@ -67,11 +69,11 @@ def _read_file(path: Path, verbatim: Verbatim, array: str | None) -> Table:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Give the path of a data file.") from error
     with limits.reading(path):
-        return _read_by_suffix(path, verbatim, array)
+        return _read_by_suffix(path, verbatim, options)
 
 
-def _read_by_suffix(path: Path, verbatim: Verbatim, array: str | None) -> Table:
-    size = path.stat().st_size
+def _read_by_suffix(path: Path, verbatim: Verbatim, options: Options) -> Table:
+    size, array = path.stat().st_size, options.array
     limits.refuse_large_file(path, size, limits.MOST_FILE_BYTES)
     match path.suffix.lower():
         case ".xlsx" | ".xlsm" | ".xlsb" | ".xls" | ".ods":
@@ -88,4 +90,4 @@ def _read_by_suffix(path: Path, verbatim: Verbatim, array: str | None) -> Table:
         case ".h5ad":
             return read_h5ad(path, array)
         case _:  # delimited text goes by too many suffixes to list
-            return read_text(path, verbatim)
+            return read_text(path, verbatim, options.encoding)
