@@ -105,6 +105,15 @@ def test_unplaced_columns_count_in_the_fit(true):
     assert theirs["chi2"] == pytest.approx(result.details["fit"]["chi_square"], abs=0.05)
 
 
+@pytest.mark.parametrize(("true", "variances"), [(CASES["no latents"], ["b"]), (graph("a > x y z"), [])])
+def test_an_ordinal_cause_has_no_free_variance_but_stays_a_random_variable(true, variances):
+    data = sample(true, rows=5000)
+    data["a"] = np.digitize(data["a"] / data["a"].std(), [-1, -0.3, 0.4, 1.1])
+    text = replace(fit(data), graph=true).export("lavaan")
+    assert re.findall(r"^(\w+) ~~ \1$", text, re.MULTILINE) == variances
+    assert "a ~~ 0*" in text and "theta" in text and "#   a\n" in text
+
+
 @pytest.fixture(scope="module")
 def traits():
     return fit(sample(TWO_TRAITS), resamples=0)

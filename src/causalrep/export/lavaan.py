@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from textwrap import wrap
 from urllib.parse import quote
 
 import networkx as nx
@@ -25,6 +26,8 @@ def to_lavaan(result: Result) -> str:
     _refuse_other_models(graph, result.method)
     names = identifiers([*graph.columns, *graph.latents])
     rotating = [block for name, block in result.blocks.items() if name.startswith("rotation")]
+    ordinal = [column.name for column in result.data.columns if column.kind != "continuous"]
+    ordinal = [name for name in ordinal if name in graph.columns]
     loadings = sem.loadings(graph, rotating)
     regressions, unconnected = sem.regressions(graph, rotating), sem.unconnected(graph)
     sections = {
@@ -32,10 +35,10 @@ def to_lavaan(result: Result) -> str:
         "Regressions": regressions,
         "Columns without edges. A weight of zero keeps each in the model.": unconnected,
         "The graph has no further links, so those that the software would add are fixed at zero.": (
-            sem.against_defaults(graph, [*loadings, *regressions, *unconnected])
+            sem.against_defaults(graph, [*loadings, *regressions, *unconnected], ordinal)
         ),
     }
-    lines = [f"# {line}" for line in _preamble(result, names, rotating)]
+    lines = [f"# {line}" for line in _preamble(result, names, rotating, ordinal)]
     for title, terms in sections.items():
         lines += ["", f"# {title}", *_formulas(terms, names)] if terms else []
     return "\n".join(lines) + "\n"
@@ -57,7 +60,9 @@ def _refuse_other_models(graph: Graph, method: str) -> None:
             )
 
 
-def _preamble(result: Result, names: Mapping[str, str], rotating: Sequence[Sequence[str]]) -> Iterator[str]:
+def _preamble(
+    result: Result, names: Mapping[str, str], rotating: Sequence[Sequence[str]], ordinal: Sequence[str]
+) -> Iterator[str]:
     yield f"The model that causalrep found with {_inert(result.method)}. Fit it with lavaan::sem or semopy.Model."
     yield "Tests on the rows that it was found in flatter it: confirm it on new rows."
     if not all(edge.directed for edge in result.graph):
@@ -66,8 +71,12 @@ def _preamble(result: Result, names: Mapping[str, str], rotating: Sequence[Seque
     for block in rotating:
         yield f"{listing((names[latent] for latent in block), len(block))} are identified only up to rotation."
         yield "The loadings left out pick one rotation, so their weights differ from those that causalrep reports."
-    if any(column.kind != "continuous" for column in result.data.columns):
-        yield "causalrep took some columns as ordinal. Unless the fit does so too (ordered= in lavaan), weights differ."
+    if ordinal:
+        yield "causalrep took these columns as ordinal. In lavaan, name them in ordered= and set parameterization="
+        yield "to theta. Weights differ without the first, and the fit may not converge without the second."
+        yield from (
+            f"  {line}" for line in wrap(", ".join(names[name] for name in ordinal), 100, break_long_words=False)
+        )
     if result.options.missing:
         yield f"Set these codes to missing first: {', '.join(map(_inert, result.options.missing))}"
     if result.data.covariates:

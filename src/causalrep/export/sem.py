@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import combinations, pairwise, product
 from typing import Literal, NamedTuple
 
@@ -73,7 +73,7 @@ def unconnected(graph: Graph) -> list[Term]:
     return [Term(column, "~", before, zero=True) for before, column in pairwise(chain)]
 
 
-def against_defaults(graph: Graph, paths: Sequence[Term]) -> list[Term]:
+def against_defaults(graph: Graph, paths: Sequence[Term], ordinal: Collection[str]) -> list[Term]:
     """lavaan and semopy let all exogenous variables covary, and all outcomes; the graph does not."""
     indicators = {term.right for term in paths if term.operator == "=~"}
     regressed = {term.left for term in paths if term.operator == "~"}
@@ -85,10 +85,22 @@ def against_defaults(graph: Graph, paths: Sequence[Term]) -> list[Term]:
     latent_roots, measured_roots = split({*graph.latents, *graph.columns} - indicators - regressed)
     latent_outcomes, measured_outcomes = split(regressed - indicators - predictors)
     groups = [latent_roots + measured_roots, latent_outcomes, measured_outcomes]
+    is_alone = len(groups[0]) == 1 and len(graph.columns) > 1
     return [
         # Left alone, a measured cause's variance is held at the sample's, and semopy miscounts the degrees of freedom.
-        *(Term(column, "~~", column) for column in measured_roots),
+        # An ordinal one has no variance to estimate, and lavaan cannot identify it.
+        *(Term(column, "~~", column) for column in measured_roots if column not in ordinal),
+        # Unless it has some covariance, lavaan takes an ordinal cause's codes as amounts.
+        *(
+            Term(column, "~~", _other(graph, column), zero=True)
+            for column in groups[0]
+            if is_alone and column in ordinal
+        ),
         *(Term(a, "~~", b, zero=True) for group in groups for a, b in combinations(group, 2)),
         # semopy refuses `~~` between a latent and a measured outcome. With a zero path the latent is no outcome.
         *(Term(column, "~", latent, zero=True) for column, latent in product(measured_outcomes[:1], latent_outcomes)),
     ]
+
+
+def _other(graph: Graph, column: str) -> str:
+    return next(name for name in graph.columns if name != column)
