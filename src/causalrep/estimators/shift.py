@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,14 +16,21 @@ from causalrep.errors import InputError
 from causalrep.estimators.base import MethodEstimator, beside
 from causalrep.estimators.nonlinear import NeuralTransformer
 from causalrep.result import Scores
+from causalrep.study.cells import is_blank, is_number
+from causalrep.study.spelling import label_key
 
 
 class DomainPredictor(MethodEstimator):
-    """`y` holds classes or numbers, and NaN or None in a row without a label. `env` is each row's domain."""
+    """`y` holds classes or numbers, and NaN or None in a row without a label. `env` is each row's domain.
+
+    It is a classifier until a fit finds `y` to be an amount, and a regressor from then on.
+    """
 
     def fit(self, X: Any, y: Any = None, env: Any = None) -> Self:
-        self._fit_design(X, target=y, env=env)
-        self.classes_ = np.array(self.result_.details["classes"])
+        target, labels = (None, {}) if y is None else _as_target(y)
+        self._fit_design(X, target=target, env=env)
+        classes = [labels[label_key(name)] if labels else name for name in self.result_.details["classes"]]
+        self.classes_, self._order = np.unique(classes, return_index=True)
         return self
 
     def _scores(self, X: Any, env: Any) -> Scores:
@@ -37,17 +45,48 @@ class DomainPredictor(MethodEstimator):
 
     def predict(self, X: Any, env: Any = None) -> np.ndarray:
         """The likeliest class, or the expected value. Only `IMSDA` uses `env`."""
-        return self._predictions(X, env).iloc[:, 0].to_numpy()
+        predictions = self._predictions(X, env)
+        if not len(self.classes_):
+            return predictions.iloc[:, 0].to_numpy()
+        probabilities = self._probabilities(predictions)
+        likeliest, is_empty = self.classes_[probabilities.argmax(1)], np.isnan(probabilities).any(1)
+        return pd.Series(likeliest).mask(is_empty).to_numpy() if is_empty.any() else likeliest
+
+    def _probabilities(self, predictions: pd.DataFrame) -> np.ndarray:
+        return predictions.iloc[:, 1:].to_numpy()[:, self._order]
 
     @available_if(lambda self: len(getattr(self, "classes_", "unfitted")))
     def predict_proba(self, X: Any, env: Any = None) -> np.ndarray:
         """(rows, classes), in the order of `classes_`."""
-        return self._predictions(X, env).iloc[:, 1:].to_numpy()
+        return self._probabilities(self._predictions(X, env))
 
     def score(self, X: Any, y: Any, env: Any = None) -> float:
         """The accuracy or, for a continuous target, R²."""
         predicted = self.predict(X, env)
         return float((accuracy_score if len(self.classes_) else r2_score)(y, predicted))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if len(getattr(self, "classes_", "unfitted")):
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        else:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags
+
+
+def _as_target(y: Any) -> tuple[np.ndarray, dict[str, Any]]:
+    """`y` as a column and, unless it holds numbers, the commonest label behind each key of its classes.
+
+    Text is always a class, so where a file's reader would take some of it for a number or a blank, all is quoted.
+    """
+    given = pd.Series(np.asarray(y, dtype=object).ravel())
+    counts = given.value_counts()
+    if not any(isinstance(label, str | bool | np.bool_) for label in counts.index):
+        return pd.to_numeric(given).to_numpy(float, na_value=np.nan), {}
+    labels = [label for label in counts.index[::-1] if str(label).strip()]
+    quote = '"' * any(is_number(str(label)) or is_blank(str(label)) for label in labels)
+    names = {label: f"{quote}{label}{quote}" for label in labels}
+    return given.map(names).to_numpy(object), {label_key(name): label for label, name in names.items()}
 
 
 class Pooled(DomainPredictor):

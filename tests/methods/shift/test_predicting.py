@@ -6,10 +6,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.base import is_classifier, is_regressor
+from sklearn.model_selection import cross_val_score
 
 import causalrep
 from causalrep import InputError, Options
-from causalrep.estimators import Pooled
+from causalrep.estimators import IMSDA, IRM, ICaRL, Pooled
 from causalrep.methods.shift import comparison, irm
 from causalrep.methods.shift.labelled import has_unlabelled_domain, read_labelled
 from causalrep.methods.shift.predictor import risk
@@ -137,3 +139,25 @@ def test_the_estimator_gives_named_classes_with_probabilities_and_skips_empty_ro
     np.testing.assert_allclose(chances.sum(1), 1)
     assert (model.classes_[chances.argmax(1)] == model.predict(x)).all()
     assert pd.isna(model.predict(np.array([[np.nan] * 3, [5, np.nan, 0]]))).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("labels", [["low", "high"], ["1", "007", "NA"], [False, True], [3, 1, 2]])
+def test_labels_come_back_as_given_and_scikit_learn_can_rank_by_them(labels, quick_training):
+    rng = np.random.default_rng(0)
+    kind, env = rng.integers(len(labels), size=300), np.arange(300) % 2
+    x, y = 8 * np.eye(3)[kind] + rng.normal(size=(300, 3)), np.array(labels)[kind]
+    with quick_training(0, 100):
+        model = Pooled(jobs=1).fit(x, y, env=env)
+        scoring = "roc_auc" if len(labels) == 2 else "roc_auc_ovr"
+        assert cross_val_score(model, x, y, params={"env": env}, scoring=scoring, cv=2).min() > 0.95
+    assert model.classes_.tolist() == sorted(labels)
+    assert model.predict(x).dtype == y.dtype and model.score(x, y) > 0.95
+
+
+def test_the_predictors_are_classifiers_until_they_are_fitted_to_an_amount(quick_training):
+    assert all(is_classifier(kind()) for kind in (Pooled, IRM, ICaRL, IMSDA))
+    x, env = np.random.default_rng(0).normal(size=(300, 2)), np.arange(300) % 2
+    with quick_training(0, 100):
+        model = Pooled(jobs=1).fit(x, x.sum(1), env=env)
+        assert cross_val_score(model, x, x.sum(1), params={"env": env}, scoring="r2", cv=2).min() > 0.8
+    assert is_regressor(model) and not hasattr(model, "predict_proba")
