@@ -1,5 +1,8 @@
 """Pictures from files that a table names."""
 
+import struct
+import zlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,6 +61,64 @@ def test_twelve_bits_in_sixteen_fill_the_range_and_new_files_keep_that_scale(tmp
     pictures = read(table(tmp_path, ["a.png"])).pictures
     assert np.array_equal(pictures[0][..., 0], CORNER) and np.array_equal(pictures.original(0), CORNER)
     assert read_pictures_like(tmp_path / "dim.png", pictures.format, Options()).pictures[0].max() == 51
+
+
+def write_png(path, values):
+    """With 16 bits, which Pillow writes only for grey."""
+    height, width, channels = values.shape
+    chunks = {
+        b"IHDR": struct.pack(">IIBBBBB", width, height, 16, [0, 4, 2, 6][channels - 1], 0, 0, 0),
+        b"IDAT": zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)),
+        b"IEND": b"",
+    }
+    parts = (struct.pack(">I", len(x)) + tag + x + struct.pack(">I", zlib.crc32(tag + x)) for tag, x in chunks.items())
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(parts))
+
+
+def write_tiff(path, values, compress=False):
+    height, width, channels = values.shape
+    pixels = zlib.compress(values.tobytes()) if compress else values.tobytes()
+    tags = {256: width, 257: height, 258: 8 * values.itemsize, 259: 8 if compress else 1, 262: 1 + (channels > 1)}
+    tags |= {273: 8, 277: channels, 278: height, 279: len(pixels), 339: 1 + (values.dtype.kind == "i")}
+    entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    path.write_bytes(
+        struct.pack("<2sHI", b"II", 42, 8 + len(pixels)) + pixels + struct.pack("<H", len(tags)) + entries + bytes(4)
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "channels", "dtype", "black", "white"),
+    [
+        *(("png", channels, "u2", 0, 4095) for channels in (2, 3, 4)),
+        ("png", 1, "u2", 0, 255),
+        ("tiff", 3, "u2", 0, 4095),
+        ("zipped", 3, "u2", 0, 1023),
+        ("tiff", 1, "i2", -1024, 3000),
+        ("zipped", 1, "i2", -20, 235),
+        ("tiff", 1, "i1", -128, 127),
+        ("tiff", 1, "u4", 0, 4e9),
+    ],
+)
+def test_deep_and_signed_pictures_keep_their_values(tmp_path, kind, channels, dtype, black, white):
+    shades = np.random.default_rng(0).integers(0, 256, (8, 12, 3 if channels > 2 else 1))
+    shades[0, :2] = [[0], [255]]
+    values = np.rint(black + shades / 255 * (white - black)).astype(dtype)
+    if channels in (2, 4):
+        values, shades[-1] = np.dstack([values, np.full((8, 12), 65535, dtype)]), 255
+        values[-1, :, -1] = 0
+    path = tmp_path / ("a.png" if kind == "png" else "a.tif")
+    write_png(path, values) if kind == "png" else write_tiff(path, values, compress=kind == "zipped")
+    for data in [[path], *[values[None]] * (channels != 2)]:
+        pictures = read(data).pictures
+        assert (pictures.format.black, pictures.format.white) == (black, white)
+        assert (pictures[0] == shades).all() and (np.atleast_3d(pictures.original(0)) == shades).all()
+        assert (read_pictures_like(data, pictures.format, Options()).pictures[0] == shades).all()
+
+
+def test_negative_values_are_not_clipped_to_the_scale_of_bytes(tmp_path, three):
+    write_tiff(tmp_path / "ct.tif", CORNER[..., None].astype("i2") - 100)
+    with pytest.raises(InputError, match="negative values"):
+        read(table(tmp_path, [*three, "ct.tif"]))
 
 
 def test_a_folder_or_a_list_of_files_needs_no_table(tmp_path):

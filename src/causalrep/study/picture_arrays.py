@@ -25,8 +25,8 @@ from causalrep.study.pictures import (
 CHANNELS = (1, 3, 4)  # grey, colour, and colour with opacity
 VALUES_AT_ONCE = 4_000_000
 BYTES, SHADES = (0.0, 255.0), (0.0, 1.0)
-# The usual ranges, narrowest first. Resampling and noise overshoot them, so a little is clipped. Values that fill
-# less than a share of the range would keep too few shades, and are stretched instead.
+# The usual ranges, narrowest first. Resampling and noise overshoot them in floats, so a little is clipped. Values
+# that fill less than a share of the range would keep too few shades, and are stretched instead.
 RANGES, OVERSHOOT, LEAST_SHARE = [SHADES, (-1.0, 1.0), BYTES], 0.1, 0.2
 
 
@@ -39,12 +39,14 @@ def pictures_in_array(array: np.ndarray, like: Format | None) -> tuple[Pictures,
     black, white = _black_and_white(images) if like is None else _black_and_white_like(images, like)
     format = like or Format(*working_size(height, width), min(channels, 3), black, white)
     is_bytes = images.dtype == np.uint8 and (black, white) == BYTES and channels < 4
+    opaque = max(white, _extremes(images[..., 3:])[1]) if channels == 4 and _is_deep(images) else None
 
     def converted(part: np.ndarray) -> np.ndarray:
         if is_bytes:
             return part
         shades = np.clip((part.astype(float) - black) / (white - black), 0, 1)
-        return as_bytes(shades[..., :3] * shades[..., 3:] + 1 - shades[..., 3:] if channels == 4 else shades)
+        opacity = np.clip(part[..., 3:] / opaque, 0, 1) if opaque else shades[..., 3:]
+        return as_bytes(shades[..., :3] * opacity + 1 - opacity if channels == 4 else shades)
 
     def scaled(part: np.ndarray) -> np.ndarray:
         fits = part.shape[1:] == format.shape
@@ -103,18 +105,23 @@ def _holds(ends: tuple[float, float], low: float, high: float, overshoot: float)
     return ends[0] - margin <= low and high <= ends[1] + margin
 
 
+def _is_deep(images: np.ndarray) -> bool:
+    """Then the opacity may fill 16 bits where the colours fill 12."""
+    return images.dtype.kind in "iu" and images.dtype.itemsize > 1
+
+
 def _black_and_white(images: np.ndarray) -> tuple[float, float]:
-    low, high = _extremes(images)
+    low, high = _extremes(images[..., :3] if _is_deep(images) else images)
     if images.dtype.kind == "u" and (high > 255 or (images.dtype == np.uint8 and high > 1)):
         return 0.0, white_of(high)
-    usual = (ends for ends in RANGES if _holds(ends, low, high, OVERSHOOT))
+    usual = (ends for ends in RANGES if _holds(ends, low, high, OVERSHOOT if images.dtype.kind == "f" else 0))
     filled = (ends for ends in usual if high - low >= LEAST_SHARE * (ends[1] - ends[0]))
     return next(filled, (low, high if high > low else low + 1))
 
 
 def _black_and_white_like(images: np.ndarray, like: Format) -> tuple[float, float]:
     """New pictures keep the scale of the fit, so that a dark one stays dark. Bytes and masks have their own."""
-    (low, high), fitted = _extremes(images), (like.black, like.white)
+    (low, high), fitted = _extremes(images[..., :3] if _is_deep(images) else images), (like.black, like.white)
     if images.dtype == bool:
         return SHADES
     is_near = _holds(fitted, low, high, overshoot=0.5)

@@ -8,16 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from causalrep.errors import InputError
 from causalrep.progress import report
+from causalrep.study.deep_pictures import deep_values, is_deep_colour, is_deep_grey, resized, shallow
 from causalrep.study.pictures import (
     BATCH,
     MOST_PIXELS,
     Format,
     Pictures,
-    as_bytes,
+    as_image,
     at_working_size,
     conversion_notes,
     on_disk,
@@ -39,31 +40,46 @@ def pictures_in_files(paths: Sequence[Path], place: Place, like: Format | None) 
     typical = sizes[np.argsort(sizes[:, 0] / sizes[:, 1], kind="stable")[len(sizes) // 2]]
     size = np.maximum(np.rint(typical * np.median(sizes.max(1)) / typical.max()), 1).astype(int).tolist()
     format = like or Format(*working_size(*size), 3 if is_colour else 1)
-    white = format.white if format.white > 255 else DEEPEST_WHITE
-    notes = conversion_notes(sizes, is_colour, format)
+    notes, rows = conversion_notes(sizes, is_colour, format), range(len(paths))
+    has_scale = format.is_deep or format.white > 255
+    black, white = (format.black, format.white) if has_scale else (0.0, DEEPEST_WHITE)
+
+    def values(row: int) -> np.ndarray:
+        return deep_values(lambda: _opened(paths[row], place, row))
 
     def decoded(row: int, enough: int | None = None) -> Image.Image:
+        # Without a scale, the high bytes of 16-bit colours are just what is wanted.
+        if is_deep[row] and (has_scale or not headers[row, 2]):
+            deep = values(row)
+            if not has_scale and deep.min() < 0:
+                raise InputError(
+                    f"The picture {paths[row]} ({place(row)}) has negative values, and 8-bit pictures set the scale "
+                    "at 0 for black. Save all the pictures in one way."
+                )
+            return as_image(shallow(deep, black, white, deep.shape[2] - 1))
         with _opened(paths[row], place, row) as image:
             if enough:  # a JPEG is then decoded at a fraction of its size
                 image.draft(None, (enough, enough))
             return _upright_and_opaque(image)
 
-    rows, shape, enough = range(len(paths)), (len(paths), *format.shape), 2 * max(format.shape)
+    shape, channels = (len(paths), *format.shape), format.channels
     if like is None and is_deep.all():
-        # Cameras write 12 bits into 16, so white is known only once all are read.
-        small = (decoded(row).resize((format.width, format.height), Image.Resampling.BILINEAR) for row in rows)
-        deep = on_disk(map(np.asarray, small), shape, dtype=np.dtype(np.float32))
-        white = white_of(float(deep.max()))
-        format = Format(*format.shape, white=white)
-        stored = on_disk((as_bytes(deep[row : row + BATCH] / white) for row in rows[::BATCH]), shape)
-        notes.append(f"In the pictures, 0 was taken as black and {white:g} as white.")
+        # Cameras write 12 bits into 16, so black and white are known only once all are read.
+        planes = channels + int(headers[:, 4].any())
+        small = (resized(values(row), format)[..., :planes] for row in rows)
+        deep = on_disk(small, (*shape[:3], planes), dtype=np.dtype(np.float32))
+        low, high = float(deep[..., :channels].min()), float(deep[..., :channels].max())
+        black, white = (low, max(high, low + 1)) if low < 0 else (0.0, white_of(high))
+        format, has_scale = Format(*format.shape, black, white, is_deep=True), True
+        stored = on_disk((shallow(deep[row : row + BATCH], black, white, channels) for row in rows[::BATCH]), shape)
+        notes.append(f"In the pictures, {black:g} was taken as black and {white:g} as white.")
     else:
-        stored = on_disk((at_working_size(_shallow(decoded(row, enough), white), format) for row in rows), shape)
-    return Pictures(format, stored, lambda row: _shallow(decoded(row), white), np.arange(len(paths))), notes
+        stored = on_disk((at_working_size(decoded(row, 2 * max(format.shape)), format) for row in rows), shape)
+    return Pictures(format, stored, decoded, np.arange(len(paths))), notes
 
 
 @contextmanager
-def _opened(path: Path, place: Place, row: int) -> Iterator[Image.Image]:
+def _opened(path: Path, place: Place, row: int) -> Iterator[ImageFile.ImageFile]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of sizes, which have a limit here, and of damaged metadata
@@ -83,8 +99,8 @@ def _opened(path: Path, place: Place, row: int) -> Iterator[Image.Image]:
         ) from error
 
 
-def _header(path: Path, place: Place, row: int) -> tuple[int, int, bool, bool]:
-    """The height and width as shown, whether it has colour, and whether it has more than 8 bits."""
+def _header(path: Path, place: Place, row: int) -> tuple[int, int, bool, bool, bool]:
+    """The height and width as shown, and whether it has colour, a sign or more than 8 bits, and opacity."""
     report(f"Looking at picture {row + 1:,}")
     with _opened(path, place, row) as image:
         if image.width * image.height > MOST_PIXELS:
@@ -94,20 +110,14 @@ def _header(path: Path, place: Place, row: int) -> tuple[int, int, bool, bool]:
         # A PNG's own getexif would decode the pixels, in search of metadata behind them.
         is_turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in QUARTER_TURNS
         width, height = image.size[::-1] if is_turned and image.format != "TIFF" else image.size
-        is_deep = image.mode.startswith("I")
-        return height, width, not is_deep and image.mode not in ("1", "L", "LA"), is_deep
+        is_colour = not is_deep_grey(image) and image.mode not in ("1", "L", "LA")
+        return height, width, is_colour, is_deep_grey(image) or is_deep_colour(image), image.mode == "RGBA"
 
 
 def _upright_and_opaque(image: Image.Image) -> Image.Image:
-    """In mode L or RGB or, with more than 8 bits, F. What is transparent becomes white."""
+    """In mode L or RGB. What is transparent becomes white."""
     ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith("I"):
-        return Image.fromarray(np.asarray(image).astype(np.float32))
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert(mode)
-
-
-def _shallow(image: Image.Image, white: float) -> Image.Image:
-    return Image.fromarray(as_bytes(np.asarray(image) / white)) if image.mode == "F" else image

@@ -34,6 +34,7 @@ class Format:
     black: float = 0.0  # the values that count as 0 and 255 in an array, or in a file of more than 8 bits
     white: float = 255.0
     source: str | None = None  # the column of paths, or the array's name
+    is_deep: bool = False  # whether files with a sign or more than 8 bits set black and white
 
     @property
     def shape(self) -> tuple[int, int, int]:
