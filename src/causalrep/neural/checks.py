@@ -12,6 +12,7 @@ from causalrep.neural.learning import Learnt
 from causalrep.neural.objective import FOLDED
 from causalrep.result import Check
 from causalrep.result.verdict import Status
+from causalrep.stats.design_effect import correlation_effects
 from causalrep.stats.independence import features
 
 # (warn, fail) from here on: the share of variance that the decoder misses and that is not noise; the lowest agreement
@@ -76,7 +77,11 @@ def check_reconstruction(errors: np.ndarray, variances: np.ndarray, latents: int
 
 
 def check_independence(
-    noises: np.ndarray, names: Sequence[str], given: str, name: str = "conditional_independence"
+    noises: np.ndarray,
+    names: Sequence[str],
+    given: str,
+    name: str = "conditional_independence",
+    units: np.ndarray | None = None,
 ) -> Check:
     """That the columns of `noises` (rows, latents), the latents less what the prior explains, are independent."""
     if len(names) < 2:
@@ -84,7 +89,8 @@ def check_independence(
     own = [features(column[:, None]) for column in noises[:50_000].T]
     starts, stacked = np.cumsum([0, *(part.shape[1] for part in own)])[:-1], np.hstack(own)
     # Each squared correlation is 1/rows by chance; allow for three times that.
-    excess = (stacked.T @ stacked / len(stacked)) ** 2 - 3 / len(stacked)
+    effect = 1.0 if units is None else correlation_effects(stacked, units[: len(stacked)]).max()
+    excess = (stacked.T @ stacked / len(stacked)) ** 2 - 3 * effect / len(stacked)
     dependence = np.triu(np.add.reduceat(np.add.reduceat(excess, starts), starts, axis=1), 1)
     a, b = divmod(int(dependence.argmax()), len(names))
     status = graded(worst := float(dependence.max()), DEPENDENCE)

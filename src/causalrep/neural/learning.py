@@ -17,7 +17,7 @@ from causalrep.neural.columns import Axes, principal_axes
 from causalrep.neural.manifold import estimate_dimension
 from causalrep.neural.networks import Flow, Residual, tensor
 from causalrep.neural.objective import Likelihood, Prior, Task
-from causalrep.neural.trainer import Run, Schedule, finishers, held_out_mask, seeded, train
+from causalrep.neural.trainer import HELD_OUT, Run, Schedule, finishers, held_out_mask, seeded, train
 from causalrep.options import Options
 from causalrep.progress import report
 from causalrep.study import Study
@@ -39,6 +39,12 @@ class Reduced:
     coordinates: np.ndarray  # (rows, latents), roughly white
     notes: tuple[str, ...]
     finished: bool
+    units: np.ndarray | None = None  # (rows,) where rows share them
+
+    def held_out(self, rows: np.ndarray, seed: int, share: float = HELD_OUT) -> np.ndarray:
+        """Which of these examples to hold out. They are a mask of rows, or numbers (examples,) or (examples, rows)."""
+        first = np.flatnonzero(rows) if rows.dtype == bool else rows.reshape(len(rows), -1)[:, 0]
+        return held_out_mask(len(first), seed, share, None if self.units is None else self.units[first])
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,15 +81,14 @@ def principal_rows(study: Study, options: Options) -> tuple[Axes, np.ndarray, np
 
 def reduce_study(study: Study, options: Options) -> Reduced:
     axes, x, complete, dimension = principal_rows(study, options)
+    held_out = held_out_mask(int(complete.sum()), options.seed, units=study.units_of(complete))
     with seeded(options.seed):
-        reducer, is_nonlinear, finished = reduce(
-            rows_of(x, complete), dimension, held_out_mask(int(complete.sum()), options.seed), options
-        )
+        reducer, is_nonlinear, finished = reduce(rows_of(x, complete), dimension, held_out, options)
     how = "an encoder and decoder with a noise model" if is_nonlinear else "a linear view, under the exact likelihood"
     notes = [f"{dimension} dimensions ({'as asked' if options.latents else 'estimated'}), through {how}."]
     if not complete.all():
         notes.append(f"Rows with gaps ({(~complete).sum():,}) were filled in and scored, but not trained on.")
-    return Reduced(axes, x, complete, reducer, encoded(reducer, x), tuple(notes), finished)
+    return Reduced(axes, x, complete, reducer, encoded(reducer, x), tuple(notes), finished, study.units)
 
 
 def learn(data: Study | Reduced, options: Options, task: Task) -> Learnt:
@@ -94,7 +99,7 @@ def learn(data: Study | Reduced, options: Options, task: Task) -> Learnt:
             f"Only {usable.sum()} examples are left to train on, and a neural method needs {FEWEST_EXAMPLES}."
         )
     examples = [reduced.coordinates[task.examples[usable]], *(side[usable] for side in task.side)]
-    held_out = held_out_mask(int(usable.sum()), options.seed) if task.held_out is None else task.held_out[usable]
+    held_out = reduced.held_out(task.examples[usable], options.seed) if task.held_out is None else task.held_out[usable]
     to_the_end = finishers(options)
     starts = max(task.starts, to_the_end)
 

@@ -15,7 +15,6 @@ from causalrep.neural.checks import core_checks
 from causalrep.neural.learning import Learnt
 from causalrep.neural.networks import tensor
 from causalrep.neural.representation import Representation
-from causalrep.neural.trainer import held_out_mask
 from causalrep.options import Options
 from causalrep.result import Check, Estimate, Identifiability
 from causalrep.result.panels import Heatmap, Panel
@@ -106,7 +105,7 @@ def present(
     flow.offset.data = tensor((flow.offset.detach().numpy() - centre)[chosen] * scale)
     latents = (learnt.latents - centre)[:, chosen] * scale
     shown = replace(learnt, flow=flow, latents=latents, rivals=[rival[:, chosen] for rival in learnt.rivals])
-    held_out, z = held_out_mask(len(x), options.seed), latents[reduced.complete]
+    held_out, z = reduced.held_out(reduced.complete, options.seed), latents[reduced.complete]
     decoder, finished = fit_decoder(z, x, held_out, options)
     return Presented(
         study,

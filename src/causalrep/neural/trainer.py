@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
@@ -22,6 +23,8 @@ LARGEST_GRADIENT = 3.0
 # Training stops early after this many rounds in which the held-out loss got worse while the training loss fell.
 PATIENCE = 2
 HELD_OUT, MOST_HELD_OUT = 0.1, 5000
+# Of fewer units, one or two would be all that is held out, and their quirks would choose the model.
+FEWEST_UNITS = 20
 
 
 class Objective(nn.Module):
@@ -67,7 +70,12 @@ class Run:
         return len(recent) > PATIENCE and bool((np.diff(recent, axis=0) * [-1, 1] > 0).all())
 
 
-def held_out_mask(count: int, seed: int, share: float = HELD_OUT) -> np.ndarray:
+def held_out_mask(count: int, seed: int, share: float = HELD_OUT, units: np.ndarray | None = None) -> np.ndarray:
+    """Which examples to hold out. With their `units`, whole ones, which the network then cannot know by heart."""
+    if units is not None and FEWEST_UNITS <= len(sizes := np.bincount(units := pd.factorize(units)[0])) < count:
+        order = np.random.default_rng(seed).permutation(len(sizes))
+        reached = sizes[order].cumsum() <= held_out_mask(count, seed, share).sum()
+        return np.isin(units, order[: reached.sum()] if reached.any() else sizes.argmin())
     most = MOST_HELD_OUT * share / HELD_OUT
     return np.random.default_rng(seed).permutation(count) < np.clip(share * count, 1, most)
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from causalrep.stats.effective_rows import column_effects
 from causalrep.stats.pair_sums import PairSums, sum_pairs
 from causalrep.stats.polychoric import LARGEST_CORRELATION, normal_scores, polychoric
 from causalrep.study import Study
@@ -26,8 +27,9 @@ class Correlations:
 
     names: tuple[str, ...]
     matrix: np.ndarray  # (columns, columns)
-    rows: float
+    rows: float  # the number of independent rows that would tell as much
     noise: np.ndarray  # (columns,)
+    design_effect: float = 1.0  # how many real rows each of those stands for
 
     @cached_property
     def covariance(self) -> np.ndarray:
@@ -39,7 +41,7 @@ class Correlations:
 
     def select(self, names: Sequence[str]) -> Correlations:
         kept = [self.names.index(name) for name in names]
-        return Correlations(tuple(names), self.matrix[np.ix_(kept, kept)], self.rows, self.noise[kept])
+        return replace(self, names=tuple(names), matrix=self.matrix[np.ix_(kept, kept)], noise=self.noise[kept])
 
     def with_rows(self, rows: float) -> Correlations:
         return replace(self, rows=rows)
@@ -123,10 +125,12 @@ def adjusted(pairs: Pairs, study: Study) -> Correlations:
     # The sample size at which independent skipping would leave these overlaps. Rows that skip all do not count.
     overlaps = np.outer(answered, answered) / np.maximum(together, 1)
     rows = float(np.clip(np.median(overlaps[np.triu_indices(p, 1)]), answered.max(), study.rows))
-    noise = rows / (answered * np.maximum(pairs.reliability[:p], LEAST_RELIABILITY)) - 1
-    return Correlations(
-        tuple(study.names), partial / np.sqrt(np.outer(left, left)), rows - len(study.covariates), noise / left
-    )
+    noise = (rows / (answered * np.maximum(pairs.reliability[:p], LEAST_RELIABILITY)) - 1) / left
+    matrix, effects = partial / np.sqrt(np.outer(left, left)), column_effects(study)
+    # The typical design effect costs rows. A column that is more dependent than that is as good as noisier.
+    effect = float(np.median(effects))
+    noise += (1 + noise) * (np.sqrt(np.maximum(effects / effect, 1)) - 1)
+    return Correlations(tuple(study.names), matrix, (rows - len(study.covariates)) / effect, noise, effect)
 
 
 def _pearson(

@@ -18,3 +18,7 @@ class Test(NamedTuple):
     def chi_square(cls, statistic: float, df: float) -> Test:
         """With no degree of freedom nothing is tested, and nothing is rejected."""
         return cls(float(statistic), df, float(chdtrc(df, max(statistic, 0.0))) if df > 0 else 1.0)
+
+    def deflated(self, design_effect: float) -> Test:
+        """A χ² test that took dependent rows for independent ones, corrected as by Rao and Scott (1981)."""
+        return self.chi_square(self.statistic / design_effect, self.df)

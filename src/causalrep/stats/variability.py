@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from causalrep.stats.design_effect import contrasts
+
 
 class ByGroup(NamedTuple):
-    rows: np.ndarray  # (groups,)
+    rows: np.ndarray  # (groups,): as many independent rows would tell as much
     means: np.ndarray  # (groups, latents)
     spreads: np.ndarray
     noises: np.ndarray  # (rows, latents), standardised within their groups
 
 
-def by_group(latents: np.ndarray, groups: np.ndarray) -> ByGroup:
+def by_group(latents: np.ndarray, groups: np.ndarray, units: np.ndarray | None = None) -> ByGroup:
     count = groups.max() + 1
     rows = np.maximum(np.bincount(groups, minlength=count), 1)
     means = np.column_stack([np.bincount(groups, column, count) for column in latents.T]) / rows[:, None]
@@ -22,7 +24,10 @@ def by_group(latents: np.ndarray, groups: np.ndarray) -> ByGroup:
     spreads = np.sqrt(
         np.column_stack([np.bincount(groups, column**2, count) for column in centred.T]) / rows[:, None] + 1e-12
     )
-    return ByGroup(rows, means, spreads, centred / spreads[groups])
+    noises = centred / spreads[groups]
+    if units is not None:
+        rows = rows / max(contrasts(terms, groups, units).effects[0] for terms in (noises, noises**2))
+    return ByGroup(rows, means, spreads, noises)
 
 
 def variation(own: ByGroup) -> np.ndarray:

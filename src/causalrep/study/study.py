@@ -79,6 +79,8 @@ class Study:
     pictures: Pictures | None = None  # then the columns are their codes, and there are none until they are encoded
     codec: Codec | None = None  # what made the codes, unless a backbone did
     summed: tuple[object, Sums] | None = None  # some `values` and the first pass over them, if reading has made it
+    units: np.ndarray | None = None  # (rows,) the number of each row's independent unit; None if each row is one
+    is_serial: bool = False  # then the rows are a series, and its units are blocks of consecutive rows
 
     @property
     def names(self) -> list[str]:
@@ -112,7 +114,11 @@ class Study:
         assert isinstance(self.values, Stacked)
         for rows, places, values in self.values.blocks():
             columns = tuple(self.columns[j] for j in places)
-            yield str(columns[0].domain), rows, Study(columns, len(rows), values)
+            yield str(columns[0].domain), rows, Study(columns, len(rows), values, units=self.units_of(rows))
+
+    def units_of(self, rows: np.ndarray) -> np.ndarray | None:
+        """The units of these rows, given as numbers or as a mask."""
+        return None if self.units is None else self.units[rows]
 
     def chunks(self, rows: int | None = None, dtype: type = float) -> Iterator[Chunk]:
         """The rows in input order, at most `rows` at a time. A covariance matrix has none."""
@@ -160,6 +166,7 @@ class Study:
             rows=len(rows),
             values=np.vstack(kept) if kept else self.values[rows],
             summed=None,
+            units=self.units_of(rows),
             pictures=None if self.pictures is None else self.pictures.take(rows),
             covariate_values=None if self.covariate_values is None else self.covariate_values[rows],
             design=self.design.iloc[rows].reset_index(drop=True) if len(self.design) else self.design,

@@ -1,4 +1,4 @@
-"""Random halves of a study."""
+"""Random halves of a study's independent units."""
 
 from __future__ import annotations
 
@@ -38,7 +38,8 @@ class Halves:
     def draw(self, number: int) -> Study:
         if self.study.covariance is not None:
             return self._drawn_matrix(number)
-        return self.study.take(np.sort(self.order[half(len(self.order), self.seed, number, self.strata)]))
+        chosen = half(len(self.order), self.seed, number, self.strata, self.study.units_of(self.order))
+        return self.study.take(np.sort(self.order[chosen]))
 
     def probe(self) -> Study:
         """Rows on which the latents of two estimates can be compared."""

@@ -23,7 +23,8 @@ ADVICE = "To identify latents, add domains or a side variable (ivae), interventi
 
 def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
     axes, x, complete, dimension = principal_rows(study, options)
-    beta, held_out = 1.0 if options.beta is None else options.beta, held_out_mask(int(complete.sum()), options.seed)
+    beta = 1.0 if options.beta is None else options.beta
+    held_out = held_out_mask(int(complete.sum()), options.seed, units=study.units_of(complete))
     runs = fit_autoencoder(
         rows_of(x, complete), np.eye(x.shape[1])[:, :dimension], held_out, options, beta, finishers(options)
     )
@@ -34,7 +35,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     flow.linear.data = torch.eye(dimension)
     kind = f"a variational autoencoder with beta {beta:g}" if beta else "an autoencoder"
     note = f"{dimension} dimensions, through {kind}."
-    reduced = Reduced(axes, x, complete, encoders[0], latents, (note,), runs[0].finished)
+    reduced = Reduced(axes, x, complete, encoders[0], latents, (note,), runs[0].finished, study.units)
     matched = [matched_to(latents, rival, complete) for rival in rivals]
     shown = present(Learnt(reduced, flow, None, latents, matched, runs[0].loss, None, runs[0].finished), study, options)
     up_to = "An autoencoder identifies nothing: any invertible mixture of its latents describes the data as well."

@@ -25,14 +25,15 @@ VARIES = 4.0
 def estimate_given_side(learnt: Learnt, side: Side, study: Study, options: Options) -> Estimate:
     shown = present(learnt, study, options, taken=side.labels)
     whole, names = learnt.reduced.complete[side.rows], shown.names
-    own = by_group(shown.learnt.latents[side.rows[whole]], side.groups[whole])
+    units = study.units_of(side.rows[whole])
+    own = by_group(shown.learnt.latents[side.rows[whole]], side.groups[whole], units)
     moves = variation(own)
     still = [name for name, value in zip(names, moves) if value < VARIES]
     variability = _check_variability(own, moves, still, len(names))
     given = "within domains" if side.domains else f"given {options.aux}"
     checks = [
         variability,
-        check_independence(own.noises, names, given),
+        check_independence(own.noises, names, given, units=units),
         check_local_correlation(local_correlations(own.noises, side.groups[whole]), names, given),
         check_noise_in_domains(shown, side.rows[whole], side.groups[whole], len(names)),
         UNSEEN,

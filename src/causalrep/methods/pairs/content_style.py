@@ -78,7 +78,7 @@ def _ladder(moved: np.ndarray) -> np.ndarray:
 def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
     pairs, (axes, x, complete, dimension) = read_pairs(study, options), principal_rows(study, options)
     by_swapping = are_rich_pictures(study, dimension)
-    reduced = swapping.unreduced(axes, x, complete) if by_swapping else reduce_study(study, options)
+    reduced = swapping.unreduced(axes, x, complete, study.units) if by_swapping else reduce_study(study, options)
     rows = differing(pairs, reduced)
     pairing = check_pairing(reduced.coordinates[rows])
     if pairing.status == "fail":

@@ -14,7 +14,7 @@ from causalrep.neural.autoencoder import encoded
 from causalrep.neural.columns import Axes
 from causalrep.neural.learning import Learnt, Reduced
 from causalrep.neural.networks import Residual
-from causalrep.neural.trainer import Objective, Schedule, finishers, held_out_mask, train
+from causalrep.neural.trainer import Objective, Schedule, finishers, train
 from causalrep.options import Options
 from causalrep.result import Estimate
 from causalrep.result.panels import Sheet
@@ -68,17 +68,17 @@ def stillest_directions(x: np.ndarray) -> np.ndarray:
     return eigh(within, total + 1e-10 * total.trace() * np.eye(len(total)))[1]
 
 
-def unreduced(axes: Axes, x: np.ndarray, complete: np.ndarray) -> Reduced:
+def unreduced(axes: Axes, x: np.ndarray, complete: np.ndarray, units: np.ndarray | None = None) -> Reduced:
     with torch.random.fork_rng(devices=[]):
         reducer = Residual(x.shape[1], x.shape[1], 1, np.eye(x.shape[1]))
-    return Reduced(axes, x, complete, reducer, x, (), True)
+    return Reduced(axes, x, complete, reducer, x, (), True, units)
 
 
 def learn_by_swapping(
     reduced: Reduced, rows: np.ndarray, latents: int, options: Options
 ) -> tuple[Learnt, Swapping, np.ndarray]:
     """From the pairs `rows`: the latents, the best network, and the held-out pairs, which it cannot know by heart."""
-    count, held_out = finishers(options), held_out_mask(len(rows), options.seed, JUDGED)
+    count, held_out = finishers(options), reduced.held_out(rows, options.seed, JUDGED)
     schedule = Schedule(steps=STEPS, rate=4e-3, batch=BATCH, starts=count, finishers=count)
     runs = train(
         lambda _: Swapping(reduced.x.shape[1], latents),

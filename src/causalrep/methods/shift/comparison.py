@@ -38,7 +38,10 @@ def held_out_losses(labelled: Labelled, refit: Refit) -> np.ndarray:
 
 
 def pooled_losses(x: np.ndarray, labelled: Labelled, options: Options) -> np.ndarray:
-    return held_out_losses(labelled, lambda without, rows: fit_predictor(x, without.target, options).expected(x[rows]))
+    return held_out_losses(
+        labelled,
+        lambda without, rows: fit_predictor(x, without.target, options, units=labelled.units).expected(x[rows]),
+    )
 
 
 def compare(study: Study, labelled: Labelled, refit: Refit, options: Options, refitted: str = "") -> Comparison:

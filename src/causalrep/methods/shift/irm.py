@@ -94,7 +94,8 @@ def invariance(slopes: np.ndarray, domain: np.ndarray) -> tuple[float, float]:
 def candidates(x: np.ndarray, labelled: Labelled, weights: tuple[float, ...], options: Options) -> list[Candidate]:
     known = labelled.known
     x, y, domain = x[known], labelled.target.values[known], labelled.domains.groups[known]
-    classes, held_out = len(labelled.target.classes), held_out_mask(len(y), options.seed, JUDGED)
+    units = None if labelled.units is None else labelled.units[known]
+    classes, held_out = len(labelled.target.classes), held_out_mask(len(y), options.seed, JUDGED, units)
 
     def build(number: int) -> InvariantRisk:
         return InvariantRisk(Predictor.for_rows(x, y, classes), weights[number], len(labelled.domains.names))

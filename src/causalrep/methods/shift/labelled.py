@@ -24,6 +24,7 @@ class Labelled(NamedTuple):
     target: Target
     domains: Environments  # numbered by their first row, so that the labels' spelling does not matter
     notes: list[str]
+    units: np.ndarray | None = None  # (rows,) where rows share them
 
     @property
     def known(self) -> np.ndarray:
@@ -64,7 +65,7 @@ def read_domains(study: Study, options: Options) -> Environments:
 def read_labelled(study: Study, options: Options, fewest_sources: int = 1) -> Labelled:
     target, notes = _read_target(study, options)
     domains = read_domains(study, options)
-    labelled = Labelled(target, domains, [*domains.notes, *notes])
+    labelled = Labelled(target, domains, [*domains.notes, *notes], study.units)
     if (count := int(labelled.known.sum())) < FEWEST_LABELS:
         raise InputError(f"Only {count} rows have both a domain and a value of {target.name!r}. Give {FEWEST_LABELS}.")
     if len(labelled.sources) < fewest_sources:

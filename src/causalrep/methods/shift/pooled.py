@@ -26,7 +26,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
             ["To predict from the target's causes, try icarl; to adapt to an unlabelled domain, imsda."],
         ),
         checks=(),
-        model=arrays_of(fit_predictor(x, labelled.target, options), "predictor"),
+        model=arrays_of(fit_predictor(x, labelled.target, options, units=labelled.units), "predictor"),
         notes=tuple(labelled.notes),
         panels=(panel,) if panel.rows else (),
         details=labelled.details | details,

@@ -99,7 +99,9 @@ def rate_for(features: int) -> float:
     return min(1e-2, 0.1 / features**0.5)
 
 
-def fit_predictor(x: np.ndarray, target: Target, options: Options, rows: np.ndarray | None = None) -> Predictor:
+def fit_predictor(
+    x: np.ndarray, target: Target, options: Options, rows: np.ndarray | None = None, units: np.ndarray | None = None
+) -> Predictor:
     """On those of the `rows` (a mask; by default all) of `x` (rows, features) that have a label."""
     used = ~np.isnan(target.values) & (True if rows is None else rows)
     x, y, classes = x[used], target.values[used], len(target.classes)
@@ -113,7 +115,8 @@ def fit_predictor(x: np.ndarray, target: Target, options: Options, rows: np.ndar
 
     schedule = Schedule(steps=STEPS, rate=rate_for(x.shape[1]), batch=128, starts=len(DECAYS), heats=STEPS // 2)
     examples = [scaling.standardised(x), scaling.coded(y)]
-    best = train(build, examples, held_out_mask(len(y), options.seed), schedule, options, "Training a predictor")[0]
+    held_out = held_out_mask(len(y), options.seed, units=None if units is None else units[used])
+    best = train(build, examples, held_out, schedule, options, "Training a predictor")[0]
     assert isinstance(best.objective, Risk)
     return best.objective.predictor
 

@@ -65,7 +65,7 @@ def _curves(screened: Screened, graph: Graph, joint: np.ndarray) -> Check | None
     if sums is None or not (found := list(_Residuals(screened, graph, joint).curvatures())):
         return None
     share, cause, effect = max(found)
-    rows = sums.shape.powers[0].min()
+    rows = sums.shape.powers[0].min() / screened.correlations.design_effect
     if share < NOTICEABLE or rows * share < chdtri(2, LEVEL / (len(found) + len(graph.columns) ** 2)):
         return Check("linearity", "pass", share, "No relation is noticeably curved.")
     message = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -110,4 +111,4 @@ def _positive_definite(correlations: Correlations) -> tuple[Correlations, list[s
         "The pairwise correlations contradicted each other and were smoothed; "
         f"the largest change was {np.abs(matrix - correlations.matrix).max():.3f}."
     )
-    return Correlations(correlations.names, matrix, correlations.rows, correlations.noise), [note]
+    return replace(correlations, matrix=matrix), [note]

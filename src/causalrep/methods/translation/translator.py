@@ -56,7 +56,9 @@ def read_domains(study: Study, options: Options) -> Domains:
             f"{listing(small)}. Join them to another domain, or leave them out."
         )
     for k, size in enumerate(domains.sizes):
-        domains.held_out[domains.groups == k] = held_out_mask(size, options.seed)
+        domains.held_out[domains.groups == k] = held_out_mask(
+            size, options.seed, units=study.units_of(domains.groups == k)
+        )
     return domains
 
 

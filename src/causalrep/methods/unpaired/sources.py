@@ -12,6 +12,7 @@ from scipy.stats import rankdata
 from causalrep.errors import InputError
 from causalrep.methods import reduction
 from causalrep.methods.unpaired.shapes import gaussian_shape, gaussianity, shape_of
+from causalrep.stats.design_effect import nearly_independent
 from causalrep.stats.ica import Components, ica
 from causalrep.study import Study
 
@@ -57,11 +58,13 @@ def _separated(name: str, study: Study, reduced: reduction.Reduction) -> Domain:
     count = reduced.scores.shape[1]
     if not count:
         raise InputError(f"The columns of {name} share no factor, so it has no sources. Choose fewer with --columns.")
-    fitted = reduced.scores[_well_measured(study, reduced)]
+    fitted = reduced.scores[measured := _well_measured(study, reduced)]
+    # The tests of the sources' shapes need independent rows.
+    fitted = fitted[nearly_independent(fitted, study.units_of(measured))]
     if len(fitted) < (needed := max(FEWEST_ROWS, ROWS_A_SOURCE * count)):
         raise InputError(
-            f"{name} has {len(fitted)} rows with enough values to separate its {count} sources, and needs {needed}. "
-            "Give more rows, or leave out columns, the emptiest first, with --exclude."
+            f"{name} has {len(fitted)} independent rows with enough values to separate its {count} sources, and needs "
+            f"{needed}. Give more rows, or leave out columns, the emptiest first, with --exclude."
         )
     components = ica(fitted, reduced.noise[0])
     noise = components.unmixing @ reduced.noise[0] @ components.unmixing.T

@@ -25,14 +25,17 @@ def invariance(sample: Sample) -> Tested:
     shifted = squares[:, 1], ranks[:, 1] + len(moments)
     separate = squares[:, 2:].sum(1), ranks[:, 2:].sum(1)
 
-    noise = common[0] / (rows - common[1])
+    noise, inflation = common[0] / (rows - common[1]), sample.inflation
     # Whitened, the fourth moments of a small residual are not lost in rounding beside those of the columns.
     root = np.linalg.cholesky(pooled / rows)
     fourth = _fourth_moments(data @ np.linalg.inv(root).T)
-    parts = [_pooled_fits(moments, root, fourth, inverses) for inverses in _inverses(pooled[:-1, :-1])]
+    parts = [
+        _pooled_fits(moments, root, fourth, inverses, inflation.spreads) for inverses in _inverses(pooled[:-1, :-1])
+    ]
     weights, spreads, variances = map(np.concatenate, zip(*parts))
-    p_values = subsets.simes(_f_test(common, shifted, rows), _f_test(shifted, separate, rows), variances)
-    return Tested(p_values, noise, weights[:, 1:], np.sqrt(spreads[:, 1:] * noise[:, None]))
+    means, slopes = _f_test(common, shifted, rows, inflation.means), _f_test(shifted, separate, rows, inflation.slopes)
+    errors = np.sqrt(spreads[:, 1:] * noise[:, None] * inflation.weights)
+    return Tested(subsets.simes(means, slopes, variances), noise, weights[:, 1:], errors)
 
 
 def _residual_squares(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -46,13 +49,15 @@ def _residual_squares(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.maximum(state[..., 0, 0], 0), ranks
 
 
-def _f_test(small: tuple[np.ndarray, np.ndarray], large: tuple[np.ndarray, np.ndarray], rows: int) -> np.ndarray:
+def _f_test(
+    small: tuple[np.ndarray, np.ndarray], large: tuple[np.ndarray, np.ndarray], rows: int, inflation: float
+) -> np.ndarray:
     """Between nested fits, each a residual sum of squares and a rank. It needs no Gaussian noise in large samples."""
     gained, left = large[1] - small[1], rows - large[1]
     testable = (gained > 0) & (left > 0)
     gained, left = np.maximum(gained, 1), np.maximum(left, 1)
     ratio = np.maximum(small[0] - large[0], 0) / gained / np.maximum(large[0] / left, 1e-200)
-    return np.where(testable, fdtrc(gained, left, ratio), 1.0)
+    return np.where(testable, fdtrc(gained, left, ratio / inflation), 1.0)
 
 
 def _fourth_moments(data: np.ndarray) -> np.ndarray:
@@ -75,7 +80,7 @@ def _inverses(moments: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _pooled_fits(
-    moments: np.ndarray, root: np.ndarray, fourth: np.ndarray, inverse: np.ndarray
+    moments: np.ndarray, root: np.ndarray, fourth: np.ndarray, inverse: np.ndarray, inflation: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each set's weights, their variances for unit noise, and the p-value of equal residual variances."""
     pooled, sizes = moments.sum(0), moments[:, 0, 0]
@@ -87,15 +92,16 @@ def _pooled_fits(
     first, second = np.triu_indices(len(root))
     pairs = white[:, first] * white[:, second] * np.where(first == second, 1, 2)
     kurtosis = ((pairs @ fourth) * pairs).sum(1) / (white**2).sum(1) ** 2
-    return weights, np.einsum("sii->si", inverse).copy(), _equal_variances(squares, sizes - leverages, kurtosis)
+    equal = _equal_variances(squares, sizes - leverages, kurtosis, inflation)
+    return weights, np.einsum("sii->si", inverse).copy(), equal
 
 
-def _equal_variances(squares: np.ndarray, df: np.ndarray, kurtosis: np.ndarray) -> np.ndarray:
+def _equal_variances(squares: np.ndarray, df: np.ndarray, kurtosis: np.ndarray, inflation: float) -> np.ndarray:
     """Bartlett's test scaled by the residuals' kurtosis (Box 1953), without which heavy tails reject true sets."""
     df, groups = np.maximum(df, 1e-3), squares.shape[1]
     ratios = np.maximum(squares / df / (squares.sum(1) / df.sum(1))[:, None], 1e-12)
     small_sample = 1 + ((1 / df).sum(1) - 1 / df.sum(1)) / (3 * (groups - 1))
     # Light tails earn no credit: in small environments the scaling would overshoot.
     return subsets.chi_square(
-        -(df * np.log(ratios)).sum(1) / small_sample / np.maximum((kurtosis - 1) / 2, 1), groups - 1
+        -(df * np.log(ratios)).sum(1) / small_sample / np.maximum((kurtosis - 1) / 2, 1) / inflation, groups - 1
     )

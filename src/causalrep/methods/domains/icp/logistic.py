@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from causalrep.methods.domains.icp import subsets
-from causalrep.methods.domains.icp.sample import Sample
+from causalrep.methods.domains.icp.sample import Inflation, Sample
 from causalrep.methods.domains.icp.subsets import DEPENDENT, Tested
 
 SETS_AT_ONCE, ROWS_AT_ONCE, MOST_STEPS = 128, 1024, 40
@@ -29,7 +29,8 @@ def invariance(sample: Sample) -> Tested:
         information = moments.sum(1)[:, :-1, :-1]
         variances = np.einsum("sii->si", subsets.inverse_within(information + RIDGE * np.eye(x.shape[1]), batch))
         # The intercept's information is the sum of p(1 - p), which falls as the fit sharpens.
-        parts.append((_score_tests(moments, batch), information[:, 0, 0], weights[:, 1:], np.sqrt(variances[:, 1:])))
+        errors = np.sqrt(variances[:, 1:] * sample.inflation.weights)
+        parts.append((_score_tests(moments, batch, sample.inflation), information[:, 0, 0], weights[:, 1:], errors))
     return Tested(*map(np.concatenate, zip(*parts)))
 
 
@@ -64,7 +65,7 @@ def _moments(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return moments
 
 
-def _score_tests(moments: np.ndarray, sets: np.ndarray) -> np.ndarray:
+def _score_tests(moments: np.ndarray, sets: np.ndarray, inflation: Inflation) -> np.ndarray:
     kept = np.column_stack([sets, np.ones(len(sets), bool)])
     moments = moments * (kept[:, :, None] & kept[:, None, :])[:, None]
     expected = moments[..., 0, 0]
@@ -72,7 +73,10 @@ def _score_tests(moments: np.ndarray, sets: np.ndarray) -> np.ndarray:
     for_slopes = moments * (expected >= FEWEST_EXPECTED * sets.sum(1)[:, None])[..., None, None]
     means = _with_intercepts(for_means) - _explained(for_means.sum(1))
     slopes = _explained(for_slopes).sum(2) - _with_intercepts(for_slopes)
-    return subsets.simes(subsets.chi_square(*means), subsets.chi_square(*slopes))
+    return subsets.simes(
+        subsets.chi_square(means[0] / inflation.means, means[1]),
+        subsets.chi_square(slopes[0] / inflation.slopes, slopes[1]),
+    )
 
 
 def _with_intercepts(moments: np.ndarray) -> np.ndarray:

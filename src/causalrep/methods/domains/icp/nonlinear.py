@@ -51,12 +51,12 @@ def _test_set(x: np.ndarray, sample: Sample, labels: np.ndarray) -> tuple[float,
     """Given the set, does the environment tell the target's mean, its slopes, or its spread?"""
     span = orthonormal(Basis.of(x)(x))
     residuals = beyond(sample.y, span)
-    p_values = [covariance_test(residuals, labels, span)]
+    p_values = [covariance_test(residuals, labels, span, sample.inflation.means)]
     if 0 < labels.shape[1] * x.shape[1] <= min(len(x) / ROWS_A_TERM, MOST_CENTRES):
         slopes = (labels[:, :, None] * x[:, None, :]).reshape(len(x), -1)
-        p_values.append(covariance_test(residuals, slopes, span))
+        p_values.append(covariance_test(residuals, slopes, span, sample.inflation.slopes))
     if not sample.binary:
-        p_values.append(covariance_test(beyond(np.abs(residuals), span), labels, span))
+        p_values.append(covariance_test(beyond(np.abs(residuals), span), labels, span, sample.inflation.spreads))
     loss = residuals @ residuals / max(len(x) - span.shape[1], 1)
     return float(subsets.simes(*np.array(p_values)[:, None])[0]), float(loss)
 
@@ -71,7 +71,7 @@ def beyond(values: np.ndarray, span: np.ndarray) -> np.ndarray:
     return values - span @ (span.T @ values)
 
 
-def covariance_test(residuals: np.ndarray, others: np.ndarray, span: np.ndarray) -> float:
+def covariance_test(residuals: np.ndarray, others: np.ndarray, span: np.ndarray, inflation: float = 1.0) -> float:
     """The p-value of no covariance between the residuals and other columns, given `span`, for any noise.
 
     This is the generalised covariance measure (Shah and Peters 2020). A fit shrinks its own residuals, so their
@@ -80,4 +80,4 @@ def covariance_test(residuals: np.ndarray, others: np.ndarray, span: np.ndarray)
     kept = np.sqrt(np.maximum(1 - (span**2).sum(1), 1e-6))
     errors = residuals / kept / max(float(residuals.std()), 1e-12)
     terms = orthonormal(orthonormal(beyond(others, span)) * (errors * len(errors) ** 0.5)[:, None])
-    return float(subsets.chi_square(((kept @ terms) ** 2).sum(), terms.shape[1]))
+    return float(subsets.chi_square(((kept @ terms) ** 2).sum() / inflation, terms.shape[1]))

@@ -3,17 +3,31 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from causalrep.errors import InputError, listing
 from causalrep.methods.environments import FEWEST_ROWS, Environments
 from causalrep.methods.target import Target
+from causalrep.stats.design_effect import contrasts, design_effect
 from causalrep.study import Study
 
 MOST_ENVIRONMENTS = 200
 # Below this the tests' large-sample levels mean little.
 FEWEST_COMPLETE, FEWEST_IN_CLASS = 20, 5
+# About the level of each test of invariance, at which few units must be allowed for.
+TEST_LEVEL = 0.02
+
+
+class Inflation(NamedTuple):
+    """By how much shared units inflate each test of a difference between environments, and the weights' variances."""
+
+    means: float = 1.0
+    slopes: float = 1.0
+    spreads: float = 1.0
+    weights: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -27,6 +41,22 @@ class Sample:
     spread: np.ndarray
     target_centre: float
     target_spread: float
+    units: np.ndarray | None = None  # (rows,) where rows share them
+
+    @cached_property
+    def inflation(self) -> Inflation:
+        """The largest over sets of predictors from none to all, since the true set is unknown."""
+        if self.units is None:
+            return Inflation()
+        eye, found = np.eye(len(self.names), dtype=bool), []
+        for inside in [eye[0] & False, *eye, *~eye, eye[0] | True] if len(eye) else [np.zeros(0, bool)]:
+            x = np.column_stack([np.eye(len(self.sizes))[self.groups], self.x[:, inside]])
+            noise = self.y - x @ np.linalg.solve(x.T @ x + 1e-9 * np.eye(len(x.T)), x.T @ self.y)
+            slopes = self.x * noise[:, None]
+            terms = noise, slopes if len(eye) else noise, noise**2
+            changes = (contrasts(term, self.groups, self.units).inflation(TEST_LEVEL) for term in terms)
+            found.append([*changes, max((design_effect(term, self.units) for term in slopes.T), default=1.0)])
+        return Inflation(*np.max(found, axis=0))
 
     @property
     def sizes(self) -> np.ndarray:
@@ -68,7 +98,9 @@ def complete_sample(study: Study, target: Target, envs: Environments) -> tuple[S
     centre, spread = x.mean(0), np.where(varies, x.std(0), 1)
     middle, unit = (0.0, 1.0) if binary else (float(y.mean()), float(y.std()))
     x = (x - centre) / spread
-    sample = Sample(study.names, x, (y - middle) / unit, groups, binary, centre, spread, middle, unit)
+    sample = Sample(
+        study.names, x, (y - middle) / unit, groups, binary, centre, spread, middle, unit, study.units_of(usable)
+    )
     return sample.select(varies), notes
 
 

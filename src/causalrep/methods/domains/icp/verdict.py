@@ -13,6 +13,7 @@ from causalrep.methods.domains.icp.accepted import Accepted
 from causalrep.methods.domains.icp.sample import Sample
 from causalrep.methods.domains.icp.subsets import with_intercept
 from causalrep.result import Check, Identifiability
+from causalrep.stats.design_effect import contrasts
 
 # Environments count as different, and a relation as curved, only on clear evidence.
 DIFFERENT, CURVED = 0.01, 0.001
@@ -79,6 +80,8 @@ def _anova(data: np.ndarray, sample: Sample) -> np.ndarray:
     means, groups = _group_means(data, sample), len(sample.sizes)
     between = sample.sizes @ (means - data.mean(0)) ** 2 / (groups - 1)
     within = ((data - means[sample.groups]) ** 2).sum(0) / (len(data) - groups)
+    if sample.units is not None:
+        within *= [contrasts(column, sample.groups, sample.units).inflation(DIFFERENT) for column in data.T]
     return fdtrc(groups - 1, len(data) - groups, between / np.maximum(within, 1e-12))
 
 
@@ -116,7 +119,7 @@ def _linearity(sample: Sample, target: str) -> Check:
     fitted = expit(signal) if sample.binary else signal
     root = np.sqrt(np.maximum(fitted * (1 - fitted), 1e-9)) if sample.binary else np.ones(len(x))
     curves, span = nonlinear.products(sample.x) * root[:, None], nonlinear.orthonormal(x * root[:, None])
-    p_value = nonlinear.covariance_test((sample.y - fitted) / root, curves, span)
+    p_value = nonlinear.covariance_test((sample.y - fitted) / root, curves, span, sample.inflation.weights)
     relation = f"The relation of {target} to {listing(sample.names)}"
     if p_value < CURVED:
         return Check("linearity", "warn", p_value, f"{relation} is curved, which voids the guarantee. Add --nonlinear.")

@@ -37,7 +37,7 @@ def coordinates(axes: Model, scores: np.ndarray) -> np.ndarray:
     return np.clip((scores - axes["centre"]) @ axes["weights"], -axes["reach"], axes["reach"])
 
 
-def changed(x: np.ndarray, conditions: np.ndarray) -> np.ndarray:
+def changed(x: np.ndarray, conditions: np.ndarray, units: np.ndarray | None = None) -> np.ndarray:
     """(conditions,): whether each differs from the control in its means, spreads or correlations."""
     views = np.clip(x / np.maximum(x.std(0), 1e-12), -3, 3), joint_features(x[:, :SHAPE_AXES])
-    return np.any([distances(view, conditions)[1][0] for view in views], axis=0)
+    return np.any([distances(view, conditions, units)[1][0] for view in views], axis=0)

@@ -40,8 +40,10 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     profiles = Profiles(study, design.conditions, reduced.model)
     axes = fit_axes(reduced, design.conditions >= 0) if reduced.scores.shape[1] else {}
     x = coordinates(axes, reduced.scores) if axes else reduced.scores
-    numbers = _numbered(x, design)
-    examples = training.Examples(x, design.conditions, axes.get("noise", np.empty(0)), padded(design.members, numbers))
+    numbers = _numbered(x, design, study)
+    examples = training.Examples(
+        x, design.conditions, axes.get("noise", np.empty(0)), padded(design.members, numbers), study.units
+    )
     runs, predictor, comparison = _learn(examples, numbers, design, profiles, options)
     finished = all(run.finished for run in runs)
     bare = Estimate(
@@ -79,12 +81,13 @@ def _reduce(study: Study, conditions: np.ndarray, options: Options) -> reduction
     return reduced
 
 
-def _numbered(x: np.ndarray, design: Design) -> np.ndarray:
+def _numbered(x: np.ndarray, design: Design, study: Study) -> np.ndarray:
     """The perturbations' numbers in the networks: by their size, so that spelling does not matter; -1 if idle."""
     count = len(design.perturbations)
     numbers, rows = np.full(count, -1), (design.conditions >= 0) & (design.conditions <= count)
     if x.shape[1]:
-        means, active = group_means(x[rows], design.conditions[rows]), changed(x[rows], design.conditions[rows])[1:]
+        means = group_means(x[rows], design.conditions[rows])
+        active = changed(x[rows], design.conditions[rows], study.units_of(rows))[1:]
         order = np.argsort(-np.linalg.norm(means[1:] - means[0], axis=1), kind="stable")
         numbers[order[active[order]]] = np.arange(active.sum())
     return numbers

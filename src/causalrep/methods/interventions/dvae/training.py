@@ -26,6 +26,7 @@ class Examples(NamedTuple):
     conditions: np.ndarray  # (rows,); -1 for a row that is not trained on
     noise: np.ndarray  # (coordinates,)
     members: np.ndarray  # (conditions, slots)
+    units: np.ndarray | None = None  # (rows,) where rows share them
 
     def without(self, conditions: np.ndarray) -> Examples:
         return self._replace(conditions=np.where(np.isin(self.conditions, conditions), -1, self.conditions))
@@ -59,7 +60,7 @@ def _batch(examples: Examples) -> int:
 
 def _split(examples: Examples, options: Options) -> tuple[list[np.ndarray], np.ndarray]:
     rows = examples.conditions >= 0
-    held_out = held_out_mask(len(rows), options.seed)
+    held_out = held_out_mask(len(rows), options.seed, units=examples.units)
     return [examples.x[rows].astype(np.float32), examples.conditions[rows]], held_out[rows]
 
 

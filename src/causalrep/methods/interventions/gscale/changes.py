@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import chi2, rankdata
 
+from causalrep.stats.design_effect import contrasts
 from causalrep.stats.independence import features
 
 # The chance that any of a study's idle environments is taken for an intervention.
@@ -25,7 +26,7 @@ def joint_features(x: np.ndarray) -> np.ndarray:
     return raw @ (directions[:, kept] / np.sqrt(variances[kept]))
 
 
-def distances(white: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def distances(white: np.ndarray, groups: np.ndarray, units: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Between each two groups, the squared distance of the features' means, less chance; and whether it is real."""
     sizes = np.bincount(groups)
     parts = [white[groups == group] for group in range(len(sizes))]
@@ -34,6 +35,8 @@ def distances(white: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.nda
     chance = np.array([np.maximum(part.var(0), 1) for part in parts]) / sizes[:, None]
     squares, chance = (means[:, None] - means) ** 2, chance[:, None] + chance
     differ = chi2.sf((squares / chance).sum(2), white.shape[1]) < FALSE_ALARM / (len(sizes) - 1)
+    if units is not None:
+        differ[0] = differ[:, 0] = differ[0] & contrasts(white, groups, units).stand_out
     return np.maximum((squares - chance).sum(2), 0), differ
 
 

@@ -23,7 +23,6 @@ from causalrep.neural.edges import ReadOut, edge_stability, read_edges
 from causalrep.neural.learning import Reduced, principal_rows, reduce_study
 from causalrep.neural.mechanisms import Mechanisms
 from causalrep.neural.presenting import Presented, present
-from causalrep.neural.trainer import held_out_mask
 from causalrep.options import Options
 from causalrep.result import Estimate
 from causalrep.result.panels import Heatmap
@@ -50,11 +49,13 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     warps = fit_warps(study.to_array()[sample.rows], sample.groups) if is_square else Warps({})
     warped = warps.applied(study)
     reduced = reduce_study(warped, options)
-    sample = by_change(sample, reduced.coordinates[sample.rows])
+    sample = by_change(sample, reduced.coordinates[sample.rows], study.units_of(sample.rows))
     if len(sample.labels) == 1:
         return _nothing(study, sample)
     supplied = _supplied(study, reduced, warps, sample, options) if isinstance(study, ScoredStudy) else None
-    scores = supplied or estimate_scores(reduced.coordinates[sample.rows], sample.groups, options)
+    scores = supplied or estimate_scores(
+        reduced.coordinates[sample.rows], sample.groups, options, study.units_of(sample.rows)
+    )
     learnt, design = find_latents(reduced, sample.rows, sample.groups, scores, sample.differ, options)
     shown = present(learnt, warped, options, order=range(design.hits.shape[1]), taken=[*sample.labels, *sample.idle])
     return _estimate(shown, sample, design, warps, supplied, options)
@@ -74,7 +75,7 @@ def _supplied(study: ScoredStudy, reduced: Reduced, warps: Warps, sample: Sample
     """The given differences in the reduced coordinates, by the chain rule through a decoder."""
     picked, x, axes = scored_rows(sample.groups, options.seed), reduced.coordinates[sample.rows], reduced.axes
     given = study.differences_at(sample.rows[picked], sample.labels)
-    decoder, _ = fit_decoder(x, reduced.x[sample.rows], held_out_mask(len(x), options.seed), options)
+    decoder, _ = fit_decoder(x, reduced.x[sample.rows], reduced.held_out(sample.rows, options.seed), options)
 
     def columns(step: np.ndarray) -> np.ndarray:
         moved = reduced.x[sample.rows[picked]] + encoded(decoder, x[picked] + step) - encoded(decoder, x[picked])

@@ -56,9 +56,9 @@ def large_enough(sample: Sample, complete: np.ndarray) -> Sample:
     )
 
 
-def by_change(sample: Sample, x: np.ndarray) -> Sample:
+def by_change(sample: Sample, x: np.ndarray, units: np.ndarray | None = None) -> Sample:
     """Numbered by the size of their change, so that the labels' spelling does not matter."""
-    sizes, differ = distances(joint_features(x), sample.groups)
+    sizes, differ = distances(joint_features(x), sample.groups, units)
     kept = [0, *(group for group in np.argsort(-sizes[0], kind="stable") if differ[0, group])]
     number = np.zeros(len(differ), np.int64)
     number[kept] = np.arange(len(kept))

@@ -71,12 +71,12 @@ def scored_rows(groups: np.ndarray, seed: int) -> np.ndarray:
     return np.concatenate([rng.permutation(np.flatnonzero(groups == group))[:each] for group in range(count)])
 
 
-def estimate_scores(x: np.ndarray, groups: np.ndarray, options: Options) -> Scores:
+def estimate_scores(x: np.ndarray, groups: np.ndarray, options: Options, units: np.ndarray | None = None) -> Scores:
     """By a classifier of the environments: no density is estimated, only ratios of them."""
     (run,) = train(
         lambda _: _Classifier(x.shape[1], np.bincount(groups)),
         [x.astype(np.float32), groups],
-        held_out_mask(len(x), options.seed),
+        held_out_mask(len(x), options.seed, units=units),
         Schedule(steps=STEPS, batch=512),
         options,
         "Estimating score differences",

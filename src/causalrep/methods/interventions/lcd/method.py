@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 
 from causalrep.errors import InputError, listing
 from causalrep.graph import Graph, latent_names
@@ -41,7 +44,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     reduced = reduction.reduce(study, groups.groups, options.counts, options.latents)
     if not reduced.scores.shape[1]:
         return _nothing(study, groups)
-    moments, whitener, centre, order = _canonical_moments(reduced, groups)
+    moments, whitener, centre, order = _canonical_moments(reduced, groups, study)
     labels = [groups.names[k] for k in order]
     found = find_model(moments, hard, options.seed, like.details["route"] if like else None)
     on_white = reduced.loadings @ np.linalg.inv(whitener)
@@ -57,7 +60,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     checks = list(verdict.checks(found, moments, labels, hard))
     if reduced.before_narrowing and names and not like:
         scores, noise = reduced.before_narrowing
-        checks.append(verdict.check_count(moments, _measure(scores, groups, noise)[0]))
+        checks.append(verdict.check_count(moments, _measure(scores, groups, noise, study.units)[0]))
     if found.fit is not None:
         identified = naming.theory(found.fit.design, names)
         edges = naming.edges(found.fit, identified, names)
@@ -79,7 +82,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         }
     strongest = dict(zip(names, strongest_columns(model["loadings"], reduced.precision, study.names)))
     arrays, parts = panels(
-        moments.mapped(found.encoder).subset(np.argsort(order)), groups.names, strongest, options.counts
+        moments.unshrunk().mapped(found.encoder).subset(np.argsort(order)), groups.names, strongest, options.counts
     )
     hits = {label: [names[i] for i in np.flatnonzero(hit)] for label, hit in zip(labels[1:], found.hits[1:])}
     return Estimate(
@@ -126,10 +129,12 @@ def _nothing(study: Study, groups: Environments) -> Estimate:
 
 
 def _canonical_moments(
-    reduced: reduction.Reduction, groups: Environments
+    reduced: reduction.Reduction, groups: Environments, study: Study
 ) -> tuple[Moments, np.ndarray, np.ndarray, np.ndarray]:
     """The moments, their whitener and centre, and the order of their environments: none depends on presentation."""
-    moments, whitener, centre = _measure(reduced.scores, groups, reduced.noise)
+    moments, whitener, centre = _measure(
+        reduced.scores, groups, reduced.noise, study.units, _with_units_offsets(reduced, study)
+    )
     order = np.append(0, 1 + np.argsort(-np.add(*moments.changes)[1:], kind="stable"))
     departures = moments.second - np.eye(moments.size)
     axes = np.linalg.eigh(np.tensordot(moments.rows, departures @ departures, 1))[1].T
@@ -137,11 +142,34 @@ def _canonical_moments(
     return moments.mapped(axes).subset(order), axes @ whitener, centre, order
 
 
-def _measure(scores: np.ndarray, groups: Environments, noise: np.ndarray) -> tuple[Moments, np.ndarray, np.ndarray]:
+def _with_units_offsets(reduced: reduction.Reduction, study: Study) -> np.ndarray | None:
+    """The scores without adjustment for a covariate that names the units, which would hide how much they differ."""
+    if study.units is None or study.covariate_values is None:
+        return None
+    terms = pd.DataFrame(study.covariate_values).groupby(study.units)
+    sources = np.array([term.indicates[0] if term.indicates else "" for term in study.covariates])
+    names_one = (terms.max().sum() == 1).to_numpy() & (sources != "")
+    if not names_one.any():
+        return None
+    unknown = np.where(np.isin(sources, sources[names_one]), np.nan, study.covariate_values)
+    return reduction.project(reduced.model, replace(study, covariate_values=unknown))
+
+
+def _measure(
+    scores: np.ndarray,
+    groups: Environments,
+    noise: np.ndarray,
+    units: np.ndarray | None,
+    unadjusted: np.ndarray | None = None,
+) -> tuple[Moments, np.ndarray, np.ndarray]:
     members = np.where(np.isnan(scores).any(1), -1, groups.groups)
     for group in np.flatnonzero(np.bincount(members + 1, minlength=len(noise) + 1)[1:] < 2):
         raise InputError(f"The environment {groups.names[group]!r} has next to no measurements. Take its rows out.")
-    return measure(scores, members, noise)
+    moments, whitener, centre = measure(scores, members, noise)
+    if units is not None:
+        white = ((scores if unadjusted is None else unadjusted) - centre) @ whitener.T
+        moments = moments.counting_units(white, members, units)
+    return moments, whitener, centre
 
 
 def _reduction_model(estimate: Estimate) -> dict[str, np.ndarray]:
@@ -175,7 +203,8 @@ def validate(estimate: Estimate, study: Study, options: Options) -> Check | None
     groups, model = environments(study, options), _reduction_model(estimate)
     scores = reduction.project(model, study.select(estimate.graph.columns))
     try:
-        moments, whitener, _ = _measure(scores, groups, np.tile(estimate.model["noise"], (len(groups.names), 1, 1)))
+        noise = np.tile(estimate.model["noise"], (len(groups.names), 1, 1))
+        moments, whitener, _ = _measure(scores, groups, noise, study.units)
     except InputError:  # a column's few values all lie in the other rows
         return None
     hits = np.array([np.isin(estimate.graph.latents, estimate.targets.get(name, [])) for name in groups.names])

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri, digamma
 
 from causalrep.errors import InputError
+from causalrep.stats.design_effect import contrasts, product_effect, products
 
 # Keeps the likelihood finite where an intervention clamps a latent to a constant.
 JITTER = 1e-5
@@ -20,15 +22,24 @@ NO_SPREAD = 1e-12
 LEVEL = 0.002
 
 
+class Replication(NamedTuple):
+    """What the independent units say of each environment's difference from the control."""
+
+    shrinkage: np.ndarray  # of its mean, which units blur more than its covariance
+    of_mean: np.ndarray  # whether the difference holds across the units
+    of_covariance: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Moments:
     """Environment 0 is the control."""
 
-    rows: np.ndarray  # (environments,)
+    rows: np.ndarray  # (environments,): as many independent rows would tell as much
     means: np.ndarray  # (environments, m)
     covariances: np.ndarray  # (environments, m, m), less the measurement noise
     noise: np.ndarray  # (environments, m, m), what was taken out
     tails: float = 1.0  # by how much the rows' kurtosis inflates a test of covariances
+    replication: Replication | None = None  # where rows share units
 
     @property
     def size(self) -> int:
@@ -48,7 +59,28 @@ class Moments:
         return replace(self, means=self.means @ encoder.T, covariances=covariances, noise=noise)
 
     def subset(self, kept: np.ndarray) -> Moments:
-        return Moments(self.rows[kept], self.means[kept], self.covariances[kept], self.noise[kept], self.tails)
+        replication = self.replication and Replication(*(part[kept] for part in self.replication))
+        parts = self.rows[kept], self.means[kept], self.covariances[kept], self.noise[kept]
+        return Moments(*parts, self.tails, replication)
+
+    def counting_units(self, white: np.ndarray, groups: np.ndarray, units: np.ndarray | None) -> Moments:
+        """With the effective rows of the covariances, and means shrunk to the error that so many rows would have.
+
+        The size of a shift is a free parameter, so this changes only its weight as evidence.
+        """
+        if units is None:
+            return self
+        white, units, groups = white[groups >= 0], units[groups >= 0], groups[groups >= 0]
+        centred = white - np.array([white[groups == k].mean(0) for k in range(len(self.rows))])[groups]
+        means, covariances = contrasts(white, groups, units), contrasts(centred, groups, units, products)
+        effects = np.maximum(covariances.effects, product_effect(centred[groups == 0], units[groups == 0]))
+        shrinkage = np.sqrt(np.minimum(effects / means.effects, 1))
+        replication = Replication(shrinkage, means.stand_out, covariances.stand_out)
+        return replace(self, rows=self.rows / effects, means=self.means * shrinkage[:, None], replication=replication)
+
+    def unshrunk(self) -> Moments:
+        """With the means as they were measured."""
+        return replace(self, means=self.means / self.replication.shrinkage[:, None]) if self.replication else self
 
     def pooled(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Rows, means and covariances of the unions of environments in `members` (unions, environments)."""
@@ -82,7 +114,10 @@ class Moments:
     def changed(self) -> tuple[np.ndarray, np.ndarray]:
         """Which environments differ from the control in their means, and which in their covariances."""
         level, m = LEVEL / len(self.rows), self.size
-        return self.changes[0] > chdtri(m, level), self.changes[1] > chdtri(m * (m + 1) / 2, level)
+        means, covariances = self.changes[0] > chdtri(m, level), self.changes[1] > chdtri(m * (m + 1) / 2, level)
+        if self.replication:
+            return means & self.replication.of_mean, covariances & self.replication.of_covariance
+        return means, covariances
 
 
 def measure(scores: np.ndarray, groups: np.ndarray, noise: np.ndarray) -> tuple[Moments, np.ndarray, np.ndarray]:

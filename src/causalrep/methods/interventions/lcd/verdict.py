@@ -33,6 +33,8 @@ def checks(found: Found, moments: Moments, names: Sequence[str], hard: bool) -> 
     message = f"{active.sum()} of {len(names) - 1} environments differ from the control"
     if not active.any():
         remedy = f"check the labels, or collect more rows (the control has {moments.rows[0]:,.0f})"
+        if moments.replication:
+            message, remedy = f"{message} by more than the units differ", "check the labels, or add units"
         yield Check("interventions", "fail", 0.0, f"{message}: {remedy}.")
         return
     if unexplained := sorted(names[k] for k in np.flatnonzero(active & ~found.hits.any(1)).tolist()):

@@ -39,7 +39,7 @@ class Ancestry(NamedTuple):
     agreement: np.ndarray  # each latent's least correlation with its versions in other orders that fit
 
 
-def causal_order(parts: Sequence[np.ndarray], active: Sequence[int]) -> Ordered:
+def causal_order(parts: Sequence[np.ndarray], active: Sequence[int], design_effect: float = 1.0) -> Ordered:
     """Find a sink, take it out, and repeat. `parts` are the environments' rows, the white control first."""
     size, rows = parts[0].shape[1], sum(map(len, parts))
     # The design is one intervention a latent. To leave a latent without one must save as much as two parameters cost.
@@ -54,7 +54,7 @@ def causal_order(parts: Sequence[np.ndarray], active: Sequence[int]) -> Ordered:
     for _ in range(size):
         longer = []
         for spaces, sinks in paths:
-            space = spaces[0].without(sinks[0]) if spaces else Subspace(parts, np.eye(size), active)
+            space = spaces[0].without(sinks[0]) if spaces else Subspace(parts, np.eye(size), active, design_effect)
             longer += [Ordered([space, *spaces], [sink, *sinks]) for sink in space.sinks()]
         longer.sort(key=cost)
         paths = [path for path in longer[:BEAM] if cost(path) < cost(longer[0]) + MARGIN * penalty]

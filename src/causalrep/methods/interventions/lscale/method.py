@@ -57,20 +57,20 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     reduced = reduction.reduce(study, groups.groups, False, options.latents)
     if not reduced.scores.shape[1]:
         return _nothing(study, groups)
-    sample = whitened_sample(reduced, groups)
+    sample = whitened_sample(reduced, groups, study.units)
     parts = [sample.values[sample.groups.groups == k] for k in range(len(sample.groups.names))]
     if not (active := changed_environments(parts, sample.moments)):
         return _nothing(study, sample.groups)
     report("Ordering the latents")
-    found = _find(parts, active, hard)
-    rows = {sample.groups.names[k]: len(parts[k]) for k in (0, *active)}
+    found = _find(parts, active, hard, sample.design_effect)
+    rows = {sample.groups.names[k]: round(len(parts[k]) / sample.design_effect) for k in (0, *active)}
     checks = [verdict.check_interventions(len(active), len(parts) - 1), *found.checks]
     found = found._replace(checks=[*checks, verdict.check_rows(rows, len(found.encoder))])
     return _estimate(study, options, reduced, sample, _presented(found, sample, reduced))
 
 
-def _find(parts: list[np.ndarray], active: list[int], hard: bool) -> Found:
-    ordered = causal_order(parts, active)
+def _find(parts: list[np.ndarray], active: list[int], hard: bool, design_effect: float) -> Found:
+    ordered = causal_order(parts, active, design_effect)
     hits = np.array([[k in sink.environments for sink in ordered.sinks] for k in range(len(parts))])
     checks = [verdict.check_fit(ordered)]
     if hard and checks[0].status != "fail":
@@ -108,7 +108,7 @@ def _estimate(study: Study, options: Options, reduced: reduction.Reduction, samp
         model |= mechanisms
     edges = [Edge(names[j], names[i], kind="direct" if found.hard else "ancestral") for j, i in np.argwhere(arrows.T)]
     strongest = dict(zip(names, strongest_columns(model["loadings"], reduced.precision, study.names)))
-    arrays, parts = panels(sample.moments.mapped(found.encoder), groups.names, strongest, counts=False)
+    arrays, parts = panels(sample.moments.unshrunk().mapped(found.encoder), groups.names, strongest, counts=False)
     coverage = verdict.check_coverage([name for name, hit in zip(names, targeted) if not hit], len(names))
     return Estimate(
         graph=Graph(tuple(names), tuple(study.names), tuple(edges)),

@@ -12,6 +12,7 @@ from causalrep.methods.environments import Environments
 from causalrep.methods.interventions.lcd.moments import LEVEL, Moments, measure
 from causalrep.methods.interventions.lscale.scores import tests
 from causalrep.methods.interventions.lscale.sinks import Change
+from causalrep.stats.design_effect import contrasts, products
 
 # The features grow as the square of the latents, and the search as the square of the environments.
 MOST_LATENTS, MOST_CHANGED = 12, 60
@@ -27,6 +28,7 @@ class Sample(NamedTuple):
     whitener: np.ndarray
     centre: np.ndarray
     values: np.ndarray  # (rows, m)
+    design_effect: float = 1.0  # of the differences in means and covariances, where rows share units
 
 
 def check_latents(count: int) -> None:
@@ -37,7 +39,7 @@ def check_latents(count: int) -> None:
         )
 
 
-def whitened_sample(reduced: reduction.Reduction, groups: Environments) -> Sample:
+def whitened_sample(reduced: reduction.Reduction, groups: Environments, units: np.ndarray | None = None) -> Sample:
     """Environments too small for a score are set aside."""
     size = reduced.scores.shape[1]
     check_latents(size)
@@ -56,7 +58,12 @@ def whitened_sample(reduced: reduction.Reduction, groups: Environments) -> Sampl
         [*groups.notes, *([f"Set aside, with fewer than {fewest} rows: {listing(small, 12)}."] if small else [])],
     )
     moments, whitener, centre = measure(reduced.scores, groups.groups, np.zeros((kept.sum(), size, size)))
-    return Sample(groups, moments, whitener, centre, (reduced.scores - centre) @ whitener.T)
+    values, fitted = (reduced.scores - centre) @ whitener.T, groups.groups >= 0
+    if units is None:
+        return Sample(groups, moments, whitener, centre, values)
+    both = (contrasts(values[fitted], groups.groups[fitted], units[fitted], terms) for terms in (np.asarray, products))
+    effect = max(float(each.effects[0]) for each in both)
+    return Sample(groups, moments.counting_units(values, groups.groups, units), whitener, centre, values, effect)
 
 
 def changed_environments(parts: list[np.ndarray], moments: Moments) -> list[int]:

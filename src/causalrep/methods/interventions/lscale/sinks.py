@@ -31,10 +31,10 @@ class Sink(NamedTuple):
 class Change:
     """One environment's first and second moments less the control's, in units of their sampling error."""
 
-    def __init__(self, control: np.ndarray, other: np.ndarray) -> None:
+    def __init__(self, control: np.ndarray, other: np.ndarray, design_effect: float = 1.0) -> None:
         size, both = control.shape[1], (quadratics(control), quadratics(other))
         spread = sum((np.cov(part, rowvar=False) + RIDGE * np.eye(part.shape[1])) / len(part) for part in both)
-        whitener = np.linalg.inv(np.linalg.cholesky(spread))
+        whitener = np.linalg.inv(np.linalg.cholesky(design_effect * spread))
         self.moved = whitener @ (both[1].mean(0) - both[0].mean(0))
         self.mean, self.second = other.mean(0), other.T @ other / len(other) - np.eye(size)
         # A change confined to g moves the mean by a₀g, and the second moments by ga' + ag'.
@@ -65,19 +65,22 @@ class Change:
 class Subspace:
     """The latents that are left once some sinks are taken out, and the environments that hit them."""
 
-    def __init__(self, parts: Sequence[np.ndarray], basis: np.ndarray, environments: Sequence[int]) -> None:
+    def __init__(
+        self, parts: Sequence[np.ndarray], basis: np.ndarray, environments: Sequence[int], design_effect: float = 1.0
+    ) -> None:
         """`parts` are the environments' rows, the white control first; `basis` (all, m) has orthonormal columns."""
         self.parts, self.environments, self.size = parts, tuple(environments), basis.shape[1]
         self.basis = basis @ _canonical_axes([parts[k] @ basis for k in (0, *environments)])
         control, others = parts[0] @ self.basis, [parts[k] @ self.basis for k in environments]
         usual = stein(control)
-        self.scores = [score_difference(usual, stein(other)) for other in others]
-        self.changes = [Change(control, other) for other in others]
+        scores, self.design_effect = (score_difference(usual, stein(other)) for other in others), design_effect
+        self.scores = [score._replace(difference=score.difference / design_effect) for score in scores]
+        self.changes = [Change(control, other, design_effect) for other in others]
         self._df = np.array([tests(self.size), self.size * (self.size - 1) // 2])
 
     def without(self, sink: Sink) -> Subspace:
         rest = [k for k in self.environments if k not in sink.environments]
-        return Subspace(self.parts, self.basis @ null_space(sink.direction[None]), rest)
+        return Subspace(self.parts, self.basis @ null_space(sink.direction[None]), rest, self.design_effect)
 
     def ignoring(self, environments: Collection[int]) -> Subspace:
         kept, fewer = [n for n, k in enumerate(self.environments) if k not in environments], copy(self)

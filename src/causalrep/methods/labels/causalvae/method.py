@@ -42,7 +42,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     mask_layer, finished = fit_mask_layer(complete, structure, units.is_binary, options)
 
     x, labels = axes.coordinates(study)[is_whole] / size_of(axes), units.standard(concepts.values)[is_whole]
-    held_out = _held_out(labels, options)
+    held_out = _held_out(labels, study.units_of(is_whole), options)
     encoders, finished = fit_encoders(x, labels, held_out, structure.parents, units.is_binary, options, finished)
     z, *rivals = (read(encoder, x) for encoder in encoders)
     filled = np.where(np.isnan(labels), z, labels)
@@ -121,11 +121,11 @@ def _graph(concepts: Concepts, options: Options) -> tuple[Structure, list[Edge],
     return structure, edges, [check_knowledge(rules, next(graphs), next(graphs), structure.score - free.score)]
 
 
-def _held_out(labels: np.ndarray, options: Options) -> np.ndarray:
+def _held_out(labels: np.ndarray, units: np.ndarray | None, options: Options) -> np.ndarray:
     """The same share of the rows with every label as of the others, so that few labels still leave some to judge on."""
     is_complete, held_out = ~np.isnan(labels).any(1), np.zeros(len(labels), bool)
     for rows in (is_complete, ~is_complete):
-        held_out[rows] = held_out_mask(int(rows.sum()), options.seed, HELD_OUT)
+        held_out[rows] = held_out_mask(int(rows.sum()), options.seed, HELD_OUT, None if units is None else units[rows])
     if (held_out & is_complete).sum() < FEWEST_HELD_OUT:
         raise InputError(
             f"Only {is_complete.sum()} rows have every label and every measurement. Label more rows without gaps, "

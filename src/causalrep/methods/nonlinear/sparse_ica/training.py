@@ -13,7 +13,7 @@ from causalrep.methods.nonlinear.sparse_ica.network import SparseAutoencoding
 from causalrep.methods.nonlinear.sparse_ica.rotation import sparsest_rotation
 from causalrep.neural.learning import Reduced
 from causalrep.neural.networks import tensor
-from causalrep.neural.trainer import Run, Schedule, finishers, held_out_mask, train
+from causalrep.neural.trainer import Run, Schedule, finishers, train
 from causalrep.options import Options
 
 # (penalty, steps, rate). A rotation is sought before each penalised stage: descent alone stays in its first basin.
@@ -24,7 +24,7 @@ MOST_READ_ROWS = 4000
 def train_sparse(reduced: Reduced, columns: np.ndarray, options: Options) -> list[Run]:
     """The restarts, best first. `columns` are the complete rows, standardised."""
     x, restarts = reduced.x[reduced.complete], finishers(options)
-    held_out = held_out_mask(len(x), options.seed)
+    held_out = reduced.held_out(reduced.complete, options.seed)
     runs: list[Run] = []
     for stage, (penalty, steps, rate) in enumerate(STAGES):
         build = partial(_turned, runs, x, penalty, options.seed) if runs else partial(_fresh, reduced, columns)

@@ -17,7 +17,7 @@ from causalrep.neural import Learnt, Task, learn
 from causalrep.neural.learning import Reduced, learnt_from
 from causalrep.neural.networks import tensor
 from causalrep.neural.objective import Likelihood
-from causalrep.neural.trainer import Schedule, finishers, held_out_mask, train
+from causalrep.neural.trainer import Schedule, finishers, train
 from causalrep.options import Options
 from causalrep.stats.independence import features
 
@@ -49,7 +49,7 @@ def _learn_latents(found: list[Learnt], hits: list[np.ndarray], rows: np.ndarray
     reduced, finished = found[0].reduced, found[-1].finished
     steps = int(LATENT_STEPS * max(1, (reduced.coordinates.shape[1] + 5) / 10)) if finished else 1
     schedule = Schedule(steps=steps, rate=6e-3, starts=len(found), finishers=len(found))
-    examples, held_out = [reduced.coordinates[rows]], held_out_mask(len(rows), options.seed)
+    examples, held_out = [reduced.coordinates[rows]], reduced.held_out(rows, options.seed)
     runs = train(
         lambda n: _solved(found[n], hits[n], rows), examples, held_out, schedule, options, "Learning mechanisms"
     )

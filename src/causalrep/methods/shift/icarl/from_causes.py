@@ -57,7 +57,7 @@ def with_causes(
     choice, has_two = choose_causes(sample, options.seed), len(np.unique(sample.domains)) == 2
 
     def predictor_from(own: Choice, known: Labelled) -> Predictor:
-        return fit_predictor(only(own.causes, latents), known.target, options, usable & known.known)
+        return fit_predictor(only(own.causes, latents), known.target, options, usable & known.known, known.units)
 
     def refit(without: Labelled, rows: np.ndarray) -> np.ndarray:
         own = choice if has_two else choose_causes(sample_of(latents, without, usable), options.seed, MOST_ROWS // 2)

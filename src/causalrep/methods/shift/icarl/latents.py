@@ -16,7 +16,7 @@ from causalrep.neural import Learnt, Task, learn
 from causalrep.neural.learning import Reduced, learnt_from
 from causalrep.neural.networks import tensor
 from causalrep.neural.objective import Likelihood
-from causalrep.neural.trainer import Run, Schedule, finishers, held_out_mask, train
+from causalrep.neural.trainer import Run, Schedule, finishers, train
 from causalrep.options import Options
 
 OPEN_STEPS, CAUSAL_STEPS, HEATS = 1600, 2800, 800
@@ -26,7 +26,7 @@ MODELS = 4  # sets of causes that enter the heats
 
 def identify(reduced: Reduced, rows: np.ndarray, y: np.ndarray, domains: np.ndarray, options: Options) -> Learnt:
     """`y` and `domains` belong to `rows`, which are labelled and have no gap. Restarts share only the held-out rows."""
-    held_out, runs, finished = held_out_mask(len(rows), options.seed), [], True
+    held_out, runs, finished = reduced.held_out(rows, options.seed), [], True
     for seed in np.random.SeedSequence(options.seed).generate_state(finishers(options)):
         restart = _restart(reduced, rows, y, domains, held_out, replace(options, seed=int(seed), resamples=0))
         runs.append(restart)

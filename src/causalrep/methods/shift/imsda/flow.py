@@ -88,7 +88,9 @@ def fit(study: Study, reduced: Reduced, domains: Environments, labelled: Labelle
 
         def fit_head(given: Labelled) -> tuple[bool, Predictor]:
             helps = maps_help(latents, undone, given, options.seed)
-            return helps, fit_predictor(undone if helps else latents, given.target, options, _usable(latents, given))
+            return helps, fit_predictor(
+                undone if helps else latents, given.target, options, _usable(latents, given), given.units
+            )
 
         def refit(without: Labelled, hidden: np.ndarray) -> np.ndarray:
             helps, predictor = fit_head(without)

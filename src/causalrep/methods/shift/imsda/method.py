@@ -21,7 +21,6 @@ from causalrep.neural.columns import FEWEST_ROWS, MOST_AXES
 from causalrep.neural.learning import MOST_LATENTS, Reduced, reduce_study
 from causalrep.neural.manifold import estimate_dimension
 from causalrep.neural.representation import measurements_after
-from causalrep.neural.trainer import held_out_mask
 from causalrep.options import Options
 from causalrep.result import Estimate
 from causalrep.study import Study
@@ -61,7 +60,7 @@ def _few_latents(study: Study, x: np.ndarray, view: View, options: Options) -> R
         return None
     reduced = reduce_study(study, options)
     z, rows = reduced.coordinates[reduced.complete], reduced.x[reduced.complete]
-    held_out = held_out_mask(len(z), options.seed)
+    held_out = reduced.held_out(reduced.complete, options.seed)
     errors = encoded(fit_decoder(z, rows, held_out, options)[0], z[held_out]) - rows[held_out]
     lost = check_reconstruction(errors, reduced.axes.variances, z.shape[1]).statistic or 0
     return reduced if lost < MOST_LOST else None

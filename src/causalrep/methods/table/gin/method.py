@@ -87,7 +87,9 @@ def _conditions(clusters: Scored, nodes: Sequence[int], screened: Screened) -> t
         return Conditions({}), screened.study.rows, []
     sums, notes = complete_rows(screened, np.hstack(parts))
     pieces = iter(np.split(sums, np.cumsum([part.shape[1] for part in parts])[:-1], axis=1))
-    return Conditions({node: StandIns(next(pieces), next(pieces), next(pieces)) for node in weights}), len(sums), notes
+    stand_ins = {node: StandIns(next(pieces), next(pieces), next(pieces)) for node in weights}
+    effect = screened.correlations.design_effect
+    return Conditions(stand_ins, effect), round(len(sums) / effect), notes
 
 
 def _pruned(clusters: Scored, order: list[int], scorer: Scorer, rows: float) -> Scored:

@@ -55,7 +55,8 @@ def _balanced_halves(loadings: np.ndarray) -> tuple[list[int], list[int]]:
 class Conditions:
     """GIN tests among nodes, from their stand-ins."""
 
-    def __init__(self, stand_ins: dict[int, StandIns]) -> None:
+    def __init__(self, stand_ins: dict[int, StandIns], design_effect: float = 1.0) -> None:
+        self.design_effect = design_effect
         self.stand_ins = {node: StandIns(*map(standardised, own)) for node, own in stand_ins.items()}
         self.features: Callable[[int], np.ndarray] = cache(lambda node: features(self.stand_ins[node].instrument))
 
@@ -68,7 +69,8 @@ class Conditions:
         residuals = own - regressors @ np.linalg.lstsq(instruments.T @ regressors, instruments.T @ own)[0]
         others = [self.features(other) for other in against]
         by_residual = [residual_tests(residual, regressors, others) for residual in np.linalg.qr(residuals)[0].T]
-        return [Test.chi_square(sum(t.statistic for t in each), sum(t.df for t in each)) for each in zip(*by_residual)]
+        tests = (Test.chi_square(sum(t.statistic for t in each), sum(t.df for t in each)) for each in zip(*by_residual))
+        return [test.deflated(self.design_effect) for test in tests]
 
     def misfit(self, node: int, parents: frozenset[int]) -> float:
         tested = sorted(parents & self.stand_ins.keys())
@@ -97,4 +99,5 @@ class Conditions:
         # Hermite products: their means are cumulants, and estimating the moments below them does not disturb them.
         third = a * b * (a + b) - (1 + 2 * r) * (a + b)
         fourth = (a * b) ** 2 - a * a - b * b - 4 * r * a * b + 1 + 2 * r * r
-        return float(chdtrc(2, sum(len(a) * term.mean() ** 2 / term.var() for term in (third, fourth))))
+        rows = len(a) / self.design_effect
+        return float(chdtrc(2, sum(rows * term.mean() ** 2 / term.var() for term in (third, fourth))))

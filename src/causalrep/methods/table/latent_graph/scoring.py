@@ -49,7 +49,8 @@ class Scorer:
     def __init__(self, data: Correlations, constraints: Constraints | None = None) -> None:
         self.constraints = constraints
         self.data, self.fits, self.work = data, 0, 0.0
-        self.parameter_cost = float(np.log(max(data.rows, 8)))
+        # Dependent rows shrink the deviance. They must not lower the bar as well.
+        self.parameter_cost = float(np.log(max(data.rows * data.design_effect, 8)))
         self.picking_cost = 2 * float(np.log(len(data.names)))
 
     @property

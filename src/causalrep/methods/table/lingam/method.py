@@ -92,5 +92,7 @@ def _check_confounding(structure: Structure, search: NonGaussianSearch, names: t
     for column in (column for column in structure.order if structure.parents[column]):
         parents = sorted(structure.parents[column])
         found = residual_tests(search.residual(column, parents), search.values[parents].T, list(map(own, parents)))
-        tests |= {(names[column], names[parent]): test for parent, test in zip(parents, found)}
-    return check_independence("hidden_confounding", tests, search.values.shape[1])
+        tests |= {
+            (names[column], names[parent]): test.deflated(search.design_effect) for parent, test in zip(parents, found)
+        }
+    return check_independence("hidden_confounding", tests, round(search.independent_rows))

@@ -42,7 +42,12 @@ class NonGaussianSearch(OrderSearch):
 
     def __init__(self, data: Correlations, rows: np.ndarray, cost: np.ndarray) -> None:
         super().__init__(data.covariance, data.rows, cost)
+        self.design_effect = data.design_effect
         self.values, self._misfits = np.ascontiguousarray(rows.T, np.float32), dict[tuple[int, frozenset[int]], float]()
+
+    @property
+    def independent_rows(self) -> float:
+        return self.values.shape[1] / self.design_effect
 
     def residual(self, variable: int, parents: Collection[int]) -> np.ndarray:
         among = sorted(parents)
@@ -52,7 +57,7 @@ class NonGaussianSearch(OrderSearch):
     def misfit(self, variable: int, parents: frozenset[int]) -> float:
         """What the residual's shape adds to the Gaussian deviance."""
         if (key := (variable, parents)) not in self._misfits:
-            self._misfits[key] = -2 * self.values.shape[1] * float(negentropy(self.residual(variable, parents)))
+            self._misfits[key] = -2 * self.independent_rows * float(negentropy(self.residual(variable, parents)))
         return self._misfits[key]
 
     def local_score(self, variable: int, parents: list[int]) -> tuple[float, list[int]]:

@@ -1,0 +1,48 @@
+"""What a study's dependent rows cost each column's correlations."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from causalrep.stats.design_effect import TINY, intraclass_correlations, product_effect, some_of_each, typical_size
+from causalrep.stats.serial import bartlett_effects, first_rows, standard_residuals
+from causalrep.study import Study
+from causalrep.study.study import CHUNK_CELLS
+
+# The dependence within units is read from at most so many of them, which gives it to a few per cent.
+MOST_UNITS = 2000
+
+
+def column_effects(study: Study) -> np.ndarray:
+    """The design effect (columns,) of a column's correlation with another that is as dependent as itself.
+
+    Partial correlations rest on what the other columns leave of it, so the larger effect of the two counts.
+    """
+    if study.units is None:
+        return np.ones(len(study.columns))
+    if study.is_serial:
+        values = standard_residuals(*first_rows(study))
+        return np.maximum(bartlett_effects(values), bartlett_effects(values @ _precision_power(values, 1)))
+    sample = study.take(_rows_to_read(study.units, CHUNK_CELLS // len(study.columns)))
+    assert sample.units is not None
+    values, units = standard_residuals(sample.to_array(), sample.covariate_values), pd.factorize(sample.units)[0]
+    own = np.maximum(*(intraclass_correlations(x, units) for x in (values, values @ _precision_power(values, 1))))
+    # Units may also differ in how their columns are related, which no single column shows.
+    pooled = (product_effect(values @ _precision_power(values, 0.5), units) - 1) / max(typical_size(units) - 1, TINY)
+    return 1 + (typical_size(study.units) - 1) * np.minimum(np.maximum(own**2, pooled), 1)
+
+
+def _rows_to_read(units: np.ndarray, most: int) -> np.ndarray:
+    """All rows or, if they are too many, some rows of some units."""
+    if len(units) <= most:
+        return np.arange(len(units))
+    several = np.flatnonzero(np.bincount(units) > 1)
+    chosen = several[:: -(-len(several) // MOST_UNITS) or 1]
+    rows = np.flatnonzero(np.isin(units, chosen)) if len(chosen) > 1 else np.arange(most)
+    return rows[some_of_each(units[rows], max(most // max(len(chosen), 1), 2))]
+
+
+def _precision_power(values: np.ndarray, power: float) -> np.ndarray:
+    variances, directions = np.linalg.eigh(values.T @ values / len(values))
+    return (directions / np.maximum(variances, 1e-6) ** power) @ directions.T
