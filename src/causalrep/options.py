@@ -27,6 +27,7 @@ class Options:
     types: tuple[str, ...] = ()
     covariates: tuple[str, ...] = ()
     id: str | None = None
+    unit: str | None = None
     array: str | None = None
     encoding: str | None = None
     env: str | None = None

@@ -44,7 +44,7 @@ DEFAULTS: list[tuple[set[str], str]] = [
 NEURAL_DEFAULTS = {"lcd": "dvae", "icp": "icarl", "rlcd": "vae"}
 
 COMMON_OPTIONS = frozenset(
-    {"method", "columns", "exclude", "missing", "types", "id", "array", "encoding"}
+    {"method", "columns", "exclude", "missing", "types", "id", "unit", "array", "encoding"}
     | {"seed", "resamples", "jobs", "scheduler"}
 )
 

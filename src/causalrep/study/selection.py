@@ -47,6 +47,7 @@ def design_entries(options: Options) -> dict[str, Sequence[str]]:
     """What each design option says. A new design option needs only an entry here."""
     single = {
         "--id": options.id,
+        "--unit": options.unit,
         "--env": options.env,
         "--target": options.target,
         "--time": options.time,

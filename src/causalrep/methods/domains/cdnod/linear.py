@@ -9,6 +9,7 @@ from scipy.special import chdtri
 
 from causalrep.methods.domains.cdnod.mechanisms import LEVEL
 from causalrep.methods.domains.cdnod.sample import Sample
+from causalrep.stats.design_effect import correlation_effects
 from causalrep.stats.order_search import UNSCREENED, OrderSearch
 
 # Keeps a column that is constant in one domain from making the likelihood infinite.
@@ -32,12 +33,17 @@ class ChangeSearch(OrderSearch):
             own[span] = centred[span] @ precision / np.sqrt(precision.diagonal())
         tails = max(1.0, float((own**4).mean(0).max() - 1) / 2)
         slow = max(sample.inflation(column**2) for column in own.T)
+        if sample.units is not None:
+            columns = (centred / centred.std(0), own)
+            slow = max(slow, *(float(correlation_effects(x, sample.units).max()) for x in columns))
         self.sizes = sample.sizes / slow
         small = np.mean(sample.sizes / (sample.sizes - size / 2 - 2))  # Bartlett's correction
         change = chdtri(domains - 1, LEVEL / size / 3) * small
-        persistent = max(sample.inflation(column) for column in own.T)
+        persistent = max(sample.change_inflation(column) for column in own.T)
+        change_of_spread = max(sample.change_inflation(column**2) for column in own.T)
+        tails *= max(change_of_spread / slow, 1)
         self.mean_cost, self.spread_cost, self.slope_cost = change * max(persistent / slow, 1), change * tails, change
-        edge = np.log(rows / slow) + 2 * np.log(size)
+        edge = np.log(rows / slow if sample.units is None else rows) + 2 * np.log(size)
         self._families: dict[tuple[int, ...], tuple[float, bool]] = {}
         super().__init__(np.average(self.within, 0, self.sizes), rows / slow, edge + knowledge_cost)
         if size > UNSCREENED:

@@ -75,10 +75,12 @@ def regress(sample: Sample, effect: np.ndarray, causes: np.ndarray) -> Mechanism
     # The larger of the sandwich and the classical variance: the first is erratic in small domains.
     doubt = np.maximum(sizes[:, None] * sample.means(influence**2), variance[:, None] * inverse.diagonal(0, 1, 2))
     doubt = doubt * [sample.inflation(column * noise) for column in x.T]
-    of_slopes = [_equal(slopes[:, j], doubt[:, j], sizes) for j in range(count)]
+    # Few units leave the slopes' errors themselves uncertain.
+    looser = [max(sample.change_inflation(column * noise) / sample.inflation(column * noise), 1) for column in x.T]
+    of_slopes = [_equal(slopes[:, j], doubt[:, j] * looser[j], sizes) for j in range(count)]
     level = LEVEL / len(sample.names) / 3
     vary = np.array(of_slopes, float) < level / max(count, 1)
-    slow, any_vary = sample.inflation(noise), bool(vary.any())
+    slow, any_vary = sample.change_inflation(noise), bool(vary.any())
     levels, of_levels = _levels(sample, effect, causes, slopes, inverse, variance, slow, any_vary)
     p_values = np.array([of_levels, _equal_spread(sample, residuals), *of_slopes])
     shares = np.where(vary, sizes[:, None], 1 / doubt)
@@ -114,8 +116,10 @@ def _levels(
         pooled = np.linalg.inv(information.sum(0))
         levels = sample.means(effect) - at @ pooled @ np.einsum("kij,kj->i", information, slopes)
         covariance = own + inflation * at @ pooled @ at.T
+    # The inflation by units already allows for how few they are.
+    independent = sample.sizes / inflation if sample.units is None else sample.sizes
     weights, weighted = np.linalg.solve(covariance, np.column_stack([np.ones_like(levels), levels])).T
-    return levels, _welch(levels @ weighted - weighted.sum() ** 2 / weights.sum(), sample.sizes / inflation)
+    return levels, _welch(levels @ weighted - weighted.sum() ** 2 / weights.sum(), independent)
 
 
 def _equal(estimates: np.ndarray, variances: np.ndarray, sizes: np.ndarray) -> float:
@@ -136,4 +140,4 @@ def _equal_spread(sample: Sample, residuals: np.ndarray) -> float:
     count, rows = len(sample.domains), len(residuals)
     between = sample.sizes @ (sample.means(distances) - distances.mean()) ** 2 / (count - 1)
     within = (sample.centred(distances) ** 2).sum() / (rows - count) + TINY
-    return float(fdtrc(count - 1, rows - count, between / within / sample.inflation(distances)))
+    return float(fdtrc(count - 1, rows - count, between / within / sample.change_inflation(distances)))

@@ -13,6 +13,7 @@ from scipy.stats import rankdata
 from causalrep.errors import InputError, listing
 from causalrep.methods.environments import environments
 from causalrep.options import Options
+from causalrep.stats.design_effect import contrasts, design_effect, nearly_independent
 from causalrep.study import Study
 from causalrep.study.times import read_times, time_cells
 
@@ -25,6 +26,8 @@ MOST_NONLINEAR_ROWS, MOST_NONLINEAR_DOMAINS = 10_000, 60
 LAGS = 4
 # A share of variance that is rounding error.
 TINY = 1e-8
+# About the level of a single test of change, at which few units must be allowed for.
+CHANGE_LEVEL = 5e-4
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Sample:
     times: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     unplaced: dict[str, str] = field(default_factory=dict)
+    units: np.ndarray | None = None  # (rows,) where rows share them
 
     @property
     def sizes(self) -> np.ndarray:
@@ -55,7 +59,17 @@ class Sample:
         return values - self.means(values)[self.groups]
 
     def inflation(self, series: np.ndarray) -> float:
-        """How many consecutive rows tell as much about the mean as one independent row, by an autoregression."""
+        """How many rows tell as much about the mean as one independent row."""
+        shared = 1.0 if self.units is None else design_effect(self.centred(series), self.units)
+        return max(shared, self._serial_inflation(series))
+
+    def change_inflation(self, series: np.ndarray) -> float:
+        """The same for differences between the domains' means, in which a unit that is in both cancels."""
+        shared = 1.0 if self.units is None else contrasts(series, self.groups, self.units).inflation(CHANGE_LEVEL)
+        return max(shared, self._serial_inflation(series))
+
+    def _serial_inflation(self, series: np.ndarray) -> float:
+        """Of consecutive rows, by an autoregression."""
         if self.times is None:
             return 1.0
         series = self.centred(series)
@@ -69,7 +83,7 @@ class Sample:
 
     @property
     def persistence(self) -> float:
-        return max(self.inflation(column) for column in self.values.T)
+        return max(self._serial_inflation(column) for column in self.values.T)
 
 
 def prepare(study: Study, options: Options) -> Sample:
@@ -103,7 +117,8 @@ def _by_label(
     rows = np.flatnonzero((groups >= 0) & large[groups])
     rows = rows[np.argsort(groups[rows], kind="stable")]
     domains = [name for name, kept in zip(found.names, large) if kept]
-    return Sample(values[rows], (large.cumsum() - 1)[groups[rows]], study.names, domains, None, (*found.notes, *notes))
+    groups, notes = (large.cumsum() - 1)[groups[rows]], (*found.notes, *notes)
+    return Sample(values[rows], groups, study.names, domains, None, notes, units=study.units_of(rows))
 
 
 def _by_time(
@@ -123,6 +138,7 @@ def _by_time(
             f"rows, and there are {len(rows)}. Collect more rows or --exclude columns. {' '.join(notes)}"
         )
     whole = Sample(_standard(values[rows]), np.zeros(len(rows), int), study.names, [], times[rows], notes)
+    whole = replace(whole, units=study.units_of(rows))
     sample = _windows(whole, min(len(rows) // least, MOST_WINDOWS), cells.iloc[rows], fewest)
     # Wider windows reveal more of the persistence, which may ask for wider ones still.
     while (count := max(int(len(rows) / least / _detrended(sample).persistence), FEWEST_WINDOWS)) < len(sample.domains):
@@ -184,12 +200,30 @@ def _shuffle_key(values: np.ndarray) -> np.ndarray:
     return pd.util.hash_array((rankdata(values, "min", axis=0).astype(np.int64) ** 2).sum(1))
 
 
+def _apart(sample: Sample) -> Sample:
+    """So few rows of each unit in each domain that they are nearly independent."""
+    assert sample.units is not None
+    cells = pd.factorize(sample.units * len(sample.domains) + sample.groups)[0]
+    rows = nearly_independent(sample.centred(sample.values), cells)
+    if (least := np.bincount(sample.groups[rows]).min()) < (fewest := len(sample.names) + SPARE_ROWS):
+        raise InputError(
+            f"--nonlinear needs {fewest} independent rows in each domain, and the units of one are worth {least}. "
+            "Add units, or leave --nonlinear out."
+        )
+    note = f"The nonlinear tests used {len(rows):,} nearly independent rows of the {len(cells):,}."
+    times = None if sample.times is None else sample.times[rows]
+    kept = replace(sample, values=sample.values[rows], groups=sample.groups[rows], times=times, units=None)
+    return replace(kept, notes=(*sample.notes, note))
+
+
 def _for_tests(sample: Sample) -> Sample:
     """Nearly independent rows, and no more than the tests can afford."""
     if len(sample.domains) > MOST_NONLINEAR_DOMAINS:
         raise InputError(
             f"--nonlinear takes up to {MOST_NONLINEAR_DOMAINS} domains, not {len(sample.domains):,}. Merge some."
         )
+    if sample.units is not None:
+        sample = _apart(sample)
     total = len(sample.values)
     step = max(-(-total // MOST_NONLINEAR_ROWS), round(_detrended(sample).persistence))
     if step == 1:
