@@ -80,10 +80,10 @@ def write_tiff(path, values, compress=False):
     pixels = zlib.compress(values.tobytes()) if compress else values.tobytes()
     tags = {256: width, 257: height, 258: 8 * values.itemsize, 259: 8 if compress else 1, 262: 1 + (channels > 1)}
     tags |= {273: 8, 277: channels, 278: height, 279: len(pixels), 339: 1 + (values.dtype.kind == "i")}
-    entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
-    path.write_bytes(
-        struct.pack("<2sHI", b"II", 42, 8 + len(pixels)) + pixels + struct.pack("<H", len(tags)) + entries + bytes(4)
-    )
+    order, mark = (">", b"MM") if values.dtype.byteorder == ">" else ("<", b"II")
+    entries = b"".join(struct.pack(f"{order}HHII", tag, 4, 1, value) for tag, value in tags.items())
+    directory = struct.pack(f"{order}H", len(tags)) + entries + bytes(4)
+    path.write_bytes(struct.pack(f"{order}2sHI", mark, 42, 8 + len(pixels)) + pixels + directory)
 
 
 @pytest.mark.parametrize(
@@ -95,6 +95,7 @@ def write_tiff(path, values, compress=False):
         ("zipped", 3, "u2", 0, 1023),
         ("tiff", 1, "i2", -1024, 3000),
         ("zipped", 1, "i2", -20, 235),
+        ("zipped", 1, ">i2", -1024, 3000),
         ("tiff", 1, "i1", -128, 127),
         ("tiff", 1, "u4", 0, 4e9),
     ],

@@ -33,6 +33,8 @@ def deep_values(opened: Opener) -> np.ndarray:
     with opened() as image:
         if is_deep_grey(image):
             is_signed, is_tiff = _is_signed(image), image.format == "TIFF"
+            if is_signed and image.tile[0].codec_name == "libtiff":  # which has already put the bytes in native order
+                _decode_as(image, _raw_mode(image.tile[0].args).replace("BS", "NS"))
             grey = _upright(image)
             if is_tiff:  # Pillow holds 8 bits as unsigned and 32 as signed, whatever the file says
                 grey = grey.astype(f"{'i' if is_signed else 'u'}{grey.itemsize}")
@@ -48,11 +50,15 @@ def _low_bytes(image: ImageFile.ImageFile, raw_mode: str) -> np.ndarray:
     """Told the opposite byte order, the decoder keeps the other byte. Grey with opacity is read as its four bytes."""
     is_little = raw_mode.endswith("L") or (raw_mode.endswith("N") and np.little_endian)
     other = "RGBA" if raw_mode.startswith("LA") else raw_mode[:-1] + "LB"[is_little]
+    _decode_as(image, other)
+    return _upright(image)[..., [1] if other == "RGBA" else [0, 1, 2]]
+
+
+def _decode_as(image: ImageFile.ImageFile, raw_mode: str) -> None:
     image.tile = [
-        tile._replace(args=other if isinstance(tile.args, str) else (other, *(tile.args or ())[1:]))
+        tile._replace(args=raw_mode if isinstance(tile.args, str) else (raw_mode, *(tile.args or ())[1:]))
         for tile in image.tile
     ]
-    return _upright(image)[..., [1] if other == "RGBA" else [0, 1, 2]]
 
 
 def resized(values: np.ndarray, format: Format) -> np.ndarray:
