@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from openpyxl import Workbook
 
 from causalrep import InputError
 from causalrep.options import Options
@@ -33,3 +34,97 @@ def test_a_table_with_a_log_is_refused(tmp_path, log, kind, given):
     (tmp_path / log).touch()
     with pytest.raises(InputError, match=f"{kind} table.*Export"):
         read_study(tmp_path / given, Options())
+
+
+def read_text(tmp_path, text, **options):
+    (path := tmp_path / "data.csv").write_text(text, encoding="utf-8")
+    return read_study(path, Options(**options))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [["How far do you agree?"] * 4, [f'{{"ImportId":"QID{j}"}}' for j in range(4)]],
+        [["Please rate this"] * 4, [f'{{"ImportId":"QID{j}"}}' for j in range(4)]],
+        [["How far do you agree?"] * 4],
+        [["$", "", "kg", ""]],
+    ],
+)
+def test_lines_of_questions_and_units_are_no_rows(tmp_path, lines):
+    saved = pd.concat([pd.DataFrame(lines, columns=ANSWERS.columns), ANSWERS]).to_csv(index=False)
+    study = read_text(tmp_path, saved)
+    assert study.names == list(ANSWERS)
+    np.testing.assert_array_equal(study.values, ANSWERS)
+
+
+@pytest.mark.parametrize("separator", [";", "\t", ","])
+@pytest.mark.parametrize("thousands", [" ", "\xa0", "\u202f", ".", "'", ""])
+@pytest.mark.parametrize(
+    ("positive", "negative"),
+    [("{}", "-{}"), ("{} €", "-{} €"), ("{}\xa0€", "−{}\xa0€"), ("€{}", "-€{}"), ("{}", "({})"), ("{} EUR", "{}-")],
+)
+def test_amounts_with_decimal_commas(tmp_path, separator, thousands, positive, negative):
+    amounts = pd.DataFrame(np.random.default_rng(0).normal(2000, 5000, (20, 3)).round(2), columns=list("abc"))
+    digits = {ord(","): thousands, ord("."): ","}
+    cells = amounts.map(lambda v: (positive if v > 0 else negative).format(f"{abs(v):,.2f}".translate(digits)))
+    np.testing.assert_array_equal(read_text(tmp_path, cells.to_csv(index=False, sep=separator)).values, amounts)
+
+
+def test_merged_cells_hold_for_all_that_they_span(tmp_path):
+    book = Workbook()
+    sheet = book.active
+    for row in (["Mood study"], ["site", "before", None, "after"], [None, "calm", "sad", "calm", "sad"]):
+        sheet.append(row)
+    for i, row in enumerate(ANSWERS.to_numpy().tolist()):
+        sheet.append([{0: "north", 30: "south"}.get(i), *row])
+    for cells in ("A1:E1", "A2:A3", "B2:C2", "D2:E2", "A4:A33", "A34:A63"):
+        sheet.merge_cells(cells)
+    book.create_sheet("Read me").append(["Exported in May"])
+    book.save(path := tmp_path / "data.xlsx")
+    study = read_study(path, Options(env="site"))
+    assert study.names == ["before calm", "before sad", "after calm", "after sad"]
+    assert study.design["site"].tolist() == ["north"] * 30 + ["south"] * 30
+    np.testing.assert_array_equal(study.values, ANSWERS)
+
+
+NAMES, NAMELESS = ["a", "b", "c", "d"], ["x1", "x2", "x3", "x4"]
+TRIANGLES = {
+    "1\n.5 1\n.3 -.2 1\n.1 .2 .4 1\n": NAMELESS,
+    "  1.00\n  0.50   1.00\n  0.30\t-0.20 1.00\n\n  0.10   0.20   0.40   1.00": NAMELESS,
+    "1,\n.5, 1,\n.3, -.2, 1,\n.1, .2, .4, 1\n": NAMELESS,
+    "1\n0,5 1\n0,3 -0,2 1\n0,1 0,2 0,4 1\n": NAMELESS,
+    "1\n0.5,1\n0.3,-0.2,1\n0.1,0.2,0.4,1\n": NAMELESS,
+    "1 .5 .3 .1\n   1 -.2 .2\n      1 .4\n         1\n": NAMELESS,
+    "a b c d\n1\n.5 1\n.3 -.2 1\n.1 .2 .4 1\n": NAMES,
+    "a,b,c,d\n1\n.5,1\n.3,-.2,1\n.1,.2,.4,1\n": NAMES,
+    "a,b,c,d\n1,,,\n.5,1,,\n.3,-.2,1,\n.1,.2,.4,1\n": NAMES,
+    "a 1\nb .5 1\nc .3 -.2 1\nd .1 .2 .4 1\nN = 200\n": NAMES,
+    "Table 2\n   a b c d\na 1\nb .5 1\nc .3 -.2 1\nd .1 .2 .4 1\nSD 2 3 2 1\n": NAMES,
+    ";a;b;c;d\nA;1\nB;0,5;1\nC;0,3;-0,2;1\nD;0,1;0,2;0,4;1\n": NAMES,
+    "\ta\tb\tc\td\na\t1\t.5\t.3\t.1\nb\t\t1\t-.2\t.2\nc\t\t\t1\t.4\nd\t\t\t\t1\n": NAMES,
+    "Variable 1 2 3 4\n1. a —\n2. b .5** —\n3. c .3* −.2 —\n4. d .1 .2 .4** —\n": NAMES,
+    "Name,M,SD,1,2,3,4\n1. a,3.1,1,-,,,\n2. b,2.2,1.1,.5**,-,,\n3. c,4,.9,.3*,-.2,-,\n4. d,2,1,.1,.2,.4,-\n": NAMES,
+    "a b c d\na\nb .5\nc .3 -.2\nd .1 .2 .4\n": NAMES,
+    "a b c d\n.5\n.3 -.2\n.1 .2 .4\n": NAMES,
+    "a b c d\na .5 .3 .1\nb -.2 .2\nc .4\nd\n": NAMES,
+    "Item 1 1\nItem 2 .5 1\nItem 3 .3 -.2 1\nItem 4 .1 .2 .4 1\n": [f"Item {k}" for k in range(1, 5)],
+    "a,b,c,d,name,source\n1,.5,.3,.1,a,w\n.5,1,-.2,.2,b,x\n.3,-.2,1,.4,c,y\n.1,.2,.4,1,d,z\n": NAMES,
+}
+
+
+@pytest.mark.parametrize("text", TRIANGLES)
+def test_a_matrix_as_people_type_it(tmp_path, text):
+    study = read_text(tmp_path, text, n=200)
+    assert study.names == TRIANGLES[text]
+    expected = [[1, 0.5, 0.3, 0.1], [0.5, 1, -0.2, 0.2], [0.3, -0.2, 1, 0.4], [0.1, 0.2, 0.4, 1]]
+    np.testing.assert_allclose(study.covariance, expected)
+
+
+def test_a_triangle_that_may_lack_its_diagonal_is_refused(tmp_path):
+    with pytest.raises(InputError, match="diagonal may be left out"):
+        read_text(tmp_path, "a b c d\nb .5\nc .3 .4\nd .1 .2 .4\n", n=200)
+
+
+def test_rows_with_ever_more_answers_are_no_triangle(tmp_path):
+    study = read_text(tmp_path, "a,b,c\n1.5,,\n2.5,7,\n3.1,4,2\n4,5,6\n0,1,9\n")
+    assert (study.names, study.rows) == (["a", "b", "c"], 5)

@@ -45,7 +45,7 @@ def test_numbers_durations_zones_and_gaps():
     [
         (("01/01/2024", "03/04/2024"), "'03/04/2024', in which day and month are ambiguous"),
         (("13/01/2024", "01/13/2024"), "'13/01/2024', with the day first"),
-        (("Mon 03/04/2023", "Tue 04/04/2023"), "ambiguous"),
+        (("Mo 03/04/2023", "Di 04/04/2023"), "ambiguous"),
         (("18:00 03 04 2024",), "ambiguous"),
         (("2024-01-02", "13/01/2024"), "'13/01/2024', which is in another format than '2024-01-02'"),
         (("Mon 13/03/2023", "Mon 14/03/2023"), "'Mon 14/03/2023', whose weekday"),
@@ -81,7 +81,7 @@ def test_a_period_counts_from_its_start(start, spellings):
 
 def test_weekdays_settle_which_number_is_the_day():
     days = pd.date_range("2023-01-01", periods=12)
-    for spelling in ("%a %d/%m/%Y", "%a %m/%d/%Y"):
+    for spelling in ("%a %d/%m/%Y", "%a %m/%d/%Y", "%ax %d.%m.%Y"):
         assert read(*days.strftime(spelling)).tolist() == read(*days).tolist()
 
 

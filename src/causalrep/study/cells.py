@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,12 +18,16 @@ from causalrep.study.table import Table
 BLANKS = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "#null!", ".", "-", "–", "—", "?"})
 
 # These patterns serve both `re` and Arrow's RE2, so they have no look-arounds.
-ORNAMENT = "^[$€£¥] ?| ?[%$€£¥]$"
+ORNAMENT = r"^([-+(]?)(?:[$€£¥]|eur|usd|gbp|chf) ?| ?(?:[%$€£¥]|eur|usd|gbp|chf)([-)]?)$"
+# As accountants write a negative number.
+NEGATIVE = r"^\((\d[\d.,' ]*)\)$|^(\d[\d.,' ]*)-$"
 SPACED = r"[-+]?\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?"
 WITH_POINT = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 WITH_COMMA = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[-+]?\d+)?"
 INFINITE = r"[-+]?(?:inf|infinity|∞)"
 _NUMBER = re.compile(f"(?:{SPACED}|{WITH_POINT}|{WITH_COMMA}|{INFINITE})")
+# The number before or after a label that has a letter: "1 - Not at all", "1. Never", "1 (low)", "Always (5)".
+NUMBERED = re.compile(r"\(?(-?\d{1,3})(?: ?[-–—=:.)] ?| \()(?=[^\W\d])(.*)|([^\W\d].*) \((-?\d{1,3})\)")
 # Spellings whose reading is remembered: a wide table repeats the same few in every column.
 REMEMBERED = 1024
 
@@ -40,7 +45,21 @@ def is_blank(cell: str) -> bool:
 
 @lru_cache(REMEMBERED)
 def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(re.sub(ORNAMENT, "", fold(cell))) is not None
+    return _NUMBER.fullmatch(_bare(cell)) is not None
+
+
+def _bare(cell: str) -> str:
+    return re.sub(NEGATIVE, r"-\1\2", re.sub(ORNAMENT, r"\1\2", unicodedata.normalize("NFKC", fold(cell))))
+
+
+def numbered_answer(cell: str) -> tuple[float, str] | None:
+    """The code and the label of an answer that has both.
+
+    >>> numbered_answer("1 - Not at all"), numbered_answer("Always (5)"), numbered_answer("18-24 years")
+    ((1.0, 'not at all'), (5.0, 'always'), None)
+    """
+    found = NUMBERED.fullmatch(fold(cell))
+    return (float(found[1] or found[4]), (found[2] or found[3]).removesuffix(")")) if found else None
 
 
 def decimal_marks(cell: str) -> str:
@@ -49,7 +68,8 @@ def decimal_marks(cell: str) -> str:
     >>> decimal_marks("1,5"), decimal_marks("1,234.5"), decimal_marks("1,234")
     (',', '.', '.,')
     """
-    return "".join(mark for mark, form in ((".", WITH_POINT), (",", WITH_COMMA)) if re.fullmatch(form, fold(cell)))
+    bare = re.sub("[ '’]", "", _bare(cell))
+    return "".join(mark for mark, form in ((".", WITH_POINT), (",", WITH_COMMA)) if re.fullmatch(form, bare))
 
 
 class Cells(NamedTuple):
@@ -98,7 +118,7 @@ def _read_text(table: Table, name: str, skipped: set[str]) -> Cells:
     )
     folded = folded.str.strip()
     filled = ~folded.isin(skipped).to_numpy(bool)
-    bare = folded.where(filled, "").str.replace(ORNAMENT, "", regex=True)
+    bare = _without_ornaments(folded.where(filled, ""))
     bare = bare.mask(_matches(bare, SPACED), bare.str.replace("[ '’]", "", regex=True))
 
     by_point, by_comma = _matches(bare, WITH_POINT), _matches(bare, WITH_COMMA)
@@ -112,6 +132,17 @@ def _read_text(table: Table, name: str, skipped: set[str]) -> Cells:
     numbers[readable] = plain.to_numpy(object).astype(float)
     rows = np.flatnonzero((filled & ~readable)[which])
     return Cells(numbers[which], pd.Series(folded.array.take(which[rows]), index=rows))
+
+
+def _without_ornaments(text: pd.Series) -> pd.Series:
+    if _matches(text, ".*[０-９].*").any():  # typed with an East Asian keyboard
+        text = text.str.normalize("NFKC")
+    bare = text.str.replace(ORNAMENT, r"\1\2", regex=True)
+    is_negative = _matches(bare, NEGATIVE)
+    # Alone, "(1)" may number an answer, and "2-" be a mark at school.
+    if (is_negative & _matches(bare, r".*\d[.,]\d.*" if is_negative[bare != ""].all() else r".*\d[\d.,].*")).any():
+        return bare.str.replace(NEGATIVE, r"-\1\2", regex=True)
+    return bare
 
 
 def _matches(text: pd.Series, pattern: str) -> np.ndarray:

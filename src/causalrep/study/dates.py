@@ -20,6 +20,7 @@ MONTHS = re.compile(
     "(jan|jän|ene|gen)|(feb|f[eé]v)|(m[aä]r|mrz|maa|mrt)|(a[pvb]r)|(ma[yig]|mei)|(jun|juin|giu)|(jul|juil|lug)"
     "|(aug|ao[uû]|ago)|(se[pt])|(o[ckut]t)|(nov)|(d[eéi][cz])"
 )
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 FILLERS = frozenset({"st", "nd", "rd", "th", "er", "of", "at", "t", "de", "um", "à", "uhr", "feira", "年", "月", "日"})
 MARKS = {"w": "W", "wk": "W", "week": "W", "kw": "W", "q": "Q", "qtr": "Q", "h": "H", "m": "P"}
 # The ways to read each sequence of fields. In a key, Y has four digits, n has one or two, M is a month's name and
@@ -159,7 +160,7 @@ def _days(examples: Mapping[Fields, str], name: object) -> dict[Fields, int]:
         _refuse(name, day_first, f"with the day first, and {month_first!r}, with the month first")
     clashes = [_weekday_clash(list(examples), days) for days in valid]
     if not (fitting := [days for days, clash in zip(valid, clashes) if clash is None]):
-        _refuse(name, cells[max(filter(None, clashes))], "whose weekday does not fit the other dates")
+        _refuse(name, cells[max(clash or 0 for clash in clashes)], "whose weekday does not fit its date")
     for cell, days in zip(cells, zip(*fitting)):
         if len(set(days)) > 1 and "Y" not in first.kinds:
             _refuse(name, cell, "whose year has only two digits, so that the order of its numbers is ambiguous")
@@ -169,8 +170,8 @@ def _days(examples: Mapping[Fields, str], name: object) -> dict[Fields, int]:
 
 
 def _weekday_clash(dates: Sequence[Fields], days: Sequence[date]) -> int | None:
-    """The first place at which a word stands for a second day of the week."""
-    meanings: dict[str, int] = {}
+    """The first place at which a word stands for a second day of the week, so that any language serves."""
+    meanings = {name[:length]: day for day, name in enumerate(WEEKDAYS) for length in (3, None)}
     for place, (fields, day) in enumerate(zip(dates, days)):
         if fields.weekday and meanings.setdefault(fields.weekday, day.weekday()) != day.weekday():
             return place

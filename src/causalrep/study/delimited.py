@@ -20,9 +20,10 @@ import pyarrow.csv
 from causalrep.errors import InputError, listing
 from causalrep.study import limits
 from causalrep.study.cells import decimal_marks, is_number
-from causalrep.study.layout import Profile, Record, find_heading, square_triangle
+from causalrep.study.layout import Profile, Record, find_heading
 from causalrep.study.picture_paths import names_picture
 from causalrep.study.table import Table, Verbatim, tidy_name
+from causalrep.study.triangle import read_triangle
 
 # Lines read at each end to learn the layout: enough for rows to outnumber any titles or footers.
 SAMPLE_LINES = 100
@@ -31,8 +32,9 @@ SNIFFED_BYTES = 100_000
 SNIFFED_FIELDS = re.compile(rb"(?:[^,;\t|]*+[,;\t|]){100}")
 # Hidden from the sniffer, which gives up at a quote left open; such a line is pointed out later.
 QUOTED = re.compile(rb'"[^"]*"')
-# A whole field such as 1,5 beside another separator; a sniffer would count its comma.
-DECIMAL_COMMA = re.compile(rb"(?m)^[-+\d. ]+,[-+\deE ]+(?=[;\t|])|(?<=[;\t|])[-+\d. ]+,[-+\deE ]+(?=[;\t|]|$)")
+# A whole field such as 1 234,5 € beside another separator; a sniffer would count its comma.
+AMOUNT = rb"[-+\d. '($\x80-\xff]+,[-+\deE %)$*\x80-\xff]+"
+DECIMAL_COMMA = re.compile(rb"(?m)^%b(?=[;\t|])|(?<=[;\t|])%b(?=[;\t|]|$)" % (AMOUNT, AMOUNT))
 # An object's first key, or a list of lists.
 JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[\s*[-"\d]')
 
@@ -48,13 +50,13 @@ class Form(NamedTuple):
     decimal: str | None
     as_text: set[int]  # the columns that are kept as written
     notes: list[str]
-    squared: bytes | None  # of a triangle, the text of the square, in which `start` then lies
 
 
 def parse_text(path: Path, content: bytes, verbatim: Verbatim, from_sheet: bool = False) -> Table:
     """The table in UTF-8 text. A sheet's is comma-separated, and only its cells of text can have decimal commas."""
+    if triangle := read_triangle(content):
+        return triangle
     form = find_form(path, content, verbatim, from_sheet)
-    content = form.squared or content
     end, footers = find_footers(content, form.start, form)
     body, notes = content[form.start : end], [*form.notes, *footers]
 
@@ -83,12 +85,9 @@ def find_form(path: Path, content: bytes, verbatim: Verbatim, from_sheet: bool =
     first_lines = islice(io.BytesIO(content), SAMPLE_LINES if separator != " " else 0)
     width = max((QUOTED.sub(b"", line).count(separator.encode()) + 1 for line in first_lines), default=0)
     limits.refuse_large_table(content.count(b"\n"), width)
-    head, square = list(islice(records(io.BytesIO(content), separator), SAMPLE_LINES)), None
+    head = list(islice(records(io.BytesIO(content), separator), SAMPLE_LINES))
     if not head:
         raise InputError(f"{path} is empty. Give a file with one row for each observation.")
-    if square_triangle(head) and (squared := square_triangle(list(records(io.BytesIO(content), separator)))):
-        content = square = _as_text(squared, separator, keep_lines=True)
-        head = squared[:SAMPLE_LINES]
     profile = Profile(head)
     names, before_rows, notes = find_heading(head, profile)
     sample = head[before_rows:]
@@ -99,7 +98,7 @@ def find_form(path: Path, content: bytes, verbatim: Verbatim, from_sheet: bool =
     tidy = [tidy_name(name) for name in names]
     kept_as_written = verbatim(tidy)
     as_text = {j for j, name in enumerate(tidy) if name in kept_as_written or j in doubtful}
-    return Form(separator, tidy, profile, start, sample[0].line, decimal, as_text, notes, square)
+    return Form(separator, tidy, profile, start, sample[0].line, decimal, as_text, notes)
 
 
 def parse_quickly(body: bytes, form: Form) -> pd.DataFrame | None:
@@ -164,14 +163,10 @@ def _open_quote(line: int) -> InputError:
     return InputError(f'Line {line} opens a quote (") that swallows the rows below it. Close or delete the quote.')
 
 
-def _as_text(records: Iterable[Record], separator: str, keep_lines: bool = False) -> bytes:
+def _as_text(records: Iterable[Record], separator: str) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    previous = 0
-    for line, cells in records:
-        text.write("\n" * (line - previous - 1) * keep_lines)
-        writer.writerow(cells)
-        previous = line
+    writer.writerows(cells for _, cells in records)
     return text.getvalue().encode()
 
 

@@ -9,10 +9,11 @@ from itertools import filterfalse, pairwise
 from typing import NamedTuple
 
 from causalrep.errors import InputError
-from causalrep.study.cells import fold, is_blank, is_number
+from causalrep.study.cells import fold, is_blank, is_number, numbered_answer
 
 # Survey exports put the question, and at most one more line of their own, under the names.
 MOST_LABEL_LINES = 2
+UNIT = re.compile(r"\(.*\)|\[.*\]|.*[%$€£¥°µ²³].*|\w{1,4}/\w{1,4}|[kcmn]?[gmlsvw]|min|h|years?|days?|usd|eur|k?hz")
 SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|mean|average|median|sd|std\.? ?dev\.?):?")
 
 
@@ -49,11 +50,15 @@ class Profile:
     def fit(self, cells: Sequence[str], start: int = 0) -> tuple[int, int]:
         """How many of these cells are like the rest of their column, and how many unlike it."""
         verdicts = [
-            is_number(cell) if j in self.numeric else self.seen[j][fold(cell)] > 1
+            self._is_usual(cell, j)
             for j, cell in enumerate(cells)
             if j >= start and (j in self.numeric or j in self.repeating) and not is_blank(cell)
         ]
         return verdicts.count(True), verdicts.count(False)
+
+    def _is_usual(self, cell: str, j: int) -> bool:
+        recurs = self.seen[j][fold(cell)] > 1
+        return is_number(cell) or (recurs and numbered_answer(cell) is not None) if j in self.numeric else recurs
 
     def is_row(self, cells: Sequence[str]) -> bool:
         return len(cells) >= self.width and 2 * self.fit(cells)[0] > self.telling
@@ -65,7 +70,7 @@ class Profile:
             return False
         if first.startswith("#") and not any(other.startswith("#") for other in self.seen[0] if other != first):
             return True
-        is_prose = " " in first or first.endswith(":")
+        is_prose = " " in first or first.endswith(":") or not any(map(str.isalnum, first))
         if len(cells) < self.width:
             return (is_prose or 0 in self.numeric) and not 2 * self.fit(cells, start=1)[0] > self.telling
         ids_have_spaces = 2 * sum(" " in other for other in self.seen[0]) > len(self.seen[0])
@@ -93,15 +98,18 @@ def find_heading(records: Sequence[Record], profile: Profile) -> Heading:
         if not _is_numbered_heading(records[at], profile):
             names = [f"x{j + 1}" for j in range(profile.width)]
             note = f"Line {records[at].line} holds data, not names, so the columns are called x1, x2, ..."
-            return Heading(names, at, [*_skipped(records[:at], "a title"), note])
+            return Heading(names, at, [*skipped(records[:at], "a title"), note])
     start = at + 1
-    while start < min(len(records) - 1, at + 1 + MOST_LABEL_LINES) and _is_label_line(records[start].cells, profile):
-        start += 1
-    notes = _skipped(records[:at], "a title") + _skipped(records[at + 1 : start], "column descriptions")
+    for i in range(start, min(len(records) - 1, start + MOST_LABEL_LINES)):
+        if _is_label_line(records[i].cells, profile):
+            start = i + 1  # no row stands above a line of labels
+        elif profile.fit(records[i].cells)[0] or not profile.fit(records[i].cells)[1]:
+            break
+    notes = skipped(records[:at], "a title") + skipped(records[at + 1 : start], "column descriptions")
     return Heading(_names(records[at], records[start:], profile), start, notes)
 
 
-def _skipped(records: Sequence[Record], role: str) -> list[str]:
+def skipped(records: Sequence[Record], role: str) -> list[str]:
     return [f"Line {record.line} ({record.quoted()}) was skipped as {role}." for record in records]
 
 
@@ -121,8 +129,8 @@ def _line_of_names(candidates: Sequence[Record], profile: Profile) -> int | None
 
 def _is_numbered_heading(record: Record, profile: Profile) -> bool:
     """Whether a first line of numbers names the columns, as item numbers, years and wavelengths do."""
-    numbered = {j: cell for j, cell in enumerate(record.cells) if re.fullmatch(r"\d+(\.\d+)?", cell)}
-    steps = [float(right) - float(left) for left, right in pairwise(numbered.values())]
+    numbered = {j: cell for j, cell in enumerate(record.cells) if re.fullmatch(r"\d+(\.\d+)?|\(\d+\)", cell)}
+    steps = [float(right.strip("()")) - float(left.strip("()")) for left, right in pairwise(numbered.values())]
     # Eight answers rise by chance once in 8! = 40,320 tables.
     rising = len(steps) >= 2 and min(steps) > 0 and (len(set(steps)) == 1 or len(numbered) >= 8)
     if rising and any(profile.seen[j][cell] == 1 for j, cell in numbered.items() if j < profile.width):
@@ -139,10 +147,11 @@ def _is_label_line(cells: Sequence[str], profile: Profile) -> bool:
     if set(cells) <= {"", "-"}:  # a line of units where nothing has a unit
         return len(cells) >= profile.width and not cells[0]
     like, unlike = profile.fit(cells)
-    # "refused, refused, refused" is a person. Only SurveyMonkey repeats one label, "Response".
+    # "refused, refused, refused" is a person. A question may repeat, and so does SurveyMonkey's "Response".
     labels = [fold(cell) for cell in cells if not is_blank(cell)]
     varied = 2 * len(set(labels[1:])) > len(labels[1:]) or "response" in labels
-    are_units = all(label[0] + label[-1] in ("()", "[]") for label in labels)
+    varied |= 2 * sum(label.endswith(("?", ":", "...", "…")) for label in labels) > len(labels)
+    are_units = all(map(UNIT.fullmatch, labels))
     return like == 0 and unlike > 0 and (are_units or (varied and 2 * unlike > profile.telling))
 
 
@@ -159,19 +168,3 @@ def _names(record: Record, rows: Sequence[Record], profile: Profile) -> list[str
         f"Line {record.line} ({record.quoted()}) has {len(names)} names, but the rows have {profile.width} values. "
         "Give every column a name, and quote values that contain the separator."
     )
-
-
-def square_triangle(records: Sequence[Record]) -> list[Record] | None:
-    """The records of a matrix typed as a triangle, with the empty cells put in; None for anything else."""
-    rows = [record for record in records if is_number(record.cells[-1])]
-    steps = {len(below.cells) - len(above.cells) for above, below in pairwise(rows)}
-    if steps not in ({1}, {-1}) or min(len(record.cells) for record in rows) > 2:
-        return None
-    if sum(rows[0].line <= record.line <= rows[-1].line for record in records) > len(rows):
-        return None
-    width = max(len(record.cells) for record in rows)
-    squared = {}
-    for line, cells in rows:
-        gap = len(cells) if steps == {1} else int(not is_number(cells[0]))
-        squared[line] = cells[:gap] + [""] * (width - len(cells)) + cells[gap:]
-    return [Record(line, squared.get(line, cells)) for line, cells in records]

@@ -30,6 +30,7 @@ from causalrep.study.encodings import find_encoding, is_ready, raw_pieces, utf8_
 from causalrep.study.frames import from_parts
 from causalrep.study.layout import Record
 from causalrep.study.table import Table, Verbatim
+from causalrep.study.triangle import read_triangle
 
 # A digit and its separator become eight bytes.
 GROWTH = 4
@@ -53,9 +54,9 @@ def _read(path: Path, verbatim: Verbatim, encoding: str) -> Table:
         with scratch.writing("text") as text, text.open("wb") as file:
             file.writelines(utf8_pieces(path, encoding))
     with text.open("rb") as file:
-        form = find_form(path, b"".join(_first_lines(file)), verbatim)
-    if form.squared is None:
-        return _in_parts(path, text, form, scratch)
+        head = b"".join(_first_lines(file))
+    if read_triangle(head) is None:
+        return _in_parts(path, text, find_form(path, head, verbatim), scratch)
     limits.refuse_large_file(path, text.stat().st_size, limits.MOST_TEXT_BYTES)
     return parse_text(path, text.read_bytes(), verbatim)
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError, listing
 from causalrep.options import Options
-from causalrep.study.cells import read_cells
+from causalrep.study.cells import Cells, fold, read_cells
 from causalrep.study.measurements import refuse_infinite, refuse_stray_word
 from causalrep.study.selection import chosen_columns
 from causalrep.study.study import Column, Study
@@ -19,6 +21,7 @@ from causalrep.study.table import Table, tidy_name
 ASYMMETRY = 5e-4
 # Single precision can push a zero eigenvalue this far below zero.
 NEGATIVE_EIGENVALUE = -1e-6
+SUMMARIES = re.compile(r"m|means?|s\.?d\.?|std.*|n|α|alpha|min|max")
 
 
 def read_matrix(table: Table, options: Options) -> Study:
@@ -59,40 +62,72 @@ def _named_matrix(table: Table) -> tuple[list[str], np.ndarray]:
     """The names and the square of numbers, its rows in the order of its columns."""
     if table.block is not None and len(table.block) - table.rows in (0, 1):
         table = table.framing(table.measurable)
-    frame = table.frame
-    names, labels = table.measurable, None
-    if len(names) == len(frame) + 1:
-        first = frame[names.pop(0)]
-        is_numbered = pd.api.types.is_numeric_dtype(first) and first.diff().iloc[1:].eq(1).all()
-        if is_numbered or not pd.api.types.is_numeric_dtype(first):
-            labels = None if is_numbered else first
-        else:
-            names = list(frame)
-    elif not pd.api.types.is_numeric_dtype(frame.index):
-        labels = frame.index
-    if len(names) != len(frame):
-        raise InputError(
-            f"With --n the table must be a square covariance or correlation matrix, but it has {len(frame)} rows and "
-            f"{len(table.measurable)} columns. Drop --n if these are rows of data; otherwise keep only the matrix, "
-            "with its diagonal."
-        )
-    matrix = np.column_stack([_numbers(table, name) for name in names])
-    if labels is None:
-        return names, matrix
-    row_names = [tidy_name(label) for label in labels]
-    if names == [f"x{j + 2}" for j in range(len(names))] and len(set(row_names)) == len(names):  # there was no header
-        return row_names, matrix
-    for row, label in enumerate(row_names):
-        if label not in names or label in row_names[:row]:
+    labels, names = _row_names(table)
+    by_fold = {fold(name): name for name in names} | {name: name for name in names}
+    matched = [by_fold.get(label, by_fold.get(fold(label), "")) for label in labels]
+    numbered = [name for name in names if re.fullmatch(r"\(?\d+[.)]?", name)]
+    is_headless = names == [f"x{j + 2}" for j in range(len(names))]
+    if labels and all(matched) and len(set(matched)) == len(labels):
+        _refuse_missing_rows(table, [name for name in names if name not in matched], labels)
+        names = [name for name in names if name in matched]
+        return names, _square(table, names)[[matched.index(name) for name in names]]
+    if labels and len(set(labels)) == len(labels) and (is_headless or len(numbered) == len(labels)):
+        return [re.sub(r"^\(?\d+[.)] ", "", label) for label in labels], _square(table, numbered or names)
+    matrix = _square(table, names)
+    for row, label in enumerate(labels):
+        if not matched[row] or matched[row] in matched[:row]:
             raise InputError(
                 f"The matrix has a row named {label!r} ({table.place(row)}) and no row for "
-                f"{listing(name for name in names if name not in row_names)}. Give rows and columns the same names."
+                f"{listing(name for name in names if name not in matched)}. Give rows and columns the same names."
             )
-    return names, matrix[[row_names.index(name) for name in names]]
+    return names, matrix
+
+
+def _row_names(table: Table) -> tuple[list[str], list[str]]:
+    """The rows' names, if they have any, and the other columns."""
+    frame, names = table.frame, table.measurable
+    if len(names) > len(frame):
+        worded = [name for name in frame if _cells(table, name).words.nunique() == len(frame)]
+        if label := max(worded, key=lambda name: frame[name].isin(names).sum(), default=None):
+            return list(map(tidy_name, frame[label])), [name for name in names if name != label]
+        if len(names) == len(frame) + 1 and len(frame.columns):
+            first = frame[names[0]]
+            if not pd.api.types.is_numeric_dtype(first):
+                return list(map(tidy_name, first)), names[1:]
+            return [], names[1:] if first.diff().iloc[1:].eq(1).all() else names
+    return [] if pd.api.types.is_numeric_dtype(frame.index) else list(map(tidy_name, frame.index)), names
+
+
+def _refuse_missing_rows(table: Table, spare: Sequence[str], labels: Sequence[str]) -> None:
+    """Text, means and standard deviations may stand beside a matrix. Other numbers need a row."""
+    for name in spare:
+        if _cells(table, name).words.empty and not SUMMARIES.fullmatch(fold(name)):
+            raise InputError(
+                f"With --n the table must be square, but its {len(labels)} rows have none for the column {name!r}. "
+                "Add that row, or delete the column."
+            )
+
+
+def _square(table: Table, names: Sequence[str]) -> np.ndarray:
+    if len(names) != len(table.frame):
+        raise InputError(
+            f"With --n the table must be a square covariance or correlation matrix, but it has {table.rows} rows "
+            f"and {len(table.measurable)} columns. Drop --n if these are rows of data; otherwise keep only the "
+            "matrix, with its diagonal."
+        )
+    return np.column_stack([_numbers(table, name) for name in names])
+
+
+def _cells(table: Table, name: str) -> Cells:
+    """Without the stars that mark significance."""
+    column = table.frame[name]
+    if not pd.api.types.is_numeric_dtype(column):
+        column = column.astype("string").str.rstrip("*†")
+    return read_cells(replace(table, frame=column.to_frame()), name)
 
 
 def _numbers(table: Table, name: str) -> np.ndarray:
-    cells = read_cells(table, name)
+    cells = _cells(table, name)
     if len(cells.words):
         refuse_stray_word(table, name, cells, can_skip=False)
     refuse_infinite(table, name, cells.numbers)
@@ -101,6 +136,8 @@ def _numbers(table: Table, name: str) -> np.ndarray:
 
 def _completed(matrix: np.ndarray, names: Sequence[str]) -> np.ndarray:
     """The full matrix, given either triangle or both, if some data could have produced it."""
+    if np.isnan(np.diag(matrix)).all() and not (np.abs(matrix) > 1).any():  # correlations, as journals print them
+        matrix = np.where(np.eye(len(matrix), dtype=bool), 1.0, matrix)
     for name, variance in zip(names, np.diag(matrix)):
         if not variance > 0:
             raise InputError(
