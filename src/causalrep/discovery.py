@@ -8,6 +8,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from causalrep.cleaning import clean
 from causalrep.errors import InputError
 from causalrep.methods import choose_method
 from causalrep.methods.declaration import Declaration
@@ -68,7 +69,11 @@ def _discover(data: Any, settings: Options) -> Result:
         settings = replace(settings, jobs=settings.jobs or 1)  # each further process takes as much memory again
     # The matrices are small, so threads only cost; and sums then come out the same on any number of cores.
     with threadpool_limits(1):
-        estimate = with_stability(implementation.fit(study, settings), method, study, settings)
+        cleaned = clean(study, method, settings)
+        study, kept = cleaned.whole, cleaned.kept
+        estimate = with_stability(implementation.fit(kept, settings), method, kept, settings)
+        if cleaned.set_aside:
+            estimate = replace(estimate, scores=None)  # they are of the kept rows alone
         estimate = with_codec_checks(encoded.kept_in(estimate), study, settings.seed)
         estimate = replace(estimate, identifiability=estimate.identifiability.given(estimate.checks))
         report("Scoring the rows")
@@ -83,7 +88,7 @@ def _discover(data: Any, settings: Options) -> Result:
         provenance=provenance(list(tables.values()) or [data], settings),
         cells=source_of(data),
         latents=scores.latents,
-        rows=scores.rows,
+        rows=cleaned.marked(scores.rows),
         predictions=scores.predictions,
     )
     return result if study.pictures is None or method.takes_pixels else in_pictures(result, implementation, study)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,6 +13,10 @@ from causalrep.study import Study
 @dataclass(frozen=True, eq=False)
 class ScoredStudy(Study):
     differences: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def take(self, rows: np.ndarray) -> Study:
+        differences = {label: array[rows] for label, array in self.differences.items()}
+        return Study.take(replace(self, differences=differences), rows)
 
     def differences_at(self, rows: np.ndarray, labels: list[str]) -> np.ndarray:
         """(rows, environments, columns). The first label is the control's."""

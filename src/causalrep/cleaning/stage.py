@@ -1,0 +1,66 @@
+"""Setting rows aside for the fit. They are listed, marked, and scored like all others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from causalrep.cleaning.straight_lines import straight_lines
+from causalrep.cleaning.wild_values import wild_values
+from causalrep.errors import listing
+from causalrep.methods.declaration import Declaration
+from causalrep.options import Options
+from causalrep.result.wording import counted
+from causalrep.study import Study
+
+# Returns, for each reason, the ascending numbers of rows in the study that it is given.
+Detector = Callable[[Study, Declaration, Options], dict[str, np.ndarray]]
+# Each sees only the rows that those before it have kept.
+DETECTORS: tuple[Detector, ...] = (straight_lines, wild_values)
+MOST_REASONS, MOST_ROWS = 8, 10
+
+
+class Cleaned(NamedTuple):
+    whole: Study  # all rows, with notes on what was set aside
+    kept: Study  # the rows to fit
+    set_aside: dict[str, np.ndarray]  # reason -> row numbers in `whole`
+
+    def marked(self, rows: pd.DataFrame | None) -> pd.DataFrame | None:
+        """The table with a column `set_aside`, if any row is. A column of the user's keeps that name."""
+        if rows is None or not self.set_aside:
+            return rows
+        reasons, name = np.full(len(rows), None, object), "set_aside"
+        for reason, numbers in self.set_aside.items():
+            reasons[numbers] = reason
+        while name in rows:
+            name += "_"
+        return rows.assign(**{name: reasons})
+
+
+def clean(study: Study, method: Declaration, options: Options) -> Cleaned:
+    if study.values is None:
+        return Cleaned(study, study, {})
+    kept, numbers, set_aside = study, np.arange(study.rows), dict[str, np.ndarray]()
+    for detector in DETECTORS:
+        stays = np.ones(kept.rows, bool)
+        for reason, rows in detector(kept, method, options).items():
+            if len(rows := rows[stays[rows]]):
+                set_aside[reason], stays[rows] = numbers[rows], False
+        if not stays.all():
+            kept, numbers = kept.take(np.flatnonzero(stays)), numbers[stays]
+    return Cleaned(replace(study, notes=(*study.notes, *_notes(set_aside))), kept, set_aside)
+
+
+def _notes(set_aside: dict[str, np.ndarray]) -> list[str]:
+    reasons = sorted(set_aside, key=lambda reason: -len(set_aside[reason]))
+    groups = [(reason, set_aside[reason]) for reason in reasons[:MOST_REASONS]]
+    if rest := reasons[MOST_REASONS:]:
+        groups.append(("see rows.csv", np.sort(np.concatenate([set_aside[reason] for reason in rest]))))
+    return [
+        f"Set aside for the fit, but scored: {counted(len(rows), 'row')} ({listing(rows + 1, MOST_ROWS)}): {reason}."
+        for reason, rows in groups
+    ]
