@@ -11,13 +11,16 @@ import pandas as pd
 
 from causalrep.errors import InputError, listing
 from causalrep.methods.interventions.dvae.labels import asked_for
+from causalrep.printing import with_visible_repr
 from causalrep.result import Result
+from causalrep.result.integrity import blaming_edits
 from causalrep.reuse import Fitted, opened
 
 # The values in each table: 400 MB.
 MOST_VALUES = 50_000_000
 
 
+@with_visible_repr
 class Combined(NamedTuple):
     """Mean profiles, one row a combination. For counts they are means of log(1 + count) at a common library size."""
 
@@ -29,6 +32,7 @@ class Combined(NamedTuple):
     pictures: np.ndarray | None = None
 
 
+@blaming_edits
 def combine(result: Fitted, *requests: str | Sequence[str]) -> Combined:
     """Predict combinations from a result of `dvae` or its folder: `combine(result, "A+B", ("A", "C", "D"))`.
 

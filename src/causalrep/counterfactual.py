@@ -12,12 +12,15 @@ import pandas as pd
 from causalrep.errors import InputError, listing, suggestion
 from causalrep.methods.declaration import Decoding, Propagating
 from causalrep.pictures.stage import drawn
+from causalrep.printing import with_visible_repr
 from causalrep.result import Result
+from causalrep.result.integrity import blaming_edits
 from causalrep.reuse import Fitted, opened, read_new_rows, score_rows
 from causalrep.study import Study
 from causalrep.study.pictures import Pictures
 
 
+@with_visible_repr
 class Counterfactual(NamedTuple):
     """One row for each input row."""
 
@@ -29,6 +32,7 @@ class Counterfactual(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+@blaming_edits
 def whatif(result: Fitted, data: Any, set: Mapping[str, float | str], **options: Any) -> Counterfactual:
     """Each row as it would have been with these latents set, in their units, and all else about the row the same.
 

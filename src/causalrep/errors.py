@@ -7,9 +7,14 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from types import ModuleType
 
+from causalrep.printing import visible
+
 
 class InputError(ValueError):
     """Bad input or usage. The message is one paragraph that names the column or row and the remedy."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(visible(str(message)))
 
 
 def listing(names: Iterable[object], most: int = 6) -> str:

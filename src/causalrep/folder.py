@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +19,10 @@ import safetensors.numpy
 from causalrep.errors import InputError
 from causalrep.graph import Edge, Graph
 from causalrep.options import Options
-from causalrep.outputs import Content, check_keeps, check_writable, write_folder
+from causalrep.outputs import Content, check_writable, finish_pending, write_folder
+from causalrep.printing import visible
 from causalrep.result.cells import write_cells
+from causalrep.result.integrity import blaming_edits, conforms, damaged, field_types, verify
 from causalrep.result.panels import PANELS
 from causalrep.result.result import Reading, Result, Scores
 from causalrep.result.verdict import Check, Identifiability
@@ -38,24 +42,40 @@ PLAIN = ["method", "model_version", "targets", "blocks", "unplaced", "strongest"
 
 def check_folder(folder: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> None:
     """Refuse, before any work is done, a folder that `save` would refuse, or in which it would replace an input."""
-    check_keeps(folder, FILES, inputs)
-    check_writable(folder, "discover", FILES)
+    check_writable(folder, "discover", FILES, inputs)
 
 
+@blaming_edits
 def save(result: Result, folder: str | os.PathLike[str]) -> None:
     from causalrep.report import render
 
-    check_folder(folder)
-    arrays = {name: np.ascontiguousarray(array) for name, array in result.model.items()}
+    check_folder(folder, result.inputs)
+    model = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in result.model.items()})
+    # A copy of the folder easily loses the hidden manifest, so the model's digest is kept here too.
+    saved = _to_json(result) | {"model_sha256": sha256(model).hexdigest()}
     files: dict[str, Content] = {
         **table_files(result),
-        "model.safetensors": safetensors.numpy.save(arrays),
+        "model.safetensors": model,
         "report.html": render(result).encode(),
-        "result.json": json.dumps(_to_json(result), indent=1, allow_nan=False).encode(),
+        "result.json": json.dumps(saved, indent=1, allow_nan=False).encode(),
     }
+    failures: list[Exception] = []
     if result.cells is not None and result.latents is not None:
-        files["cells.h5ad"] = partial(write_cells, result)
+        earlier = Path(folder, "cells.h5ad").expanduser().resolve()
+        is_only_copy = isinstance(result.cells, Path) and result.cells.resolve() == earlier
+        files["cells.h5ad"] = partial(write_cells, result) if is_only_copy else partial(_try_cells, result, failures)
     write_folder(folder, "discover", files)
+    for error in failures:
+        warnings.warn(visible(f"The result was saved without cells.h5ad. {error}"), stacklevel=4)
+
+
+def _try_cells(result: Result, failures: list[Exception], path: Path) -> None:
+    """The fit may have taken hours, and is whole without this copy of its input."""
+    try:
+        write_cells(result, path)
+    except (InputError, MemoryError) as error:
+        path.unlink(missing_ok=True)
+        failures.append(error)
 
 
 def table_files(scored: Result | Scores) -> dict[str, Content]:
@@ -72,28 +92,50 @@ def _chunks(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
 
 def load(folder: str | os.PathLike[str], tables: bool = True) -> Result:
-    """Read a result folder. Without `tables`, only `result.json` and the model are read."""
+    """Read a result folder, and refuse files that changed since. Without `tables`, the CSV files are not read."""
     path = Path(folder).expanduser()
     try:
+        finish_pending(path)
         saved = json.loads((path / "result.json").read_bytes())
         if saved["format"] > FORMAT:
             raise InputError(f"{path} has format {saved['format']}, from a later causalrep. Upgrade to open it.")
         present = {name: file for name in TABLES if tables and (file := path / f"{name}.csv").exists()}
+        is_verified = verify(path, ["result.json", "model.safetensors", *(file.name for file in present.values())])
+        model = (path / "model.safetensors").read_bytes()
+        if saved.get("model_sha256") not in (None, sha256(model).hexdigest()):
+            raise damaged(path, "model.safetensors is not the file that was saved")
         frames: dict[str, Any] = {
             name: read_csv(present[name], TABLES[name]) if name in present else None for name in TABLES
         }
         frames["cells"] = (path / "cells.h5ad").absolute() if (path / "cells.h5ad").exists() else None
-        return Result(
-            **_from_json(saved), **frames, model=safetensors.numpy.load((path / "model.safetensors").read_bytes())
+        fields = _from_json(saved)
+        result = Result(
+            **fields, **frames, model=safetensors.numpy.load(model), unverified=None if is_verified else path
         )
+        if not is_verified:
+            _check_coherent(result, fields, path)
+        return result
     except OSError as error:
         raise InputError(
             f"Cannot read {error.filename}: {error.strerror}. Give a folder that `discover` wrote."
         ) from error
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
-        raise InputError(f"The result in {path} is damaged ({error!r}). Run `causalrep discover` again.") from error
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError, safetensors.SafetensorError) as error:
+        raise damaged(path, f"{error!r:.160}") from error
+
+
+def _check_coherent(result: Result, fields: Iterable[str], path: Path) -> None:
+    """What can be told of a folder without digests."""
+    for name in fields:
+        if not conforms(getattr(result, name), field_types(Result)[name]):
+            raise damaged(path, f"in result.json, an entry of {name!r} has the wrong type")
+    graph = result.graph
+    for name in {end for edge in graph for end in (edge.source, edge.target)} - {*graph.latents, *graph.columns}:
+        raise damaged(path, f"in result.json, an edge names {name!r}, which is neither a latent nor a column")
+    if result.latents is not None and tuple(result.latents) != graph.latents:
+        raise damaged(path, "latents.csv and result.json name different latents")
+    repr(result)  # the summary reads most of the rest
 
 
 def _to_json(result: Result) -> dict[str, Any]:

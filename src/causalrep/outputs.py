@@ -1,106 +1,146 @@
-"""Writing a folder of files: all of them or none, and never over a file that causalrep did not write."""
+"""Writing a folder of files: all of them or none, and never over an input or a file that causalrep did not write."""
 
 from __future__ import annotations
 
 import json
 import os
-import shutil
-import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from hashlib import file_digest
+from contextlib import contextmanager, suppress
+from hashlib import file_digest, sha256
 from pathlib import Path
+from typing import NamedTuple
 
 from causalrep.errors import InputError, listing
+from causalrep.scratch import ScratchFolder, clear_abandoned
 
 # Records which command wrote the folder, and each file's digest. A file that has changed since is the user's.
 MANIFEST = ".causalrep.json"
-# A file as its bytes, as a path to move, or as a function that writes it to the path given.
-Content = bytes | Path | Callable[[Path], object]
+# A whole new output gets this name in one step. From then on it counts, and whoever comes next can move it into place.
+PENDING = ".causalrep-pending"
+# A file as its bytes, or as a function that writes it to the path given.
+Content = bytes | Callable[[Path], object]
 
 
-def check_writable(folder: str | os.PathLike[str], kind: str, names: Collection[str]) -> list[str]:
-    """Refuse a folder in which files of these names would destroy something. Return the files to be replaced."""
+class Manifest(NamedTuple):
+    kind: str
+    files: dict[str, str]  # name -> SHA-256
+
+
+def check_writable(
+    folder: str | os.PathLike[str], kind: str, names: Collection[str], inputs: Iterable[Path] = ()
+) -> None:
+    """Refuse a folder in which files of these names would destroy something, such as the run's own `inputs`."""
     path = Path(folder).expanduser()
     with _explained(path):
         existing = next(place for place in (path, *path.absolute().parents) if place.exists())
         if not existing.is_dir() or not os.access(existing, os.W_OK):
             raise InputError(f"{existing} is not a folder that you may write to. Give --out another.")
-        recorded = _manifest(path)
-        if recorded.get("kind", kind) != kind:
-            raise InputError(f"{path} holds the output of `causalrep {recorded['kind']}`. Give --out another folder.")
-        digests = recorded.get("files", {})
-        ours = [file.name for file in path.glob("*") if file.name in digests and _digest(file) == digests[file.name]]
-    if foreign := [name for name in names if os.path.lexists(path / name) and name not in ours]:
-        raise InputError(
-            f"{path} holds {listing(foreign)}, which causalrep did not write or which changed since. "
-            "Move that away, or give --out another folder."
-        )
-    return ours
+        finish_pending(path)
+        earlier = read_manifest(path) or Manifest(kind, {})
+        replaced = [path / name for name in {*names, *earlier.files} if (path / name).exists()]
+        for file in inputs:
+            if file.expanduser().exists() and any(map(file.expanduser().samefile, replaced)):
+                raise InputError(
+                    f"The files written to {folder} would replace the input {file}. Give --out another folder."
+                )
+        if earlier.kind != kind:
+            raise InputError(f"{path} holds the output of `causalrep {earlier.kind}`. Give --out another folder.")
+        _refuse_foreign(path, names)
 
 
-def check_keeps(folder: str | os.PathLike[str], names: Collection[str], inputs: Iterable[Path]) -> None:
-    """Refuse to write over, or clear away, a file that this very run reads."""
-    written = {os.path.realpath(Path(folder).expanduser() / name) for name in names}
-    for file in inputs:
-        if os.path.realpath(file.expanduser()) in written:
-            raise InputError(
-                f"The files written to {folder} would replace the input {file}. Give --out another folder."
-            )
-
-
-def write_folder(folder: str | os.PathLike[str], kind: str, files: Mapping[str, Content]) -> None:
+def write_folder(
+    folder: str | os.PathLike[str], kind: str, files: Mapping[str, Content], inputs: Iterable[Path] = ()
+) -> None:
     """Put these files in the folder, in place of an earlier output of the same kind."""
     path = Path(folder).expanduser()
-    replaced = check_writable(path, kind, files)
+    check_writable(path, kind, files, inputs)
+    clear_abandoned()
     with _explained(path):
-        path.absolute().parent.mkdir(parents=True, exist_ok=True)
-        staging = (path if path.exists() else path.absolute().parent) / f".causalrep-{uuid.uuid4().hex}"
-        try:
-            new = staging / "new"
-            new.mkdir(parents=True)
-            for name, content in files.items():
-                if isinstance(content, Path):
-                    shutil.move(content, new / name)
-                elif callable(content):
-                    content(new / name)
-                else:
-                    (new / name).write_bytes(content)
-            (new / MANIFEST).write_text(json.dumps({"kind": kind, "files": {n: _digest(new / n) for n in files}}))
-            if path.exists():
-                old = [name for name in (*replaced, MANIFEST) if (path / name).exists()]
-                _move_all([(path / n, staging / n) for n in old] + [(new / n, path / n) for n in (MANIFEST, *files)])
-            else:
-                new.rename(path)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
-
-
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    begun = []
+        parent, prefix = path.absolute().parent, f".causalrep-{sha256(os.fsencode(path.name)).hexdigest()[:8]}-"
+        parent.mkdir(parents=True, exist_ok=True)
+        clear_abandoned(parent, prefix)
+        with ScratchFolder(path, ".causalrep-") if path.exists() else ScratchFolder(parent, prefix) as scratch:
+            _fill(new := scratch.folder / "new", kind, files)
+            new.rename(path / PENDING if path.exists() else path)
     try:
-        for source, target in moves:
-            begun.append((source, target))
-            source.rename(target)
-    except BaseException:
-        for source, target in reversed(begun):
-            if not source.exists():
-                target.rename(source)
-        raise
+        _move_in(path)
+    finally:
+        finish_pending(path)  # after Ctrl-C too
 
 
-def _manifest(folder: Path) -> dict:
-    try:
-        return dict(json.loads((folder / MANIFEST).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
-        return {}
+def finish_pending(folder: Path) -> None:
+    """Complete a write that was cut short once its files were whole."""
+    if _is_pending(folder):
+        _refuse_foreign(folder, [file.name for file in (folder / PENDING).glob("*") if file.name != MANIFEST])
+        _move_in(folder)
 
 
-def _digest(file: Path) -> str | None:
-    if not file.is_file():
-        return None
+def read_manifest(folder: Path) -> Manifest | None:
+    """None if it is absent or damaged."""
+    with suppress(FileNotFoundError, ValueError):
+        match json.loads((folder / MANIFEST).read_bytes()):
+            case {"kind": str(kind), "files": dict(files)}:
+                return Manifest(kind, files)
+    return None
+
+
+def digest(file: Path) -> str:
     with file.open("rb") as stream:
         return file_digest(stream, "sha256").hexdigest()
+
+
+def _fill(folder: Path, kind: str, files: Mapping[str, Content]) -> None:
+    folder.mkdir()
+    for name, content in files.items():
+        if callable(content):
+            content(folder / name)
+        else:
+            (folder / name).write_bytes(content)
+    digests = {name: digest(folder / name) for name in files if (folder / name).exists()}
+    (folder / MANIFEST).write_text(json.dumps(Manifest(kind, digests)._asdict()))
+    for file in folder.iterdir():
+        with file.open("r+b") as stream:  # or a power cut could leave empty files in place of the earlier ones
+            os.fsync(stream.fileno())
+
+
+def _move_in(folder: Path) -> None:
+    """Every step can be repeated. The manifest goes last, since the earlier one says which files may be cleared."""
+    if not _is_pending(folder):
+        return
+    pending = folder / PENDING
+    try:
+        if new := read_manifest(pending):
+            for name in _ours(folder, [file.name for file in folder.iterdir() if file.name not in new.files]):
+                (folder / name).unlink(missing_ok=True)
+        for file in sorted(pending.glob("*"), key=lambda file: file.name == MANIFEST):
+            with suppress(FileNotFoundError):  # a reader has moved it
+                file.replace(folder / file.name)
+        with suppress(FileNotFoundError):
+            pending.rmdir()
+    except OSError as error:
+        raise InputError(
+            f"The new files of {folder} wait in {pending} and cannot be moved in: {error.strerror or error}. Close "
+            "any program that has the earlier ones open. The next command on this folder then completes it."
+        ) from error
+
+
+def _is_pending(folder: Path) -> bool:
+    return (folder / PENDING).is_dir() and not (folder / PENDING).is_symlink()
+
+
+def _ours(folder: Path, names: Iterable[str]) -> list[str]:
+    """Those of these files that are as causalrep wrote them."""
+    recorded = manifest.files if (manifest := read_manifest(folder)) else {}
+    return [n for n in names if n in recorded and (folder / n).is_file() and digest(folder / n) == recorded[n]]
+
+
+def _refuse_foreign(folder: Path, names: Collection[str]) -> None:
+    ours = _ours(folder, names)
+    if foreign := [name for name in names if os.path.lexists(folder / name) and name not in ours]:
+        raise InputError(
+            f"{folder} holds {listing(foreign)}, which causalrep did not write or which changed since. "
+            "Move that away, or give --out another folder."
+        )
 
 
 @contextmanager

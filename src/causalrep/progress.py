@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from causalrep.printing import visible
+
 Listener = Callable[[str], None]
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 def report(activity: str) -> None:
     if listener := _listener.get():
-        listener(activity)
+        listener(visible(activity))
 
 
 @contextmanager

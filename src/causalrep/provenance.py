@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import platform
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -15,6 +15,12 @@ from causalrep.options import Options, flag
 
 PACKAGES = ["causalrep", "numpy", "scipy", "pandas"]
 version = cache(metadata.version)
+
+
+def files_among(sources: Iterable[object]) -> tuple[Path, ...]:
+    """The files that these data are read from. An AnnData may be backed by one."""
+    places = (data.filename if hasattr(data, "isbacked") and hasattr(data, "filename") else data for data in sources)
+    return tuple(Path(place).expanduser().absolute() for place in places if isinstance(place, str | os.PathLike))
 
 
 def provenance(sources: Sequence[object], options: Options) -> dict[str, Any]:

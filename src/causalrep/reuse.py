@@ -16,6 +16,7 @@ from causalrep.methods.declaration import Cautioning, Implementation, Predicting
 from causalrep.options import Options
 from causalrep.pictures.stage import with_codes_like
 from causalrep.result import Estimate, Result, Scores
+from causalrep.result.integrity import blaming_edits
 from causalrep.study import Study, read_like
 from causalrep.study.new_rows import present
 from causalrep.study.picture_study import read_pictures_like
@@ -25,6 +26,7 @@ from causalrep.study.spelling import one_spelling
 Fitted = Result | str | os.PathLike[str]
 
 
+@blaming_edits
 def apply(result: Fitted, data: Any, **options: Any) -> Scores:
     """The latents of new rows, with columns matched by name.
 

@@ -11,7 +11,9 @@ import pandas as pd
 
 from causalrep.errors import InputError, listing
 from causalrep.options import Options
+from causalrep.printing import with_visible_repr
 from causalrep.result import Result
+from causalrep.result.integrity import blaming_edits
 from causalrep.reuse import Fitted, opened, read_new_rows
 from causalrep.study import Study, env_label
 from causalrep.study.pictures import Pictures, on_disk
@@ -21,6 +23,7 @@ MOST_DRAWN_BYTES = 2e9
 LARGEST_IN_MEMORY = 100e6  # bytes of pictures; more are kept in a temporary file
 
 
+@with_visible_repr
 class Translation(NamedTuple):
     """One row for each input row or, of drawn tuples, for each domain of the first tuple, then of the second, ..."""
 
@@ -31,6 +34,7 @@ class Translation(NamedTuple):
     given: Pictures | None = None  # the input, at the size of `pictures`
 
 
+@blaming_edits
 def translate(
     result: Fitted,
     data: Any = None,

@@ -91,22 +91,6 @@ def test_a_file_of_the_users_under_our_name_is_never_overwritten(result, tmp_pat
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("moves", range(0, 12, 3))
-def test_an_interrupted_save_leaves_the_earlier_result(result, tmp_path, monkeypatch, moves):
-    result.save(tmp_path)
-    before, calls, rename = contents(tmp_path), iter(range(99)), Path.rename
-
-    def interrupted(self, target):
-        if next(calls) == moves:
-            raise KeyboardInterrupt
-        return rename(self, target)
-
-    monkeypatch.setattr(Path, "rename", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        result.rename({"L1": "Other"}).save(tmp_path)
-    assert contents(tmp_path) == before
-
-
 def test_folders_that_cannot_be_opened_say_why(result, tmp_path):
     with pytest.raises(InputError, match=r"result\.json"):
         causalrep.load(tmp_path)

@@ -1,6 +1,7 @@
 """Folders that 0.1.0 wrote open whole and score the same. Only the public interface is used here."""
 
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -70,10 +71,12 @@ def test_it_opens_whole(unpacked):
         assert "=~" in result.export("lavaan")
 
 
-@pytest.mark.parametrize("folder", ["result", "saved again"])
+@pytest.mark.parametrize("folder", ["result", "saved again", "copied without digests"])
 def test_it_scores_as_it_did(unpacked, folder):
-    if folder != "result":
+    if folder == "saved again":
         causalrep.load("result").save(folder)
+    elif folder != "result":
+        shutil.copytree("result", folder, ignore=shutil.ignore_patterns(".*"))
     commands = read_json("commands.json")
     if not commands:
         with pytest.raises(causalrep.InputError, match="nothing to score"):

@@ -20,6 +20,7 @@ from causalrep.errors import InputError, listing
 from causalrep.methods import METHODS
 from causalrep.options import Options
 from causalrep.outputs import MANIFEST, check_writable, write_folder
+from causalrep.printing import with_visible_repr
 from causalrep.report.templating import fill
 from causalrep.spreadsheet import to_csv
 
@@ -28,6 +29,7 @@ FILES = ("table.csv", "promise.csv", "accuracy.svg", "time.svg", "benchmark.html
 MOST_SEEDS, LONGEST_LIMIT = 100_000, 1e6
 
 
+@with_visible_repr
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     """What `benchmark` returns. Print it for a summary."""

@@ -10,8 +10,9 @@ import pandas as pd
 from markupsafe import Markup
 
 from causalrep.methods import METHODS
+from causalrep.printing import visible
 from causalrep.report.templating import cell, fill
-from causalrep.report.text import shortened, visible, width
+from causalrep.report.text import shortened, width
 
 LENGTH, FONT, LABEL_ROOM = 300, 12, 220
 

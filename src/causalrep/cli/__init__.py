@@ -15,12 +15,18 @@ from causalrep.cli.plan import plan
 from causalrep.cli.reuse import apply, rename, whatif
 from causalrep.cli.simulate import simulate
 from causalrep.cli.translate import translate
+from causalrep.printing import visible_lines
 
 
 class Commands(click.Group):
-    """On Windows Click would turn a pattern for columns or labels, as 'a*', into the names of files."""
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:  # it may quote file names that a shell's pattern gave
+            raise click.UsageError(visible_lines(error.format_message()), error.ctx) from error
 
     def main(self, *arguments: Any, **settings: Any) -> Any:
+        """On Windows Click would turn a pattern for columns or labels, as 'a*', into the names of files."""
         return super().main(*arguments, **{"windows_expand_args": False} | settings)
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
 import click
 
 from causalrep.cli.terminal import working
+from causalrep.printing import visible_lines
 
 
 @click.command()
@@ -18,5 +20,7 @@ def export(folder: Path, format: str) -> None:
         from causalrep.folder import load
 
         text = load(folder, tables=False).export(format)
+    if sys.stdout.isatty():  # a file or a program gets the names as they are
+        text = visible_lines(text)
     # As bytes, so that it is UTF-8 whatever the terminal's encoding.
     click.echo(text.encode(), nl=False)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -12,7 +11,7 @@ import click
 import causalrep
 from causalrep.cli.terminal import PATH, show, working
 from causalrep.errors import InputError, listing
-from causalrep.outputs import check_keeps, check_writable, write_folder
+from causalrep.outputs import check_writable, write_folder
 
 
 def _on_new_rows(command: Callable[..., None]) -> click.Command:
@@ -49,8 +48,7 @@ def apply(result: Path, data: Path, out: Path, **options: Any) -> None:
     with working():
         from causalrep.folder import table_files
 
-        check_writable(out, "apply", names := ["latents.csv", "rows.csv", "predictions.csv"])
-        check_keeps(out, names, [data])
+        check_writable(out, "apply", ["latents.csv", "rows.csv", "predictions.csv"], [data])
         scores = causalrep.apply(result, data, **options)
         write_folder(out, "apply", files := table_files(scores))
     show(*scores.notes, f"Wrote {listing(files)} to {out}")
@@ -62,17 +60,16 @@ def apply(result: Path, data: Path, out: Path, **options: Any) -> None:
 )
 def whatif(result: Path, data: Path, out: Path, settings: tuple[str, ...], **options: Any) -> None:
     """The measurements or pictures that the rows of DATA would have had with a latent set to a value."""
-    with working(), TemporaryDirectory() as scratch:
+    with working():
         from causalrep.picture_output.counterfactuals import FILES, picture_files
         from causalrep.spreadsheet import to_csv
 
         fitted = causalrep.load(result, tables=False)
         tables = ["latents", "rows"] if fitted.data.pictures else ["measurements", "latents", "rows"]
         names = [f"{name}.csv" for name in tables] + (FILES if fitted.data.pictures else [])
-        check_writable(out, "whatif", names)
-        check_keeps(out, [*names, "measurements.csv", *FILES], [data])
+        check_writable(out, "whatif", names, [data])
         after = causalrep.whatif(fitted, data, assigned := _assignments(settings, "2"), **options)
-        files = picture_files(after, assigned, Path(scratch))
+        files = picture_files(after, assigned)
         files |= {f"{name}.csv": to_csv(getattr(after, name)) for name in tables}
         write_folder(out, "whatif", files)
     show(*(after.notes if fitted.data.pictures else ()), f"Wrote {listing(files)} to {out}")

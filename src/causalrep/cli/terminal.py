@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 import click
 
 from causalrep.errors import InputError
+from causalrep.printing import visible, visible_lines
 from causalrep.progress import reporting_to
 
 if TYPE_CHECKING:
@@ -29,7 +31,7 @@ class BadInput(click.ClickException):
 
 @contextmanager
 def working() -> Iterator[None]:
-    """Show progress on standard error, and turn an `InputError` into its message and exit code 2."""
+    """Show progress and warnings on standard error, and turn an `InputError` into its message and exit code 2."""
     from rich.console import Console
     from rich.text import Text
 
@@ -42,15 +44,19 @@ def working() -> Iterator[None]:
             last_line = monotonic()
             click.echo(f"{activity} ...", err=True)
 
+    def warn(message: Warning | str, *_: object, **__: object) -> None:
+        console.print(Text(visible(f"Warning: {message}")), soft_wrap=True)
+
     try:
-        with console.status("Starting") as status, reporting_to(show):
+        with console.status("Starting") as status, reporting_to(show), warnings.catch_warnings():
+            warnings.showwarning = warn
             yield
     except InputError as error:
         raise BadInput(str(error)) from error
 
 
 def show(*parts: RenderableType) -> None:
-    """Print. A plain string is text, never markup."""
+    """Print. A plain string is text, never markup or a terminal's codes."""
     from rich.console import Console
 
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -59,4 +65,4 @@ def show(*parts: RenderableType) -> None:
     if not console.is_terminal:
         console.width = 120
     for part in parts:
-        console.print(part)
+        console.print(visible_lines(part) if isinstance(part, str) else part)

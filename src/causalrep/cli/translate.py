@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,7 +11,7 @@ import click
 import causalrep
 from causalrep.cli.terminal import PATH, show, working
 from causalrep.errors import listing
-from causalrep.outputs import check_keeps, check_writable, write_folder
+from causalrep.outputs import Content, check_writable, write_folder
 
 if TYPE_CHECKING:
     from causalrep.translation import Translation
@@ -31,22 +31,22 @@ if TYPE_CHECKING:
 @click.option("--encoding", metavar="NAME", help="Of a text file that is neither Unicode nor Windows Western.")
 def translate(result: Path, data: Path | None, out: Path, **options: Any) -> None:
     """The pictures or rows of DATA as they would be in another domain, by a result of --method translate."""
-    with working(), TemporaryDirectory() as scratch:
+    with working():
         from causalrep.picture_output.counterfactuals import FILES
         from causalrep.spreadsheet import to_csv
 
         fitted = causalrep.load(result, tables=False)
-        check_writable(out, "translate", ["rows.csv", *(FILES if fitted.data.pictures else ["measurements.csv"])])
-        check_keeps(out, ["rows.csv", "measurements.csv", *FILES], [data] if data else [])
+        names = ["rows.csv", *(FILES if fitted.data.pictures else ["measurements.csv"])]
+        check_writable(out, "translate", names, [data] if data else [])
         made = causalrep.translate(fitted, data, **options)
-        files = _picture_files(made, fitted.details["domains"], Path(scratch))
+        files = _picture_files(made, fitted.details["domains"])
         tables = {"measurements.csv": made.measurements, "rows.csv": made.rows}
         files |= {name: to_csv(table) for name, table in tables.items() if table is not None}
         write_folder(out, "translate", files)
     show(*made.notes, f"Wrote {listing(files)} to {out}")
 
 
-def _picture_files(made: Translation, domains: list[str], scratch: Path) -> dict[str, bytes | Path]:
+def _picture_files(made: Translation, domains: list[str]) -> dict[str, Content]:
     import numpy as np
 
     from causalrep.picture_output.counterfactuals import ARRAY, MOST_SHOWN, SHEET
@@ -55,11 +55,10 @@ def _picture_files(made: Translation, domains: list[str], scratch: Path) -> dict
 
     if made.pictures is None:
         return {}
-    np.save(scratch / ARRAY, made.pictures)
     if made.given is None:
         tuples = made.pictures.reshape(-1, len(domains), *made.pictures.shape[1:])[:MOST_SHOWN]
         sheet = sheet_png(tuples.swapaxes(0, 1), domains, [f"tuple {k + 1}" for k in range(len(tuples))])
     else:
         rows, labels = np.arange(min(len(made.pictures), MOST_SHOWN)), ["given", f"to {made.rows.iloc[0, -1]}"]
         sheet = sheet_png(np.array([made.given[rows], made.pictures[rows]]), labels, row_labels(rows))
-    return {ARRAY: scratch / ARRAY, SHEET: sheet}
+    return {ARRAY: partial(np.save, arr=made.pictures), SHEET: sheet}

@@ -10,6 +10,7 @@ from causalrep.export.edge_list import to_edge_csv
 from causalrep.export.lavaan import to_lavaan
 from causalrep.export.network import to_graphml, to_networkx
 from causalrep.result import Result
+from causalrep.result.integrity import blaming_edits
 
 __all__ = ["FORMATS", "export", "to_networkx"]
 
@@ -21,6 +22,7 @@ FORMATS: dict[str, Callable[[Result], str]] = {
 }
 
 
+@blaming_edits
 def export(result: Result, format: str) -> str:
     """The graph as text, in one of `FORMATS`."""
     if format.lower() not in FORMATS:

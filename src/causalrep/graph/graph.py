@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
+from causalrep.printing import visible
+
 
 @dataclass(frozen=True)
 class Edge:
@@ -25,7 +27,7 @@ class Edge:
     direction_stability: float | None = None  # and in which this arrow has this direction
 
     def __str__(self) -> str:
-        return f"{self.source} {'->' if self.directed else '--'} {self.target}"
+        return visible(f"{self.source} {'->' if self.directed else '--'} {self.target}")
 
     def to_json(self) -> dict[str, Any]:
         fields = asdict(self)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
 from causalrep.counterfactual import Counterfactual
+from causalrep.outputs import Content
 from causalrep.picture_output.sheets import row_labels
 from causalrep.png import sheet_png
 
@@ -15,12 +16,11 @@ ARRAY, SHEET = FILES = ["pictures.npy", "sheet.png"]
 MOST_SHOWN = 12
 
 
-def picture_files(after: Counterfactual, settings: Mapping[str, str], scratch: Path) -> dict[str, bytes | Path]:
+def picture_files(after: Counterfactual, settings: Mapping[str, str]) -> dict[str, Content]:
     """All the pictures as one array, and the first few beside what was given. Nothing for a table."""
     if after.pictures is None or after.given is None:
         return {}
-    np.save(scratch / ARRAY, after.pictures)
     rows = np.arange(min(len(after.pictures), MOST_SHOWN))
     labels = ["given", ", ".join(f"{name} = {value}" for name, value in settings.items())]
     sheet = sheet_png(np.array([after.given[rows], after.pictures[rows]]), labels, row_labels(rows))
-    return {ARRAY: scratch / ARRAY, SHEET: sheet}
+    return {ARRAY: partial(np.save, arr=after.pictures), SHEET: sheet}

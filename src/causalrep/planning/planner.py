@@ -21,6 +21,7 @@ from causalrep.planning.identification import (
 )
 from causalrep.planning.proposal import Plan, Step
 from causalrep.result import Result
+from causalrep.result.integrity import blaming_edits
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Design:
         return self.shortfall.lower(theory, set().union(*self.planned))
 
 
+@blaming_edits
 def plan(
     result: Result | str | os.PathLike[str] | None = None,
     graph: GraphLike | None = None,

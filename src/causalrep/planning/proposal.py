@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from causalrep.errors import listing
 from causalrep.planning.identification import Arrow, Level
+from causalrep.printing import with_visible_repr
 from causalrep.result.wording import LEVELS, counted
 
 MOST_NAMES, MOST_STEPS, WIDTH = 12, 3, 100
@@ -38,6 +39,7 @@ class Step:
         return " ".join([f"{action}.", *([f"It would identify {gains}."] if gains else []), *test])
 
 
+@with_visible_repr
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Plan:
     """What `plan` returns. Print it for a summary."""

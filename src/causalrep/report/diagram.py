@@ -9,11 +9,12 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from causalrep.graph import Edge, Graph
+from causalrep.printing import visible
 from causalrep.report import nodes as sizes
 from causalrep.report.layout import Box, arrange
 from causalrep.report.nodes import SMALL_FONT, blocks_of, nodes_and_edges
 from causalrep.report.templating import STABLE, decimal, fill, unstable
-from causalrep.report.text import shortened, visible, width
+from causalrep.report.text import shortened, width
 from causalrep.result import Result, wording
 
 MARGIN, LEGEND_LINE, LEAST_WIDTH = 14, 22, 520

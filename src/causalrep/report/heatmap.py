@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup
 
+from causalrep.printing import visible
 from causalrep.report.templating import fill
-from causalrep.report.text import shortened, visible, width
+from causalrep.report.text import shortened, width
 from causalrep.result.panels import Heatmap
 
 FONT, LABEL_PITCH, LABEL_ROOM = 10, 13, 240

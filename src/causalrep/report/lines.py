@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 from markupsafe import Markup
 
+from causalrep.printing import visible
 from causalrep.report.templating import fill
-from causalrep.report.text import shortened, visible, width
+from causalrep.report.text import shortened, width
 from causalrep.result.panels import Lines
 
 LENGTH, BAND, PADDING, TICKS, FONT, LABEL_ROOM = 900, 56, 5, 6, 11, 160

@@ -7,8 +7,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from causalrep.graph import Edge, Graph
+from causalrep.printing import visible
 from causalrep.report.layout import Box
-from causalrep.report.text import shortened, visible, width, wrapped
+from causalrep.report.text import shortened, width, wrapped
 from causalrep.result import Result
 
 # Past these a drawing cannot be read. The first also bounds the time that the layout takes.

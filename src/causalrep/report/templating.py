@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from causalrep.report.text import visible
+from causalrep.printing import visible
 
 # An edge that one resample in five lacks should not be read as a finding.
 STABLE = 0.8

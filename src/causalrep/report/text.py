@@ -1,24 +1,12 @@
-"""Users' text in figures: made visible, measured and fitted to a width."""
+"""Users' text in figures: measured and fitted to a width."""
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from functools import cache
 
-# What XML forbids, what shows as nothing, and the marks that would reverse the text after them.
-UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # Upper bounds on the widths of Helvetica's letters, in ems.
 WIDTHS = {" ijlft.,:;!|'/\\I[]": 0.28, 'r()-"{}`*': 0.39, "mM%": 0.89, "W@…": 1.02, "w&": 0.73, "+<=>~": 0.59}
-
-
-def visible(text: str) -> str:
-    r"""Control characters as their escapes.
-
-    >>> print(visible("a\x00b\n"))
-    a\x00b\n
-    """
-    return UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 @cache

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,9 @@ import pandas as pd
 
 from causalrep.errors import InputError, import_extra
 from causalrep.result.result import Result
+from causalrep.result.storable import storable
 from causalrep.study import limits
+from causalrep.study.annotated import gene_names
 from causalrep.study.disk.h5_rows import measure
 
 LATENTS, LOADINGS = "X_causalrep", "causalrep_loadings"
@@ -33,7 +37,8 @@ def to_anndata(result: Result) -> Any:
             "Only a result with latents that was fitted to an AnnData or an .h5ad file can be written into one."
         )
     if isinstance(result.cells, Path):
-        copy = import_extra("anndata", "cells").read_h5ad(result.cells)
+        with _explained():
+            copy = import_extra("anndata", "cells").read_h5ad(result.cells)
     else:
         copy = result.cells.to_memory(copy=True)
     copy.obsm[LATENTS], copy.varm[LOADINGS], copy.uns["causalrep"] = _additions(result, copy.n_obs, copy.var_names)
@@ -44,21 +49,44 @@ def write_cells(result: Result, path: Path) -> None:
     """A large file is copied as it is and added to, so that its matrix is never loaded."""
     backed = getattr(result.cells, "isbacked", False) and not result.cells.is_view
     source = result.cells.filename if backed else result.cells
-    if not (isinstance(source, Path) and _is_large(source)):
-        to_anndata(result).write_h5ad(path, compression="lzf")
-        return
+    with _explained(), import_extra("anndata", "cells").settings.override(allow_write_nullable_strings=True):
+        if isinstance(source, Path) and _is_large(source):
+            shutil.copyfile(source, path)
+            _add_to_file(result, path, IN_MEMORY_WHEN_BACKED if backed else ())
+        else:
+            _write_whole(to_anndata(result), path)
+
+
+def _write_whole(copy: Any, path: Path) -> None:
+    held = {name: storable(getattr(copy, name)) for name in IN_MEMORY_WHEN_BACKED}
+    if copy.raw is not None:
+        held["raw"] = {"X": copy.raw.X, "var": storable(copy.raw.var), "varm": storable(copy.raw.varm)}
+    type(copy)(copy.X, **held).write_h5ad(path, compression="lzf")
+
+
+def _add_to_file(result: Result, path: Path, in_memory: Sequence[str]) -> None:
     io = import_extra("anndata", "cells").io
-    shutil.copyfile(source, path)
     with import_extra("h5py", "cells").File(path, "r+") as file:
-        for name in IN_MEMORY_WHEN_BACKED if backed else ():
-            held = getattr(result.cells, name)
-            io.write_elem(file, name, held if name in ("obs", "var") else dict(held))
+        for name in in_memory:
+            io.write_elem(file, name, storable(getattr(result.cells, name)))
         cells = len(io.read_elem(file["obs"][file["obs"].attrs["_index"]]))
         added = _additions(result, cells, io.read_elem(file["var"]).index)
         for group, name, value in zip(("obsm", "varm", "uns"), (LATENTS, LOADINGS, "causalrep"), added):
             if group not in file:
                 io.write_elem(file, group, {})
             io.write_elem(file[group], name, value)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # anndata and HDF5 raise errors of every type
+        raise InputError(
+            f"The AnnData cannot be copied ({error!r:.160}). Its latents are in latents.csv, in the order of its cells."
+        ) from error
 
 
 def _is_large(path: Path) -> bool:
@@ -72,4 +100,4 @@ def _additions(result: Result, cells: int, genes: pd.Index) -> tuple[np.ndarray,
     if cells != len(result.latents):
         raise InputError(f"The AnnData has changed since the fit: it has {cells} cells, not {len(result.latents)}.")
     about = {"method": result.method, "latents": list(result.graph.latents)}
-    return result.latents.to_numpy(), result.loadings.reindex(genes.str.strip()).to_numpy(), about
+    return result.latents.to_numpy(), result.loadings.reindex(gene_names(genes)[0]).to_numpy(), about

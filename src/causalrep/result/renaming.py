@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from causalrep.errors import InputError, suggestion
+from causalrep.result.integrity import blaming_edits
 from causalrep.result.result import Result
 
 MENTIONING = ["identifiability", "checks", "targets", "blocks", "strongest", "stability", "panels"]
@@ -17,6 +18,7 @@ MENTIONING = ["identifiability", "checks", "targets", "blocks", "strongest", "st
 FIXED = {"name", "status", "level", "kind", "array", "title"}
 
 
+@blaming_edits
 def renamed(result: Result, given: Mapping[str, str]) -> Result:
     latents, names = result.graph.latents, {old: str(new).strip() for old, new in given.items()}
     others = {column.name for column in result.data.columns} | {*result.data.left_out, *result.targets}

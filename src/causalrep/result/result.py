@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ import pandas as pd
 from causalrep.errors import InputError
 from causalrep.graph import Graph
 from causalrep.options import Options
+from causalrep.printing import with_visible_repr
 from causalrep.result.panels import Panel
 from causalrep.result.verdict import Check, Identifiability
 from causalrep.study import Column, Study
@@ -69,6 +71,7 @@ class Reading:
         return cls(study.rows, study.columns, study.covariates, study.left_out, study.notes, format, labels)
 
 
+@with_visible_repr
 class Scores(NamedTuple):
     """What a model says about rows. Each table has one row for each input row, in input order."""
 
@@ -91,6 +94,8 @@ class Result(Estimate):
     rows: pd.DataFrame | None
     predictions: pd.DataFrame | None = None
     cells: Any = None  # the AnnData, or the path of the .h5ad, that the rows came from
+    inputs: tuple[Path, ...] = ()  # the files that the fit read, which `save` never replaces; they are not saved
+    unverified: Path | None = None  # the folder that this was loaded from, if that has no digests
 
     @property
     def loadings(self) -> pd.DataFrame:

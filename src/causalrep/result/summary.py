@@ -12,6 +12,7 @@ from rich.text import Text
 
 from causalrep.errors import listing
 from causalrep.graph import Edge
+from causalrep.printing import visible
 from causalrep.result import wording
 from causalrep.result.result import Result
 
@@ -31,8 +32,8 @@ def as_text(result: Result) -> str:
 
 def _parts(result: Result) -> Iterator[RenderableType]:
     graph, claim = result.graph, result.identifiability
-    yield from (Text(line) for line in (*wording.understood(result), *result.notes))
-    yield Text(f"\n{wording.headline(result)}", "bold")
+    yield from (Text(visible(line)) for line in (*wording.understood(result), *result.notes))
+    yield Text(f"\n{visible(wording.headline(result))}", "bold")
     if result.data.pictures:
         described = [[name, effect] for name, effect in wording.effects_on_pictures(result).items()]
         rest = graph.latents[len(described) :]
@@ -52,7 +53,7 @@ def _parts(result: Result) -> Iterator[RenderableType]:
         "Checks",
         ([Text(c.status, COLOURS[c.status]), c.name.replace("_", " "), c.message] for c in result.checks),
     )
-    yield Text.assemble((f"\n{wording.LEVELS[claim.level]}. ", "bold"), claim.up_to)
+    yield Text.assemble((f"\n{wording.LEVELS[claim.level]}. ", "bold"), visible(claim.up_to))
     yield _grid([["-", advice] for advice in claim.to_improve])
 
 
@@ -105,6 +106,6 @@ def _grid(rows: list[list]) -> RenderableType:
     for _ in rows[0] if rows else []:
         table.add_column(overflow="fold")
     for row in rows[:MOST_LINES]:
-        table.add_row(*(cell if isinstance(cell, Text) else Text(cell) for cell in row))
+        table.add_row(*(cell if isinstance(cell, Text) else Text(visible(cell)) for cell in row))
     more = [Text(f"and {len(rows) - MOST_LINES} more in result.json", "dim")] if len(rows) > MOST_LINES else []
     return Padding(Group(table, *more), (0, 0, 0, 2), expand=False)

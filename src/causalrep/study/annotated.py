@@ -71,7 +71,7 @@ def _choose(array: str | None, arrays: Sequence[str]) -> str:
 
 
 def _table(matrix: Any, genes: Iterable[object], obs: pd.DataFrame, other_arrays: Sequence[str]) -> Table:
-    names, notes = _unique([tidy_name(gene) or f"x{j + 1}" for j, gene in enumerate(genes)])
+    names, notes = gene_names(genes)
     if matrix.shape != (len(obs), len(names)):
         raise InputError(f"The matrix has the shape {matrix.shape}, which obs and var do not match. Save it again.")
     if isinstance(matrix, OnDisk):
@@ -82,8 +82,9 @@ def _table(matrix: Any, genes: Iterable[object], obs: pd.DataFrame, other_arrays
     return with_index_as_ids(table, obs.index, "obs_names")
 
 
-def _unique(names: Sequence[str]) -> tuple[list[str], tuple[str, ...]]:
+def gene_names(genes: Iterable[object]) -> tuple[list[str], tuple[str, ...]]:
     """Gene symbols repeat, so later ones get -1, -2, ..., as anndata would give them."""
+    names = [tidy_name(gene) or f"x{j + 1}" for j, gene in enumerate(genes)]
     taken, repeats, unique = set(names), Counter[str](), {}
     for name in names:
         new = name

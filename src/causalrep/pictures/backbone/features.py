@@ -16,6 +16,7 @@ from causalrep.errors import InputError
 from causalrep.neural.columns import MOST_AXES
 from causalrep.options import Options
 from causalrep.pictures.backbone.files import EXAMPLE, ModelFiles, find_model, is_timm
+from causalrep.pictures.backbone.places import recall, remember
 from causalrep.pictures.backbone.resnet import TimmResNet
 from causalrep.pictures.backbone.transformer import TransformersModel
 from causalrep.progress import report
@@ -76,16 +77,22 @@ def fit_features(pictures: Pictures, options: Options) -> Features:
     rest = backbone.features(pictures, order[MOST_FOR_AXES:])
     codes = np.vstack([(sample - centre) @ projection, *((part - centre) @ projection for part in rest)])
     identity = {"name": files.name, "revision": files.revision, "sha256": files.digest(), "features": len(centre)}
+    if files.revision is None:
+        remember(files.folder, str(identity["sha256"]))
     return Features(codes[np.argsort(order)], {"backbone.centre": centre, "backbone.axes": projection}, identity)
 
 
 def features_like(pictures: Pictures, fitted: Result, moved_to: str | None) -> np.ndarray:
     known = fitted.details["backbone"]
+    if known["revision"] is None:
+        moved_to = moved_to or str(recall(known["name"], known["sha256"]))
     files = find_model(moved_to) if moved_to else find_model(known["name"], known["revision"])
     if files.digest() != known["sha256"]:
         raise InputError(
             f"The weights or settings of the backbone {files.name} are not those that this result was fitted with. "
             "Give --backbone a folder with the earlier files, or run discover again."
         )
+    if files.revision is None:
+        remember(files.folder, known["sha256"])
     parts = Backbone(files).features(pictures, np.arange(len(pictures)))
     return np.vstack([(part - fitted.model["backbone.centre"]) @ fitted.model["backbone.axes"] for part in parts])

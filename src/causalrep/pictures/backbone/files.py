@@ -17,7 +17,7 @@ EXAMPLE = "timm/resnet18.a1_in1k"
 
 
 class ModelFiles(NamedTuple):
-    name: str  # on the hub, or a folder's absolute path
+    name: str  # on the hub, or a folder's own name: the folders above it are the user's business
     folder: Path
     config: dict[str, Any]
     revision: str | None  # on the hub
@@ -46,7 +46,7 @@ def find_model(name: str, revision: str | None = None) -> ModelFiles:
         for file in needed(config):
             if not (folder / file).is_file():
                 raise _lacks(name, file)
-        return ModelFiles(str(folder.absolute()), folder, config, None)
+        return ModelFiles(folder.resolve().name, folder, config, None)
     if not HUB_NAME.fullmatch(name):
         raise InputError(
             f"The backbone {name} is neither a folder nor a model's name. Give --backbone a folder with {CONFIG} and "

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import math
 import mmap
-import shutil
 import tempfile
-import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,17 +14,18 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from causalrep.errors import InputError
+from causalrep.scratch import ScratchFolder
 from causalrep.study import limits
 
 BLOCK_ROWS = 8192
 
 
-class Scratch:
-    """A temporary folder. A pickled copy can use it, but does not own it."""
+class Scratch(ScratchFolder):
+    """A temporary folder that says what to do when the disk is full."""
 
     def __init__(self) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="causalrep-"))
-        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        with _explained():
+            super().__init__()
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
