@@ -26,6 +26,7 @@ from causalrep.reuse import score_rows
 from causalrep.stats.pair_sums import PairSums, sum_pairs
 from causalrep.study import Study
 from causalrep.study.build import study_of, table_of
+from causalrep.study.categories import Handling
 from causalrep.study.limits import refuse_holding
 from causalrep.study.picture_study import has_pictures
 from causalrep.study.several import read_domains, tables_in
@@ -109,8 +110,10 @@ def _method_and_study(data: Any, tables: dict[str, Any], settings: Options) -> t
     # Whether a target's default method has latents is known only once the domains' labels are read.
     may_adapt = bool(settings.target) and settings.method is None and not settings.nonlinear
     method = choose_method(replace(settings, latents=None) if may_adapt else settings, several, pictures)
+    is_linear = not (method.is_neural or settings.nonlinear)
+    nominal: Handling = "adjust" if "covariates" in method.accepts else "refuse" if is_linear else "keep"
     first_pass = partial(_pairs_for, method) if method.starts_from_pairs else None
-    study = source if isinstance(source, Study) else study_of(source, settings, first_pass)
+    study = source if isinstance(source, Study) else study_of(source, settings, first_pass, nominal)
     if may_adapt and method.name in ("icp", "icarl") and has_unlabelled_domain(study, settings):
         settings = replace(settings, method="imsda")
     return choose_method(settings, several, pictures), study

@@ -1,13 +1,17 @@
 """Codes for skipped answers are caught, and answers are not."""
 
+import re
+from importlib import import_module
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causalrep.errors import InputError
 from causalrep.options import Options
-from causalrep.study import read_study
+from causalrep.study import read_like, read_study
 
 
 def ratings(low, high, rows=500, seed=0, shift=0.0, loading=0.7):
@@ -86,3 +90,84 @@ def test_ordinary_measurements_pass(seed, rows):
         rng.normal(size=rows).clip(-1, 1),
     ]
     assert len(read_study(np.column_stack(columns), Options()).columns) == len(columns)
+
+
+def sensors(seed=0, rows=600):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame({"a": rng.normal(18, 8, rows), "b": rng.gamma(2, 100, rows), "c": rng.normal(size=rows)}).round(
+        1
+    )
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(
+    st.integers(0, 999),
+    st.sampled_from([-200, -999.9, -999.25, 32767, -32768, 1e20]),
+    st.sampled_from("ab"),
+    st.sampled_from([3, 30, 400]),
+    st.sampled_from([np.float32, float]),
+)
+def test_any_far_spike_stops_the_run_until_it_is_named(seed, code, name, count, dtype):
+    table = sensors(seed)
+    table.loc[: count - 1, name] = code
+    for data in (table.astype(dtype), table.to_numpy(dtype)):
+        with pytest.raises(InputError, match="looks like a code") as stop:
+            read_study(data, Options())
+        named = re.search(r"--missing (\S+)\.", str(stop.value))[1]
+        assert np.isnan(read_study(data, Options(missing=(named,))).values).sum() == count
+
+
+@pytest.mark.parametrize("levels", [(3, 4, 5, 6, 8), (4, 6, 8), (1, 2, 4, 8), (0, 1, 10, 100, 1000), (92, 95, 99)])
+def test_a_real_and_common_value_passes(levels):
+    table = sensors().assign(d=np.resize(levels, 600))
+    assert read_study(table, Options()).columns[3].levels == levels
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.integers(0, 999), st.sampled_from([0.1, 0.9]))
+def test_amounts_that_pile_up_pass(seed, share):
+    rng = np.random.default_rng(seed)
+    amounts = np.c_[rng.normal(100, 12, 500), rng.lognormal(8, 1, 500)].round() * (rng.random((500, 2)) > share)
+    capped, in_a_panel = rng.normal(50, 10, 500).round().clip(max=60), rng.lognormal(8, 1, 50).round().repeat(10)
+    table = np.c_[amounts, (amounts - amounts.mean(0)) / amounts.std(0), capped, in_a_panel]
+    assert read_study(table, Options(columns=tuple(f"x{j}" for j in range(1, 7)))).values.shape == (500, 6)
+
+
+def test_a_code_in_a_covariate():
+    table = sensors()
+    table.loc[:9, "a"] = -200
+    with pytest.raises(InputError, match="--missing -200"):
+        read_study(table, Options(covariates=("a",)))
+    study = read_study(table, Options(covariates=("a",), missing=("-200",)))
+    for rows in (study, read_like(table, study.columns, study.covariates, Options())):
+        np.testing.assert_array_equal(np.isnan(rows.covariate_values[:, 0]), table.a == -200)
+
+
+@pytest.mark.parametrize("role", ["target", "labels", "aux"])
+def test_a_code_in_a_design_column(role):
+    if role == "aux":
+        pytest.importorskip("torch")
+    module, reader = {
+        "target": ("target", "read_target"),
+        "labels": ("labels.concepts", "read_concepts"),
+        "aux": ("nonlinear.side", "read_side"),
+    }[role]
+    read = getattr(import_module(f"causalrep.methods.{module}"), reader)
+    table = sensors()
+    table.loc[:9, "a"] = -200
+    study = read_study(table, Options.of({role: "a"}))
+    with pytest.raises(InputError, match="--missing -200"):
+        read(study, Options.of({role: "a"}))
+    assert np.isfinite(read(study, Options.of({role: "a", "missing": -200})).values).sum() == 590
+
+
+@pytest.mark.parametrize("covariates", [(), ("a",)])
+@pytest.mark.parametrize("rows", [1, 50])
+def test_a_code_in_new_rows(covariates, rows):
+    study, new = read_study(sensors(), Options(covariates=covariates)), sensors(1, rows)
+    read_like(new.assign(a=new.a.round() + 40), study.columns, study.covariates, Options())  # a shift is no code
+    new.loc[0, "a"] = -200
+    with pytest.raises(InputError, match=r"row 1\).*--missing -200"):
+        read_like(new, study.columns, study.covariates, Options())
+    skipped = read_like(new, study.columns, study.covariates, Options(missing=("-200",)))
+    assert np.isnan(np.hstack(next(skipped.chunks())[1:])).sum() == 1

@@ -127,7 +127,7 @@ def test_a_declared_type_wins():
         (survey(), {"columns": ("scroe",)}, "Did you mean 'score'"),
         (survey(), {"exclude": ("S*",)}, "Case matters"),
         (survey(), {"exclude": ("*",)}, "No column is left"),
-        (survey(), {"types": ("E1=nominal",)}, "not understood"),
+        (survey(), {"types": ("E1=interval",)}, "not understood"),
         (survey(), {"types": ("E1=binary",)}, "'E1' binary, but it has 5"),
         (survey(a=cycle("low", "high")), {"columns": ("a,E1",)}, "--types 'a=low<high'"),
         (survey(a=cycle("low", "high", "hihg")), {"types": ("a=low<high",)}, r"'hihg' \(row 3\)"),

@@ -165,7 +165,7 @@ def test_layers_raw_and_obs_of_anndata(tmp_path):
         assert list(read(data, id="site").design) == ["site"]
         np.testing.assert_array_equal(read(data, array="twice").values, 2 * cells.X)
         assert read(data, array="raw", columns=("x1",), missing=("-99",)).names == ["x1"]
-        np.testing.assert_array_equal(read(data, covariates=("site",)).covariate_values[:, 0], FRAME["site"])
+        np.testing.assert_array_equal(read(data, covariates=("site",)).covariate_values[:, 0], FRAME["site"] == 2)
         with pytest.raises(InputError, match="never measured"):
             read(data, columns=("x4,site",))
 

@@ -96,6 +96,18 @@ def test_a_cell_far_down_is_read_as_in_the_whole_file(name, column, value, optio
     assert (refusal in found and f"row {LATE + 1}" in found) if refusal else found[2]["clock"] == "a row counter"
 
 
+@pytest.mark.parametrize("name", ["a.parquet", "a.csv"])
+def test_a_spike_and_a_coded_category_are_found_on_disk(name, tmp_path):
+    frame = survey()
+    frame["b"] += np.array([0, 1, -1, 0, -1, 1])[frame["item"]]
+    fitted = read_study(save(frame, tmp_path / name), Options())
+    assert len(same_both_ways(lambda: read_study(tmp_path / name, Options()))[1]) == 4
+    frame.loc[LATE : LATE + 2, "a"] = -200
+    path = save(frame, tmp_path / name)
+    assert "--missing -200" in same_both_ways(lambda: read_study(path, Options()))
+    assert "--missing -200" in same_both_ways(lambda: read_like(path, fitted.columns, fitted.covariates, Options()))
+
+
 @pytest.mark.parametrize(
     ("line", "expected"),
     [

@@ -38,7 +38,9 @@ if TYPE_CHECKING:
 @click.option("--columns", metavar="NAMES", multiple=True, help="Use only these: names or patterns, as 'E*,N*'.")
 @click.option("--exclude", metavar="NAMES", multiple=True, help="Leave these out: names or patterns.")
 @click.option("--missing", metavar="VALUE", multiple=True, help="A code that means skipped, such as 0 or -99.")
-@click.option("--types", metavar="NAMES=TYPE", multiple=True, help="continuous, ordinal, binary, or 'Low<Mid<High'.")
+@click.option(
+    "--types", metavar="NAMES=TYPE", multiple=True, help="continuous, ordinal, binary, nominal, or 'Low<Mid<High'."
+)
 @click.option("--covariates", metavar="NAMES", multiple=True, help="Columns to adjust for.")
 @click.option("--id", metavar="COL", help="The column that names each row; copied to rows.csv.")
 @click.option("--n", type=int, metavar="ROWS", help="DATA is a covariance or correlation matrix of this many rows.")

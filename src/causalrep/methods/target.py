@@ -14,6 +14,7 @@ from causalrep.study import Study, words
 from causalrep.study.cells import Cells, as_written, fold, read_cells
 from causalrep.study.codes import refuse_hidden_codes
 from causalrep.study.measurements import refuse_infinite, refuse_stray_word
+from causalrep.study.select_all import refuse_choices
 from causalrep.study.selection import Declared, declared_types, match
 from causalrep.study.table import Table
 
@@ -46,14 +47,17 @@ def read_target(study: Study, options: Options, as_classes: bool = False) -> Tar
     [1.5, 2]
     """
     name = target_column(study, options)
-    table, declared = Table(study.design), _declared(name, options)
+    table, declared = Table(study.design), declared_type(name, options)
     cells = read_cells(table, name, options.missing)
     numbers = cells.numbers[~np.isnan(cells.numbers)]
+    if not declared:
+        refuse_choices(table, name, cells)
     if len(cells.words) or (declared and declared.words):
         target = _from_words(table, name, cells, declared)
     else:
         refuse_infinite(table, name, cells.numbers)
         levels = np.unique(numbers)
+        as_classes = as_classes or bool(declared and declared.is_nominal)
         if len(levels) > 2 and not declared and not as_classes:
             refuse_hidden_codes(table, {name: cells.numbers}, {})
         target = Target(name, "continuous", cells.numbers, [])
@@ -65,7 +69,7 @@ def read_target(study: Study, options: Options, as_classes: bool = False) -> Tar
     return target
 
 
-def _declared(name: str, options: Options) -> Declared | None:
+def declared_type(name: str, options: Options) -> Declared | None:
     own = tuple(entry for entry in options.types if entry.startswith(f"{name}="))
     return declared_types(replace(options, types=own), [name]).get(name)
 

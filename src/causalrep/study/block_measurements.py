@@ -11,10 +11,11 @@ from causalrep.errors import InputError, listing
 from causalrep.options import Options
 from causalrep.study.block import Block, are_counts, dense, stored
 from causalrep.study.cells import numeric_codes
-from causalrep.study.codes import MOST_CODES, looks_like_code, refuse_hidden_codes
+from causalrep.study.codes import may_be_code, refuse_hidden_codes
 from causalrep.study.kinds import MOST_LEVELS, PROBE, bookkeeping_role, is_on_grid, kind_of
-from causalrep.study.measurements import Measurements, refuse_infinite
+from causalrep.study.measurements import Measurements, refuse_infinite, with_extremes
 from causalrep.study.selection import declared_types, split_entries
+from causalrep.study.spikes import MOST_CODES
 from causalrep.study.store import Some
 from causalrep.study.study import Column
 from causalrep.study.table import Table
@@ -50,8 +51,12 @@ def read_block(table: Table, block: Block, options: Options) -> Measurements:
     kept = block.select([name for name in block if name not in left_out])
     if options.counts and not (block.survey and block.survey.only_counts):
         refuse_non_counts(table, kept)
-    columns = tuple(kinds.get(name) or Column(name, missing=missing) for name in kept)
-    return Measurements(columns, kept.matrix, {name: left_out[name] for name in block if name in left_out}, notes)
+    columns = [kinds.get(name) or Column(name, missing=missing) for name in kept]
+    if not (options.counts or block.of_cells):
+        columns = with_extremes(columns, dict(zip(block, zip(low, high))), declared)
+    return Measurements(
+        tuple(columns), kept.matrix, {name: left_out[name] for name in block if name in left_out}, notes
+    )
 
 
 def finite_extremes(table: Table, block: Block) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +91,7 @@ def _needs_a_look(block: Block, low: np.ndarray, high: np.ndarray) -> np.ndarray
     few = (np.diff(probe, axis=0) > 0).sum(axis=0) < MOST_LEVELS + MOST_CODES
     whole = ~(probe > np.floor(probe)).any(axis=0)
     step = np.where(low < high, high - low, 1) / max(1, block.matrix.shape[0] - 1)
-    coded = [any(value != 0 and looks_like_code(value) for value in ends) for ends in zip(low, high)]
+    coded = [any(may_be_code(end, some) for end in ends) for some, *ends in zip(probe.T, low, high)]
     return few | whole | is_on_grid((probe - low) / step).all(axis=0) | np.array(coded, dtype=bool)
 
 

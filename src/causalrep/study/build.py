@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from causalrep.errors import InputError, listing
 from causalrep.options import Options
 from causalrep.study.block_measurements import read_block
+from causalrep.study.categories import Handling, with_nominal_settled
 from causalrep.study.counts import read_counts
 from causalrep.study.covariates import read_covariates
 from causalrep.study.design import read_design
@@ -41,12 +43,14 @@ def table_of(data: object, options: Options) -> Table:
     return table
 
 
-def study_of(table: Table, options: Options, first_pass: FirstPass | None = None) -> Study:
+def study_of(
+    table: Table, options: Options, first_pass: FirstPass | None = None, nominal: Handling = "adjust"
+) -> Study:
     """Of a table on disk, a method's `first_pass` is made here, so that it also serves to check the columns."""
     if has_pictures(table, options):
         return picture_study(table.having(*table.measurable), options)
     if options.n is None:
-        study = _from_rows(table, options, first_pass)
+        study = _from_rows(table, options, first_pass, nominal)
     else:
         study = read_matrix(table.having(*table.measurable), options)
     if not study.columns:
@@ -64,18 +68,31 @@ def _in_design(options: Options, names: Sequence[str]) -> list[str]:
     return [name for name in names if name in used]
 
 
-def _from_rows(table: Table, options: Options, first_pass: FirstPass | None) -> Study:
+def _from_rows(table: Table, options: Options, first_pass: FirstPass | None, handling: Handling) -> Study:
     refuse_matrix_without_n(table)
-    if options.counts and options.types:
+    if options.counts and not all(declared.is_nominal for declared in declared_types(options, table.names).values()):
         raise InputError("--counts makes every column a count, so --types has nothing to set. Drop one of the two.")
     answers = {word for declared in declared_types(options, table.names).values() for word in declared.words}
     table = without_non_answers(table, options.missing, answers)
     in_design = list(dict.fromkeys([*(() if options.id else table.ids), *_in_design(options, table.names)]))
     chosen = _measured(table, in_design, options)
 
-    def study(read: Measurements) -> Study:
-        return _with_design(read, table, in_design, options)
+    def without(nominal: list[str]) -> Study:
+        measured = [name for name in chosen if name not in nominal] if nominal else chosen
+        adjusted = nominal if handling == "adjust" else []
+        study = partial(_with_design, table=table, in_design=in_design, options=options, nominal=adjusted)
+        return _read(table, measured, options, study, first_pass)
 
+    return with_nominal_settled(table, chosen, options, handling, without)
+
+
+def _read(
+    table: Table,
+    chosen: Sequence[str],
+    options: Options,
+    study: Callable[[Measurements], Study],
+    first_pass: FirstPass | None,
+) -> Study:
     if table.block is not None:
         return study(read_block(table, table.block.select(chosen), options))
     if options.counts:
@@ -85,9 +102,13 @@ def _from_rows(table: Table, options: Options, first_pass: FirstPass | None) -> 
     return study(read_measurements(table, chosen, options))
 
 
-def _with_design(read: Measurements, table: Table, in_design: Sequence[str], options: Options) -> Study:
+def _with_design(
+    read: Measurements, table: Table, in_design: Sequence[str], options: Options, nominal: Sequence[str]
+) -> Study:
     roles, design = design_columns(options, table.names), table.framing(in_design)
-    covariates, covariate_values, notes = read_covariates(design, roles["--covariates"])
+    adjusted = list(dict.fromkeys([*roles["--covariates"], *nominal]))
+    sources = table.framing(adjusted) if nominal else design
+    covariates, covariate_values, notes = read_covariates(sources, adjusted, options, table.names, nominal)
     labels = read_design(design, next(iter(roles["--env"]), None))
     labels, respelt = with_one_spelling(labels, [*roles["--env"], *roles["--target"]])
     return Study(

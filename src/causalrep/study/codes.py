@@ -10,15 +10,15 @@ from typing import NoReturn
 import numpy as np
 
 from causalrep.errors import InputError, listing
+from causalrep.study.cells import numeric_codes
 from causalrep.study.kinds import MOST_LEVELS, few_levels
+from causalrep.study.spikes import MOST_CODES, may_be_spike, spike, written
 from causalrep.study.table import Table
 from causalrep.study.words import types_option
 
 # 99, -99, 998, 97, 888, -77 and the like, and the single digits that codebooks use beside short scales.
 LONG_CODE = re.compile(r"-?(9+[6-9]|88+|77+|666+)")
 SHORT_CODES = (-9, -8, -7, -1, 8, 9)
-# Codebooks distinguish up to about this many reasons for no answer (97, 98, 99).
-MOST_CODES = 4
 # Scales of these lengths nearly always start at 1, so a 0 must earn its place.
 TOPS_OF_ONE_BASED_SCALES = (5, 6, 7)
 # The lowest answer of a scale is seldom less than a third as common as the next one.
@@ -54,14 +54,14 @@ def refuse_hidden_codes(table: Table, columns: Mapping[str, np.ndarray], vouched
         suspects[0], doubtful = _judge_zeros(columns, ratings, {*vouched, *with_a_label})
     for code, names in suspects.items():
         if names:
-            _refuse(table, code, names, columns[names[0]])
+            refuse_code(table, code, names, columns[names[0]])
     return (
         [f"0 was read as an answer in {listing(doubtful)}; if it means skipped, add --missing 0."] if doubtful else []
     )
 
 
-def outlying_code(numbers: np.ndarray) -> float | None:
-    """A code such as -99 or 999 that lies apart from the other values."""
+def outlying_code(numbers: np.ndarray, fewest: int = 2) -> float | None:
+    """A code that lies apart from the other values. A customary one, such as -99, needs less of a gap than a spike."""
     for sign, extreme in ((-1, np.fmin.reduce(numbers)), (1, np.fmax.reduce(numbers))):
         if not (_is_long_code(extreme) or extreme in (-9, -1)):
             continue
@@ -72,7 +72,59 @@ def outlying_code(numbers: np.ndarray) -> float | None:
                 rest = rest[rest != nearest]
         if len(rest) and _lies_apart(extreme, int((numbers == extreme).sum()), rest):
             return float(extreme)
-    return None
+    return spike(numbers, fewest)
+
+
+def without_given_codes(numbers: np.ndarray, missing: Collection[str]) -> tuple[np.ndarray, tuple[str, ...]]:
+    """A design column without the --missing codes that lie outside its other values, and those codes.
+
+    A single digit must also lie apart: 0 may mean skipped in the items, and be a category or an amount here.
+    """
+    given = [code for code in numeric_codes(missing) if _equals(numbers, code).any()]
+    rest = numbers[~np.any([np.isnan(numbers), *(_equals(numbers, code) for code in given)], axis=0)]
+    used = []
+    for code in sorted(given, key=abs, reverse=True):
+        is_outside = len(rest) and not rest.min() < code < rest.max()
+        if is_outside and (abs(code) > 9 or outlying_code(numbers) == code):
+            numbers = np.where(_equals(numbers, code), np.nan, numbers)
+            used.append(written(code))
+    return numbers, tuple(used)
+
+
+def _equals(numbers: np.ndarray, code: float) -> np.ndarray:
+    return np.isclose(numbers, code, rtol=1e-7, atol=0)  # the file may hold it in single precision
+
+
+def extremes(numbers: np.ndarray) -> tuple[float, float]:
+    return float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
+
+
+def may_be_new_code(end: float, fitted: Sequence[float]) -> bool:
+    """Whether new rows with this extreme may have a code, in a column whose extremes were `fitted`."""
+    return bool(fitted) and not fitted[0] <= end <= fitted[1] and may_be_code(end, _spread_over(fitted))
+
+
+def refuse_new_code(table: Table, name: str, numbers: np.ndarray, fitted: Sequence[float]) -> None:
+    """Stop at a value that lies apart from the other new rows and from the fitted ones. It need not recur."""
+    if not any(may_be_new_code(end, fitted) for end in extremes(numbers)):
+        return
+    code = outlying_code(np.r_[numbers, _spread_over(fitted)], fewest=1)
+    if code is not None and not fitted[0] <= code <= fitted[1]:
+        raise InputError(
+            f"Column {name!r} has {written(code)} ({table.place(int(np.argmax(numbers == code)))}), far from the "
+            f"fitted values, which run from {fitted[0]:g} to {fitted[1]:g}. If it means skipped, add --missing "
+            f"{written(code)}. Otherwise correct it, or fit again with such rows included."
+        )
+
+
+def _spread_over(fitted: Sequence[float]) -> np.ndarray:
+    """Values to stand for the fitted rows, of which a result keeps only the extremes."""
+    return np.linspace(fitted[0], fitted[1], 100)
+
+
+def may_be_code(end: float, some: np.ndarray) -> bool:
+    """Whether a column with this extreme, and these among its values, may have an `outlying_code`."""
+    return (end != 0 and looks_like_code(end)) or may_be_spike(end, some)
 
 
 def looks_like_code(value: float) -> bool:
@@ -86,6 +138,8 @@ def _is_long_code(value: float) -> bool:
 def _lies_apart(code: float, count: int, rest: np.ndarray) -> bool:
     low, high = rest.min(), rest.max()
     gap, span = max(low - code, code - high), high - low
+    if gap < abs(code) / 20:  # such as the year 99 after 95
+        return False
     if code > 0 or low < 0:
         # A tail thins out: one value may lie far off, but not several on the same number.
         return bool(gap > span * (0.15 if count >= 3 else 0.5) and (span > 0 or abs(code) > 9) and code != -1)
@@ -106,7 +160,10 @@ def _code_beside_scale(numbers: np.ndarray, levels: np.ndarray, in_use: Collecti
     if levels[0] < answers[0] - 1:
         return float(levels[0])
     top, code = answers[-1], levels[levels > answers[-1]][:1]
-    if len(code) and code[0] > top + 1:
+    # Cylinders (3, 4, 5, 6, 8) and doublings (1, 2, 4, 8) are no rating scales, which count up from 0 or 1.
+    is_scale = answers[0] <= 1 and top - answers[0] == len(answers) - 1
+    is_common = len(code) and np.count_nonzero(numbers == code[0]) >= len(numbers) / (2 * len(levels))
+    if len(code) and code[0] > top + 1 and (is_scale or not is_common or code[0] == 9):
         # A scale ends on a well-used answer; a count thins out, and then skips values by chance.
         ends_firmly = np.count_nonzero(numbers == top) >= max(10, len(numbers) / 100)
         may_be_a_count = answers[0] == 0 and top > 4 and np.count_nonzero(numbers > top) < 3
@@ -192,13 +249,13 @@ def _zero_is_answer(evidence: np.ndarray) -> bool | None:
     return True if standing > CLEAR / 2 * error else None
 
 
-def _refuse(table: Table, code: float, names: Sequence[str], numbers: np.ndarray) -> NoReturn:
+def refuse_code(table: Table, code: float, names: Sequence[str], numbers: np.ndarray) -> NoReturn:
     others = numbers[~np.isnan(numbers) & (numbers != code)]
     kind = "continuous" if few_levels(others) is None else "ordinal"
     or_counts = " If the columns are counts, add --counts." if code > 0 and others.min() == 0 else ""
     raise InputError(
-        f"The value {code:.0f} in {listing(names)} looks like a code for a skipped answer: {names[0]!r} has it at "
-        f"{table.place(int(np.argmax(numbers == code)))}, and otherwise runs from {others.min():g} to "
-        f"{others.max():g}.{or_counts} If it means skipped, add --missing {code:.0f}. If it is an answer, add "
+        f"The value {written(code)} in {listing(names)} looks like a code for a skipped answer: {names[0]!r} has it "
+        f"at {table.place(int(np.argmax(numbers == code)))}, and otherwise runs from {others.min():g} to "
+        f"{others.max():g}.{or_counts} If it means skipped, add --missing {written(code)}. If it is an answer, add "
         f"{types_option(names, table.names, kind)}."
     )

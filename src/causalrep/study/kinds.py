@@ -14,6 +14,8 @@ from causalrep.study.study import Kind
 MOST_LEVELS = 11
 # Beyond this a threshold for each level is poorly estimated and gains nothing over treating it as continuous.
 MOST_DECLARED_LEVELS = 30
+# Codes of categories: up to the states of a country or the weeks of a year, with enough rows for a mean of each.
+MOST_CATEGORIES, ROWS_IN_A_CATEGORY = 60, 5
 # Values looked at first: enough to rule out few levels, or a counter, without a pass over the column.
 PROBE = 1000
 # Shorter runs of distinct, evenly spaced values arise by chance on a rating scale.
@@ -35,6 +37,12 @@ def few_levels(numbers: np.ndarray, most: int = MOST_LEVELS) -> np.ndarray | Non
         if len(levels) > most:
             return None
     return np.sort(levels)
+
+
+def category_codes(numbers: np.ndarray) -> np.ndarray | None:
+    """The distinct values, if they may stand for three or more categories."""
+    levels = few_levels(numbers, min(MOST_CATEGORIES, int((~np.isnan(numbers)).sum()) // ROWS_IN_A_CATEGORY))
+    return levels if levels is not None and len(levels) > 2 and (levels == np.round(levels)).all() else None
 
 
 def kind_of(name: str, numbers: np.ndarray, declared: Kind | None = None) -> tuple[Kind, tuple[float, ...]]:

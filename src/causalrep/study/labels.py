@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,27 +51,36 @@ def without_non_answers(table: Table, missing: Collection[str], answers: Collect
         for code, word in skipped.items():
             if (found := frame[name] == code).any():
                 frame[name] = frame[name].mask(found)
-                if not given & {fold(word), f"{code:.15g}"}:
-                    inferred.setdefault(f"{code:.15g} ({word!r})", []).append(name)
+                if not given & {fold(word), _spelt(code)}:
+                    inferred.setdefault(f"{_spelt(code)} ({word!r})", []).append(name)
     notes = [f"The code {code} was read as a skipped answer in {listing(names)}." for code, names in inferred.items()]
     return replace(table, frame=frame, labels=labels, skips=skips, notes=(*table.notes, *notes))
 
 
-def spellings(labels: Mapping[float, str]) -> list[str]:
+def spellings(labels: Mapping[Any, str]) -> list[str]:
     """Each code and its label, as `--missing` would give them."""
     words = [word for word in labels.values() if not (is_blank(word) or is_number(word))]
-    return [*(f"{code:.15g}" for code in labels), *words]
+    return [*map(_spelt, labels), *words]
+
+
+def _spelt(code: float | str) -> str:
+    return code if isinstance(code, str) else f"{code:.15g}"
+
+
+def of_text(table: Table, name: str) -> tuple[str, ...]:
+    """The labels of a column whose codes are text, as "m" and "f" are."""
+    return tuple(word for code, word in table.labels.get(name, {}).items() if isinstance(code, str))
 
 
 def is_labelled(table: Table, name: str, numbers: np.ndarray) -> bool:
-    """Whether every value has a label."""
-    labels = table.labels.get(name)
+    """Whether every value is a number with a label."""
+    labels = {} if of_text(table, name) else table.labels.get(name)
     return bool(labels and np.isin(numbers[~np.isnan(numbers)], list(labels)).all())
 
 
 def words_and_codes(table: Table, name: str) -> tuple[tuple[str, ...], tuple[float, ...]]:
     """The labels that stand for one code each, and those codes, ascending."""
-    labels = table.labels.get(name, {})
+    labels = {} if of_text(table, name) else table.labels.get(name, {})
     uses = Counter(map(fold, labels.values()))
     codes = tuple(sorted(code for code, word in labels.items() if uses[fold(word)] == 1))
     return tuple(labels[code] for code in codes), codes
@@ -80,6 +90,9 @@ def as_labels(table: Table, name: str, cells: Cells, among: Iterable[str]) -> Ce
     """The cells with each code replaced by its label, where that is one of `among`."""
     wanted = set(map(fold, among))
     labels = {code: fold(word) for code, word in table.labels.get(name, {}).items() if fold(word) in wanted}
+    if of_text(table, name):
+        by_code = {fold(code): word for code, word in labels.items()}
+        return cells._replace(words=cells.words.map(lambda code: by_code.get(code, code)))
     return as_words(cells, labels)
 
 
@@ -108,5 +121,5 @@ def doubtful_orders(table: Table, names: Sequence[str]) -> list[str]:
     """A note on labelled columns that may be categories: items of a scale share their labels."""
     uses = Counter(tuple(labels.values()) for labels in table.labels.values())
     alone = [name for name in names if len(table.labels[name]) > 2 and uses[tuple(table.labels[name].values())] == 1]
-    note = f"The labels of {listing(alone)} were read as ordered by code; --exclude a column that has no order."
+    note = f"The labels of {listing(alone)} were read as ordered by code; give one that has no order the type nominal."
     return [note] if alone else []

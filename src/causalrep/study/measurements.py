@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -10,10 +11,10 @@ import pandas as pd
 
 from causalrep.errors import InputError
 from causalrep.options import Options
-from causalrep.study import labels, words
+from causalrep.study import labels, select_all, words
 from causalrep.study.block import Matrix
 from causalrep.study.cells import Cells, as_written, read_cells
-from causalrep.study.codes import refuse_hidden_codes
+from causalrep.study.codes import extremes, refuse_hidden_codes
 from causalrep.study.disk.matrix import OnDisk
 from causalrep.study.kinds import MOST_DECLARED_LEVELS, bookkeeping_role, few_levels, kind_of
 from causalrep.study.selection import declared_types, split_entries
@@ -40,17 +41,24 @@ def read_measurements(table: Table, chosen: Sequence[str], options: Options, kep
         own = table.having(name)
         cells = read_cells(own, name, missing)
         given_order = declared[name].words if name in declared else ()
-        cells = labels.as_labels(own, name, cells, given_order) if name in table.labels else cells
+        if name in table.labels:
+            cells = labels.as_labels(own, name, cells, given_order or labels.of_text(table, name))
         orders[name] = order = given_order or _category_order(own.frame[name], cells) or words.evident_order(cells)
         if order:
             cells = Cells(words.rank_words(own, name, cells, order), cells.words[:0])
         if cells.words.empty:
             numbers = np.ascontiguousarray(cells.numbers)
             refuse_infinite(table, name, numbers)
+            if name not in declared:
+                select_all.refuse_pairs(own, name, numbers)
             if reason := _why_unusable(table, name, numbers, named):
                 left_out[name] = reason
             else:
                 kept.add(name, numbers, as_given=not order)
+        elif select_all.lists_choices(cells):
+            left_out[name] = select_all.REASON
+            if name in named:
+                select_all.refuse_choices(own, name, cells)
         elif is_mostly_numbers(cells):
             refuse_stray_word(own, name, cells, can_skip=True)
         elif cells.words.nunique() == 1 and np.isnan(cells.numbers).all():
@@ -64,7 +72,7 @@ def read_measurements(table: Table, chosen: Sequence[str], options: Options, kep
     words.ask_for_order(vocabularies, named, names)
     notes = refuse_hidden_codes(table, Some(kept, [name for name in kept if not orders[name]]), declared)
 
-    columns, labelled = [], []
+    columns, labelled, ends = [], [], {}
     for name, numbers in kept.items():
         kind = declared[name].kind if name in declared else None
         if not kind and labels.is_labelled(table, name, numbers) and len(table.labels[name]) <= MOST_DECLARED_LEVELS:
@@ -73,8 +81,21 @@ def read_measurements(table: Table, chosen: Sequence[str], options: Options, kep
         answers, codes = (orders[name], ()) if orders[name] else labels.words_and_codes(table, name)
         skipped = (*missing, *table.skips.get(name, ()))
         columns.append(Column(name, *kind_of(name, numbers, kind), answers, skipped, codes=codes))
+        ends[name] = extremes(numbers)
     notes += labels.doubtful_orders(table, labelled)
-    return Measurements(tuple(columns), kept.matrix(list(kept)), left_out, notes)
+    return Measurements(tuple(with_extremes(columns, ends, declared)), kept.matrix(list(kept)), left_out, notes)
+
+
+def with_extremes(
+    columns: Sequence[Column], ends: Mapping[str, tuple[float, float]], declared: Collection[str]
+) -> list[Column]:
+    """Continuous columns get their extremes, by which a code in new rows is known. Declared ones are not checked."""
+    return [
+        column
+        if column.levels or column.name in declared or column.name not in ends
+        else replace(column, extremes=tuple(map(float, ends[column.name])))
+        for column in columns
+    ]
 
 
 def _category_order(column: pd.Series, cells: Cells) -> tuple[str, ...]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,8 @@ from causalrep.errors import InputError, listing, suggestion
 from causalrep.options import Options
 from causalrep.study.block import Block
 from causalrep.study.block_measurements import finite_extremes, refuse_non_counts
-from causalrep.study.cells import as_written, fold, numeric_codes, read_cells
-from causalrep.study.codes import looks_like_code
+from causalrep.study.cells import Cells, as_written, fold, numeric_codes, read_cells
+from causalrep.study.codes import looks_like_code, may_be_new_code, refuse_new_code
 from causalrep.study.covariates import categories_of
 from causalrep.study.design import read_design
 from causalrep.study.disk.parts import Converted
@@ -21,6 +22,7 @@ from causalrep.study.labels import as_codes, as_labels, as_words, without_non_an
 from causalrep.study.measurements import refuse_infinite, refuse_stray_word
 from causalrep.study.selection import design_entries, split_entries
 from causalrep.study.sources import read_table
+from causalrep.study.spikes import written
 from causalrep.study.study import Column, Study
 from causalrep.study.table import Table
 from causalrep.study.words import rank_words, refuse_unknown_answer
@@ -43,7 +45,7 @@ def read_like(data: object, columns: Sequence[Column], covariates: Sequence[Colu
     if options.counts:
         refuse_non_counts(table, block)
     sources = table.framing(found[_source(term)] for term in covariates)
-    terms = [_term(sources, found[_source(term)], term, covariates) for term in covariates]
+    terms, notes = _terms(sources, found, covariates, options.missing)
     return Study(
         tuple(columns),
         table.rows,
@@ -51,7 +53,7 @@ def read_like(data: object, columns: Sequence[Column], covariates: Sequence[Colu
         covariates=tuple(covariates),
         covariate_values=np.column_stack(terms) if terms else None,
         design=design_like(table, options),
-        notes=table.notes,
+        notes=(*table.notes, *notes),
     )
 
 
@@ -118,6 +120,8 @@ def _measured(table: Table, names: Sequence[str], columns: Sequence[Column], opt
     for name, column, low, high in zip(names, columns, *finite_extremes(table, block)):
         if column.levels and (low < column.levels[0] or high > column.levels[-1]):
             _refuse_off_scale(table, name, block.column(name), column)
+        if any(may_be_new_code(end, column.extremes) for end in (low, high)):
+            refuse_new_code(table, name, block.column(name), column.extremes)
     return block
 
 
@@ -132,7 +136,9 @@ def _streamed(table: Table, names: Sequence[str], columns: Sequence[Column], opt
         low, high = (column.levels[0], column.levels[-1]) if column.levels else (-np.inf, np.inf)
         if name not in ends:
             converted.save(name, _answers(table.having(name), name, column, options.missing))
-        elif np.isinf(ends[name]).any() or ends[name][0] < low or ends[name][1] > high:
+        elif any(
+            np.isinf(end) or end < low or end > high or may_be_new_code(end, column.extremes) for end in ends[name]
+        ):
             _answers(table.having(name), name, column, options.missing)
     return Block(names, parts.matrix(names, codes, converted))
 
@@ -151,6 +157,7 @@ def _answers(table: Table, name: str, column: Column, missing: Iterable[str]) ->
     refuse_infinite(table, name, cells.numbers)
     if column.levels:
         _refuse_off_scale(table, name, cells.numbers, column)
+    refuse_new_code(table, name, cells.numbers, column.extremes)
     return cells.numbers
 
 
@@ -171,21 +178,48 @@ def _refuse_off_scale(table: Table, name: str, numbers: np.ndarray, column: Colu
             )
 
 
-def _term(table: Table, name: str, term: Column, covariates: Collection[Column]) -> np.ndarray:
-    cells = read_cells(table, name)
-    if term.indicates is None:
+def _terms(
+    table: Table, found: Mapping[str, str], covariates: Sequence[Column], missing: Collection[str]
+) -> tuple[list[np.ndarray], list[str]]:
+    """The values of each term, and notes."""
+    values, notes = [], []
+    for source, group in groupby(covariates, _source):
+        terms, name = list(group), found[source]
+        ends = terms[0].extremes
+        beyond = [written(code) for code in numeric_codes(missing) if ends and not ends[0] <= code <= ends[1]]
+        cells = read_cells(table, name, (*terms[0].missing, *beyond))
+        if terms[0].indicates and not ends:
+            values += _indicators(table, name, cells, terms)
+            continue
         if len(cells.words):
             refuse_stray_word(table, name, cells, can_skip=False)
         refuse_infinite(table, name, cells.numbers)
-        return cells.numbers
-    siblings = [other.indicates[1] for other in covariates if other.indicates and _source(other) == _source(term)]
-    known = [term.baseline, *siblings]
+        refuse_new_code(table, name, cells.numbers, ends)
+        if not terms[0].indicates:
+            values.append(cells.numbers)
+            continue
+        levels = np.array(_categories(terms), float)
+        values += [np.interp(cells.numbers, levels, levels == level) for level in levels[1:]]
+        if len(new := np.setdiff1d(cells.numbers[~np.isnan(cells.numbers)], levels)):
+            notes.append(
+                f"The fitted rows had no {listing(map(written, new))} in {name!r}, so such rows are adjusted as those "
+                "with the nearest values are."
+            )
+    return values, notes
+
+
+def _categories(terms: Sequence[Column]) -> list[str]:
+    return [str(terms[0].baseline), *(term.indicates[1] for term in terms if term.indicates)]
+
+
+def _indicators(table: Table, name: str, cells: Cells, terms: Sequence[Column]) -> list[np.ndarray]:
+    known = _categories(terms)
     cells = as_labels(table, name, cells, filter(None, known))
-    categories = categories_of(as_words(cells, dict(zip(term.codes, map(fold, term.words)))))
+    categories = categories_of(as_words(cells, dict(zip(terms[0].codes, map(fold, terms[0].words)))))
     if (unseen := categories.notna() & ~categories.isin(known)).any():
         row = int(np.argmax(unseen))
         raise InputError(
             f"Covariate {name!r} has {as_written(table, name, row)!r} ({table.place(row)}), which the fitted rows did "
             f"not have: they had {listing(known, 12)}. Correct it, empty the cell, or fit again with such rows."
         )
-    return np.where(categories.isna(), np.nan, categories == term.indicates[1])
+    return [np.where(categories.isna(), np.nan, categories == category) for category in known[1:]]

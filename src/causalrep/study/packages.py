@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from causalrep.errors import import_extra
+from causalrep.study.kinds import category_codes
 from causalrep.study.labels import spellings
 from causalrep.study.limits import refuse_large_table
 from causalrep.study.table import Table, tidy_name
+
+WHOLE = re.compile(r"0|-?[1-9]\d*")
+# It takes three items to measure a latent.
+FEWEST_ITEMS = 3
 
 
 def read_package_file(path: Path) -> Table:
@@ -17,7 +28,21 @@ def read_package_file(path: Path) -> Table:
     refuse_large_table(about.number_rows or 0, about.number_columns)
     # User-defined and extended missing values come as NaN, and Stata's integers with any as Python objects.
     frame = read(str(path))[0].infer_objects()
-    labels, skips = {}, {}
+    labels: dict[str, Mapping[Any, str]] = {}
+    skips = {}
+    for name in frame.select_dtypes(["object", "string"]):
+        given = {
+            code.strip(): tidy_name(word)
+            for code, word in about.variable_value_labels.get(name, {}).items()
+            if isinstance(code, str) and word
+        }
+        text = frame[name].astype("string").str.strip().replace("", None) if given else None
+        if text is not None and all(map(WHOLE.fullmatch, [*given, *text.dropna().unique()])):
+            frame[name] = text.astype("Float64").astype(float)
+            about.variable_value_labels[name] = {float(code): word for code, word in given.items()}
+            about.missing_ranges.pop(name, None)
+        elif given:
+            labels[name] = given
     for name in frame.select_dtypes("number"):
         ranges = [(span["lo"], span["hi"]) for span in about.missing_ranges.get(name, ())]
         # Stata's extended missing values have letters for codes.
@@ -29,4 +54,20 @@ def read_package_file(path: Path) -> Table:
         skips[name] = (*spellings(skipped), *lettered)
         if answers := {code: word for code, word in sorted(words.items()) if code not in skipped and word}:
             labels[name] = answers
-    return Table(frame, labels=labels, skips=skips)
+    return Table(frame, labels=labels, skips=skips, nominal=_nominal(frame, about.variable_measure, labels))
+
+
+def _nominal(frame: pd.DataFrame, measures: Mapping[str, str], labels: Mapping[str, Mapping[Any, str]]) -> list[str]:
+    """The columns marked nominal, but for those that look like items: SPSS marks so any column with few values.
+
+    Items come in sets, with the same labels or, where each has its own or none, with the same codes.
+    """
+    marked = [name for name in frame.select_dtypes("number") if measures.get(name) == "nominal"]
+    coded = [name for name in marked if category_codes(frame[name].to_numpy(float)) is not None]
+    words = {name: tuple(labels.get(name, {}).values()) for name in frame}
+    uses = Counter(words.values())
+    own = [name for name in coded if not words[name] or uses[words[name]] == 1]
+    # Among columns without labels, a rare answer may be absent, so they all count as one set.
+    codes = {name: tuple(labels.get(name, ())) for name in own}
+    alike = Counter(codes.values())
+    return [name for name in own if alike[codes[name]] < FEWEST_ITEMS]

@@ -16,8 +16,12 @@ from causalrep.study.table import tidy_name
 class Declared(NamedTuple):
     """What `--types` says about a column."""
 
-    kind: Kind
+    kind: Kind | None  # None for categories with no order, which are never measured
     words: tuple[str, ...] = ()
+
+    @property
+    def is_nominal(self) -> bool:
+        return self.kind is None
 
 
 def split_entries(entries: Iterable[str], names: Sequence[str]) -> list[str]:
@@ -81,11 +85,13 @@ def declared_types(options: Options, names: Sequence[str]) -> dict[str, Declared
         words = tuple(word.strip() for word in value.split("<"))
         if pattern and fold(value) in get_args(Kind):
             meaning = Declared(cast(Kind, fold(value)))
+        elif pattern and fold(value) == "nominal":
+            meaning = Declared(None)
         elif pattern and len(words) > 1 and all(words) and len(set(map(fold, words))) == len(words):
             meaning = Declared("ordinal", words)
         else:
             raise InputError(
-                f"--types {entry!r} is not understood. Write COLUMNS=continuous, COLUMNS=ordinal or COLUMNS=binary, "
+                f"--types {entry!r} is not understood. Write COLUMNS=continuous, =ordinal, =binary or =nominal, "
                 "or give each answer once, lowest first: 'Q*=Never<Sometimes<Often'."
             )
         declared |= dict.fromkeys(match([pattern], names, "--types"), meaning)

@@ -70,7 +70,7 @@ def read_domains(sources: Mapping[str, Any], options: Options) -> Study:
                     "there are pictures, and several files can only be tables of measurements. Put all the pictures "
                     "in one file, with a column for --env. If paths only name the rows, give their column to --id."
                 )
-            studies[domain] = study_of(table, own)
+            studies[domain] = study_of(table, own, nominal="refuse")
     return _joined(studies)
 
 

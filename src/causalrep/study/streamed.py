@@ -16,10 +16,12 @@ from causalrep.errors import InputError
 from causalrep.options import Options
 from causalrep.study.block import Block
 from causalrep.study.cells import read_cells
-from causalrep.study.codes import MOST_CODES, looks_like_code
+from causalrep.study.codes import may_be_code
 from causalrep.study.kinds import MOST_LEVELS, few_levels, is_on_grid, may_label_rows
-from causalrep.study.measurements import Measurements, read_measurements
+from causalrep.study.measurements import Measurements, read_measurements, with_extremes
+from causalrep.study.select_all import may_be_pairs
 from causalrep.study.selection import declared_types
+from causalrep.study.spikes import MOST_CODES
 from causalrep.study.store import DiskStore
 from causalrep.study.study import Column, FirstPass, Study
 from causalrep.study.table import Table
@@ -46,6 +48,7 @@ def streamed_study(
     if study is None or len(sure) < len(plain):
         guessed, study = study, study_of(_read(table, chosen, options, sure))
         sums = sums if guessed is not None and guessed.columns == study.columns else None
+    study = replace(study, columns=tuple(with_extremes(study.columns, ends, declared_types(options, table.names))))
     return study if sums is None else study.remembering(sums)
 
 
@@ -57,14 +60,18 @@ def _plain_columns(table: Table, chosen: Sequence[str], options: Options) -> dic
         if name not in declared or declared[name].kind == "continuous":
             numbers = read_cells(head, name, tuple(map(str, options.missing))).numbers
             has_many = few_levels(numbers, MOST_LEVELS + MOST_CODES) is None
-            if has_many and not may_label_rows(name, numbers, table.is_index(name)):
+            if (
+                has_many
+                and not may_label_rows(name, numbers, table.is_index(name))
+                and not may_be_pairs(head, name, numbers)
+            ):
                 plain[name] = numbers[~np.isnan(numbers)]
     return plain
 
 
 def _is_in_doubt(first: np.ndarray, low: float, high: float, rows: int) -> bool:
     """Whether a plain column's extremes may be infinite, codes, or the ends of a counter."""
-    if not np.isfinite([low, high]).all() or any(end != 0 and looks_like_code(end) for end in (low, high)):
+    if not np.isfinite([low, high]).all() or any(may_be_code(end, first) for end in (low, high)):
         return True
     return bool(is_on_grid((first - low) / ((high - low) / (rows - 1))).all()) and len(np.unique(first)) == len(first)
 

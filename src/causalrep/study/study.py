@@ -39,6 +39,7 @@ class Column:
     indicates: tuple[str, str] | None = None  # (covariate, category) where this term is an indicator
     baseline: str | None = None  # that covariate's category with no indicator
     codes: tuple[float, ...] = ()  # where `words` are a file's value labels, the numbers they count as
+    extremes: tuple[float, ...] = field(default=(), compare=False)  # of its numbers, to know a code in new rows by
     domain: str | None = None  # with several files, the one that has this column
     heading: str | None = None  # and its name there, which `name` qualifies if another file has it too
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,8 @@ class Table:
     block: Block | None = None  # the measurable columns of a matrix source, which are not in `frame`
     annotations: pd.DataFrame = field(default_factory=pd.DataFrame)  # columns for the design, never measured
     ids: Sequence[str] = ()  # the annotations that name the rows, unless --id does
-    labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)  # column -> code -> value label
+    labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)  # column -> code, number or text -> label
+    nominal: Collection[str] = ()  # the columns of numbers that the file marks as categories with no order
     skips: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # column -> the file's own missing codes
     arrays: Sequence[str] | None = None  # what else --array could choose; None where the source has no parts
     images: np.ndarray | None = None  # an array with a picture for each row, in place of measurable columns

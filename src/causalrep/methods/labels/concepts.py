@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.target import Target, read_target
+from causalrep.methods.target import Target, declared_type, read_target
 from causalrep.options import Options
 from causalrep.study import Study
 from causalrep.study.cells import read_cells
@@ -50,7 +50,8 @@ def read_concepts(study: Study, options: Options) -> Concepts:
         if name in study.names:
             raise InputError(f"The label {name!r} has the name of a measured column. Rename it.")
         label = read_target(study, replace(options, target=name))
-        is_ordered = bool(evident_order(cells)) or any(entry.startswith(f"{name}=") for entry in options.types)
+        declared = declared_type(name, options)
+        is_ordered = not declared.is_nominal if declared else bool(evident_order(cells))
         if label.kind == "classes" and not is_ordered:
             raise InputError(
                 f"The label {name!r} has the classes {listing(label.classes)}, and a concept is a number or has two "

@@ -11,9 +11,14 @@ from torch import Tensor, nn
 
 from causalrep.errors import InputError
 from causalrep.methods.environments import environments
+from causalrep.methods.target import declared_type
 from causalrep.options import Options
 from causalrep.study import Study
+from causalrep.study.cells import read_cells
+from causalrep.study.codes import outlying_code, refuse_code, without_given_codes
+from causalrep.study.kinds import PROBE
 from causalrep.study.selection import match
+from causalrep.study.table import Table
 from causalrep.study.times import read_times
 
 # The checks cut a continuous side variable into bands of about this many rows.
@@ -46,7 +51,12 @@ def read_side(study: Study, options: Options) -> Side:
         groups = np.argsort(np.argsort(first))[groups]
         return Side(rows, groups, groups, [domains.names[k] for k in np.argsort(first)], domains.notes)
     (name,) = match([options.aux or ""], list(study.design.columns), "--aux")[:1]
-    numbers = read_times(study.design[name])
+    numbers, _ = without_given_codes(read_times(study.design[name]), options.missing)
+    if declared := declared_type(name, options):
+        if declared.is_nominal:
+            raise InputError(f"--aux is a continuous variable, and {name!r} is nominal. Give it as --env.")
+    elif _holds_numbers(study, name) and (code := outlying_code(numbers)) is not None:
+        refuse_code(Table(study.design), code, [name], numbers)
     rows = np.flatnonzero(~np.isnan(numbers))
     if len(np.unique(numbers[rows])) < 2:
         raise InputError(f"The column {name!r} does not vary, so it tells nothing about the latents.")
@@ -60,6 +70,11 @@ def read_side(study: Study, options: Options) -> Side:
         len(rows) < study.rows
     )
     return Side(rows, (2 * quantiles - 1).astype(np.float32), groups, labels, notes)
+
+
+def _holds_numbers(study: Study, name: str) -> bool:
+    """Not dates or durations, which have no codes."""
+    return not len(read_cells(Table(study.design.head(PROBE)), name).words)
 
 
 class GivenSide(nn.Module):
