@@ -7,7 +7,8 @@ from openpyxl import Workbook
 
 from causalrep import InputError
 from causalrep.options import Options
-from causalrep.study import read_study
+from causalrep.study import read_like, read_study
+from causalrep.study.times import read_times
 
 ANSWERS = pd.DataFrame(np.random.default_rng(0).integers(1, 6, (60, 4)), columns=["q1", "q2", "q3", "q4"])
 
@@ -128,3 +129,61 @@ def test_a_triangle_that_may_lack_its_diagonal_is_refused(tmp_path):
 def test_rows_with_ever_more_answers_are_no_triangle(tmp_path):
     study = read_text(tmp_path, "a,b,c\n1.5,,\n2.5,7,\n3.1,4,2\n4,5,6\n0,1,9\n")
     assert (study.names, study.rows) == (["a", "b", "c"], 5)
+
+
+@pytest.mark.parametrize(
+    "scale",
+    [
+        ["1 - Not at all", "2", "3", "4", "5 - Very much"],
+        ["1 = Hardly", "2 = Somewhat", "3 = Fairly", "4 = Quite", "5 = Wholly"],
+        ["1. Never", "2. Rarely", "3. Sometimes", "4. Often", "5. Always"],
+        ["Low (1)", "2", "Middle (3)", "4", "High (5)"],
+        ["1 (low)", "2", "3", "4", "5 (high)"],
+        ["Not at all\n1", "2", "3", "4", "Very much\n5"],
+        ["1 Not at all", "2", "3", "4", "5 Very much"],
+    ],
+)
+def test_numbered_answers_are_their_numbers(tmp_path, scale):
+    answers = pd.concat([ANSWERS[:1] * 0 + 1, ANSWERS], ignore_index=True)
+    cells = answers.map(lambda answer: scale[answer - 1]).assign(
+        area=np.resize(["1 - North", "2 - East", "3 - West"], 61)
+    )
+    cells.loc[7, "q2"] = "9 - Don't know"
+    expected = answers.astype(float).mask(cells == "9 - Don't know")
+    study = read_text(tmp_path, cells.to_csv(index=False))
+    assert [column.kind for column in study.columns] == ["ordinal"] * 4
+    np.testing.assert_array_equal(study.values, expected)
+    for fitted in (study, read_study(answers, Options())):
+        np.testing.assert_array_equal(read_like(cells[7:8], fitted.columns, [], Options()).values, expected[7:8])
+
+
+def test_a_given_order_outranks_the_numbers():
+    frame = pd.DataFrame({"q": ["1 - Good", "2 - Fair", "3 - Poor"] * 3})
+    study = read_study(frame, Options(types=("q=3 - Poor<2 - Fair<1 - Good",)))
+    assert study.values[:3, 0].tolist() == read_like(frame[:3], study.columns, [], Options()).values[:, 0].tolist()
+    assert study.values[:3, 0].tolist() == [3, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("form", "count", "day"),
+    [
+        ("%tm", 734, "2021-03-01"),
+        ("%tmCCYY-NN", -1, "1959-12-01"),
+        ("%tq", 245, "2021-04-01"),
+        ("%th", 123, "2021-07-01"),
+        ("%tw", 3174, "2021-01-15"),
+        ("%ty", 2021, "2021-01-01"),
+    ],
+)
+def test_stata_periods_are_dates(tmp_path, form, count, day):
+    pyreadstat = pytest.importorskip("pyreadstat")
+    frame = ANSWERS.assign(when=[count, np.nan, *range(count + 1, count + 59)])
+    pyreadstat.write_dta(frame, str(path := tmp_path / "data.dta"), variable_format={"when": form})
+    assert read_study(path, Options()).left_out == {"when": "a date or time"}
+    times = read_times(read_study(path, Options(time="when")).design["when"])
+    np.testing.assert_array_equal(times[:2], [pd.Timestamp(day).timestamp(), np.nan])
+
+
+def test_an_option_finds_a_name_in_another_case():
+    study = read_study(ANSWERS.assign(SITE=["a", "b"] * 30), Options(env="site", exclude=("Q1",)))
+    assert (study.names, list(study.design)) == (["q2", "q3", "q4"], ["SITE"])

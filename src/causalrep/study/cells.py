@@ -26,8 +26,8 @@ WITH_POINT = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(
 WITH_COMMA = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[-+]?\d+)?"
 INFINITE = r"[-+]?(?:inf|infinity|∞)"
 _NUMBER = re.compile(f"(?:{SPACED}|{WITH_POINT}|{WITH_COMMA}|{INFINITE})")
-# The number before or after a label that has a letter: "1 - Not at all", "1. Never", "1 (low)", "Always (5)".
-NUMBERED = re.compile(r"\(?(-?\d{1,3})(?: ?[-–—=:.)] ?| \()(?=[^\W\d])(.*)|([^\W\d].*) \((-?\d{1,3})\)")
+# A number before or after a label that starts with a letter: "1 - Not at all", "1. Never", "1 (low)", "Always (5)".
+NUMBERED = re.compile(r"\(?(-?\d{1,3})(?: ?[-–—=:.)] ?| \(?)(?=[^\W\d])(.*)|([^\W\d].*?)(?: [-–=])? \(?(-?\d{1,3})\)?")
 # Spellings whose reading is remembered: a wide table repeats the same few in every column.
 REMEMBERED = 1024
 

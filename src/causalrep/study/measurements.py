@@ -11,7 +11,7 @@ import pandas as pd
 
 from causalrep.errors import InputError
 from causalrep.options import Options
-from causalrep.study import labels, select_all, words
+from causalrep.study import labels, numbered, select_all, words
 from causalrep.study.block import Matrix
 from causalrep.study.cells import Cells, as_written, read_cells
 from causalrep.study.codes import extremes, refuse_hidden_codes
@@ -37,10 +37,14 @@ def read_measurements(table: Table, chosen: Sequence[str], options: Options, kep
     missing = tuple(str(code) for code in options.missing)
     kept = Store(len(chosen), table.rows) if kept is None else kept
     orders, vocabularies, left_out = {}, {}, {}
+    unordered = [name for name in chosen if name not in declared or not declared[name].words]
+    scales = numbered.numbered_scales(table, unordered, named, missing)
     for name in chosen:
         own = table.having(name)
         cells = read_cells(own, name, missing)
         given_order = declared[name].words if name in declared else ()
+        if name in scales:
+            cells = numbered.as_numbers(cells, missing)
         if name in table.labels:
             cells = labels.as_labels(own, name, cells, given_order or labels.of_text(table, name))
         orders[name] = order = given_order or _category_order(own.frame[name], cells) or words.evident_order(cells)
@@ -70,7 +74,8 @@ def read_measurements(table: Table, chosen: Sequence[str], options: Options, kep
             elif name in named:
                 refuse_text(own, name, cells, left_out[name])
     words.ask_for_order(vocabularies, named, names)
-    notes = refuse_hidden_codes(table, Some(kept, [name for name in kept if not orders[name]]), declared)
+    unsure = [name for name in kept if not (orders[name] or (name in scales and scales[name].spans(kept[name])))]
+    notes = refuse_hidden_codes(table, Some(kept, unsure), declared) + numbered.skipped_notes(scales)
 
     columns, labelled, ends = [], [], {}
     for name, numbers in kept.items():

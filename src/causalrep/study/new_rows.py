@@ -20,6 +20,7 @@ from causalrep.study.design import read_design
 from causalrep.study.disk.parts import Converted
 from causalrep.study.labels import as_codes, as_labels, as_words, without_non_answers
 from causalrep.study.measurements import refuse_infinite, refuse_stray_word
+from causalrep.study.numbered import as_numbers
 from causalrep.study.selection import design_entries, split_entries
 from causalrep.study.sources import read_table
 from causalrep.study.spikes import written
@@ -150,6 +151,8 @@ def _answers(table: Table, name: str, column: Column, missing: Iterable[str]) ->
         cells = as_codes(cells, column.words, column.codes)
     elif column.words:
         return rank_words(table, name, cells, column.words)
+    if column.levels:
+        cells = as_numbers(cells, (*column.missing, *missing))
     if len(cells.words) and column.words:
         refuse_unknown_answer(table, name, cells.words.index[0], column.words)
     if len(cells.words):

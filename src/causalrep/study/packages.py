@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from causalrep.errors import import_extra
@@ -19,6 +20,8 @@ from causalrep.study.table import Table, tidy_name
 WHOLE = re.compile(r"0|-?[1-9]\d*")
 # It takes three items to measure a latent.
 FEWEST_ITEMS = 3
+STATA_PERIOD = re.compile(r"%-?t([wmqhy])")
+PERIODS_A_YEAR = {"w": 52, "m": 12, "q": 4, "h": 2, "y": 1}
 
 
 def read_package_file(path: Path) -> Table:
@@ -28,6 +31,9 @@ def read_package_file(path: Path) -> Table:
     refuse_large_table(about.number_rows or 0, about.number_columns)
     # User-defined and extended missing values come as NaN, and Stata's integers with any as Python objects.
     frame = read(str(path))[0].infer_objects()
+    for name in frame.select_dtypes("number"):
+        if period := STATA_PERIOD.match(about.original_variable_types.get(name) or ""):
+            frame[name] = _period_starts(frame[name], period[1])
     labels: dict[str, Mapping[Any, str]] = {}
     skips = {}
     for name in frame.select_dtypes(["object", "string"]):
@@ -55,6 +61,15 @@ def read_package_file(path: Path) -> Table:
         if answers := {code: word for code, word in sorted(words.items()) if code not in skipped and word}:
             labels[name] = answers
     return Table(frame, labels=labels, skips=skips, nominal=_nominal(frame, about.variable_measure, labels))
+
+
+def _period_starts(counts: pd.Series, period: str) -> pd.Series:
+    """Stata counts periods from 1960, and years from 0. Its first week of a year begins on 1 January."""
+    years, part = divmod(counts.fillna(0).to_numpy(int), PERIODS_A_YEAR[period])
+    starts = (years + (0 if period == "y" else 1960) - 1970).astype("datetime64[Y]")
+    later = part.astype("timedelta64[W]") if period == "w" else part * np.timedelta64(12 // PERIODS_A_YEAR[period], "M")
+    days = starts.astype("datetime64[D]") if period == "w" else starts
+    return pd.Series((days + later).astype("datetime64[s]"), counts.index).mask(counts.isna())
 
 
 def _nominal(frame: pd.DataFrame, measures: Mapping[str, str], labels: Mapping[str, Mapping[Any, str]]) -> list[str]:

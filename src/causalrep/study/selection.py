@@ -39,6 +39,8 @@ def match(entries: Iterable[str], names: Sequence[str], option: str) -> list[str
     found: set[str] = set()
     for entry in split_entries(entries, names):
         matched = [entry] if entry in names else [name for name in names if fnmatchcase(name, entry)]
+        if not matched and len(alike := [name for name in names if fold(name) == fold(entry)]) == 1:
+            matched = alike
         if not matched:
             other_case = [name for name in names if fnmatchcase(name.lower(), entry.lower())]
             hint = f"Case matters: did you mean {other_case[0]!r}?" if other_case else suggestion(entry, names)

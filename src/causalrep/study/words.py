@@ -13,6 +13,7 @@ import numpy as np
 
 from causalrep.errors import InputError, listing
 from causalrep.study.cells import Cells, as_written, fold
+from causalrep.study.dates import is_date
 from causalrep.study.kinds import MOST_LEVELS
 from causalrep.study.table import Table
 
@@ -86,14 +87,18 @@ def vocabulary(table: Table, name: str, cells: Cells) -> dict[str, str]:
     """Each distinct answer, folded, with its first spelling; empty where they are too many for a scale."""
     firsts = cells.words.drop_duplicates()
     numbers = np.unique(cells.numbers[~np.isnan(cells.numbers)])
-    if len(firsts) + len(numbers) > MOST_LEVELS or DATE_OR_TIME.match(firsts.iloc[0]):
+    if len(firsts) + len(numbers) > MOST_LEVELS or _is_date_or_time(firsts.iloc[0]):
         return {}
     return {word: as_written(table, name, row) for row, word in firsts.items()} | {f"{n:g}": f"{n:g}" for n in numbers}
 
 
+def _is_date_or_time(word: str) -> bool:
+    return bool(DATE_OR_TIME.match(word)) or is_date(word)
+
+
 def why_no_measurement(cells: Cells) -> str:
     sample = cells.words.iloc[:100]
-    if 2 * sum(bool(DATE_OR_TIME.match(word)) for word in sample) > len(sample):
+    if 2 * sum(map(_is_date_or_time, sample)) > len(sample):
         return "a date or time"
     distinct = cells.words.nunique()
     if 2 * distinct <= len(cells.words):
