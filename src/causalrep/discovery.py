@@ -19,7 +19,7 @@ from causalrep.parallel import cluster_in_force, spreading_over
 from causalrep.picture_output.presenting import in_pictures, with_codec_checks
 from causalrep.pictures.stage import encode
 from causalrep.progress import report
-from causalrep.provenance import provenance
+from causalrep.provenance import files_among, provenance
 from causalrep.result import Estimate, Reading, Result
 from causalrep.result.cells import source_of
 from causalrep.reuse import score_rows
@@ -80,6 +80,8 @@ def _discover(data: Any, settings: Options) -> Result:
         report("Scoring the rows")
         scores = score_rows(implementation, estimate, study, predict=bool(settings.target or settings.pair))
     settings = replace(settings, jobs=None)  # it changes nothing, so the result does not record it
+    if "backbone" in estimate.details:
+        settings = replace(settings, backbone=estimate.details["backbone"]["name"])
     result = Result(
         **{field.name: getattr(estimate, field.name) for field in fields(Estimate) if field.name != "scores"},
         method=method.name,
@@ -88,6 +90,7 @@ def _discover(data: Any, settings: Options) -> Result:
         data=Reading.of(study, env_column(study, settings) if settings.env else None),
         provenance=provenance(list(tables.values()) or [data], settings),
         cells=source_of(data),
+        inputs=files_among(tables.values() or [data]),
         latents=scores.latents,
         rows=cleaned.marked(scores.rows),
         predictions=scores.predictions,

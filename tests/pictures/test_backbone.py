@@ -86,8 +86,9 @@ def test_a_result_remembers_its_backbone(spots, few_steps, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     images = spots["images"][:300]
     with few_steps(40):
-        result = causalrep.discover(images, backbone="net", latents=2, beta=0, resamples=0, jobs=1)
+        result = causalrep.discover(images, backbone=tmp_path / "net", latents=2, beta=0, resamples=0, jobs=1)
     result.save(fit := tmp_path / "fit")
+    assert not any(tmp_path.name.encode() in file.read_bytes() for file in fit.iterdir())
     monkeypatch.chdir(fit)
     assert np.allclose(causalrep.apply(fit, images[:5]).latents, result.latents[:5], atol=1e-3)
     along = result.apply(result.model["sheet.nearest"][0]).latents["L1"]
@@ -95,6 +96,8 @@ def test_a_result_remembers_its_backbone(spots, few_steps, tmp_path, monkeypatch
     with pytest.raises(InputError, match="cannot be drawn"):
         result.whatif(images, {"L1": 1})
     shutil.move(tmp_path / "net", tmp_path / "moved")
+    with pytest.raises(InputError, match="Say where that is with --backbone"):
+        causalrep.apply(fit, images[:5])
     resnet(tmp_path / "net", "bottleneck")
     with pytest.raises(InputError, match="not those that this result was fitted with"):
         causalrep.apply(fit, images[:5])

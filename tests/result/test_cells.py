@@ -106,3 +106,11 @@ def test_a_folders_own_cells_are_not_lost_where_they_cannot_be_written_again(cel
     with pytest.raises(InputError, match="cannot be copied"):
         causalrep.load(tmp_path).rename({"L1": "Calm"}).save(tmp_path)
     assert causalrep.load(tmp_path).cells.exists()
+
+
+@pytest.mark.parametrize("backed", [False, True])
+def test_a_fit_to_a_results_cells_does_not_replace_them(cells, tmp_path, backed):
+    fit(cells).save(tmp_path)
+    source = tmp_path / "cells.h5ad"
+    with pytest.raises(InputError, match="would replace the input"):
+        fit(anndata.read_h5ad(source, backed="r") if backed else source).save(tmp_path)

@@ -127,3 +127,17 @@ def test_the_temporary_files_of_a_killed_run_go_and_those_in_use_stay(old, tmp_p
     assert contents(temporary).keys() == before.keys()
     del in_use
     assert list(contents(temporary)) == ["causalrep-scratch-mine"]
+
+
+@pytest.mark.parametrize("through_a_link", [False, True])
+def test_save_never_replaces_the_input(tmp_path, monkeypatch, through_a_link):
+    table = sample(TWO_TRAITS, 200)
+    fit(table.join(table.add_prefix("by ") + sample(TWO_TRAITS, 200, seed=1).values), latents=2).save(tmp_path / "out")
+    (tmp_path / "link.csv").symlink_to(tmp_path / "out/latents.csv")
+    monkeypatch.chdir(tmp_path)
+    result = fit("link.csv" if through_a_link else "out/latents.csv", method="lingam").rename({})
+    monkeypatch.chdir(tmp_path / "out")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match="would replace the input"):
+        result.save(".")
+    assert contents(tmp_path) == before

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from causalrep.parallel import spread
+from causalrep.printing import with_visible_repr
 from causalrep.study.block import Matrix, dense
 from causalrep.study.disk.matrix import OnDisk
 from causalrep.study.pictures import Pictures
@@ -63,6 +64,7 @@ class Sums(Protocol):
 FirstPass = Callable[["Study"], Sums]
 
 
+@with_visible_repr
 @dataclass(frozen=True, eq=False)
 class Study:
     """Measurements and design. It holds either rows (`values`) or a `covariance` matrix of `rows` rows."""
