@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 )
 @click.option("--covariates", metavar="NAMES", multiple=True, help="Columns to adjust for.")
 @click.option("--id", metavar="COL", help="The column that names each row; copied to rows.csv.")
+@click.option("--unit", metavar="COL", help="The independent unit, such as a person, where one has several rows.")
 @click.option("--n", type=int, metavar="ROWS", help="DATA is a covariance or correlation matrix of this many rows.")
 @click.option("--latents", type=int, metavar="K", help="How many latents. Default: estimated.")
 @click.option("--knowledge", type=PATH, metavar="FILE", help="Known edges, tiers and clusters, in TOML.")

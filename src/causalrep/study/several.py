@@ -60,7 +60,7 @@ def read_domains(sources: Mapping[str, Any], options: Options) -> Study:
     tables = {}
     for domain, source in sources.items():
         with _naming(domain):
-            tables[domain] = read_table(source, partial(present, [options.id or ""]), options)
+            tables[domain] = read_table(source, partial(present, [options.id or "", options.unit or ""]), options)
     _refuse_idle_options(tables, options)
     studies = {}
     for domain, table in tables.items():
@@ -89,6 +89,7 @@ def _refuse_idle_options(tables: Mapping[str, Table], options: Options) -> None:
     match(options.exclude, names + qualified, "--exclude")
     match([entry.rpartition("=")[0] or entry for entry in options.types], names + qualified, "--types")
     match([options.id] if options.id else [], names, "--id")
+    match([options.unit] if options.unit else [], names, "--unit")
     if options.array is not None and all(table.arrays is None for table in tables.values()):
         raise InputError("--array names a sheet, an array in an .npz or a layer, and these data have none. Drop it.")
 
@@ -110,6 +111,7 @@ def _own_options(options: Options, domain: str, names: Sequence[str]) -> Options
         exclude=own(options.exclude),
         types=tuple(f"{part}={kind}" for pattern, _, kind in declared for part in own([pattern or kind])),
         id=options.id if own([options.id or ""]) else None,
+        unit=options.unit if own([options.unit or ""]) else None,
     )
 
 
