@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from causalrep.cleaning.dependence import with_dependence
+from causalrep.cleaning.repeats import repeats
 from causalrep.cleaning.straight_lines import straight_lines
 from causalrep.cleaning.wild_values import wild_values
 from causalrep.errors import listing
@@ -20,13 +22,13 @@ from causalrep.study import Study
 # Returns, for each reason, the ascending numbers of rows in the study that it is given.
 Detector = Callable[[Study, Declaration, Options], dict[str, np.ndarray]]
 # Each sees only the rows that those before it have kept.
-DETECTORS: tuple[Detector, ...] = (straight_lines, wild_values)
+DETECTORS: tuple[Detector, ...] = (repeats, straight_lines, wild_values)
 MOST_REASONS, MOST_ROWS = 8, 10
 
 
 class Cleaned(NamedTuple):
     whole: Study  # all rows, with notes on what was set aside
-    kept: Study  # the rows to fit
+    kept: Study  # the rows to fit, with their units
     set_aside: dict[str, np.ndarray]  # reason -> row numbers in `whole`
 
     def marked(self, rows: pd.DataFrame | None) -> pd.DataFrame | None:
@@ -43,7 +45,7 @@ class Cleaned(NamedTuple):
 
 def clean(study: Study, method: Declaration, options: Options) -> Cleaned:
     if study.values is None:
-        return Cleaned(study, study, {})
+        return Cleaned(study, with_dependence(study, options), {})
     kept, numbers, set_aside = study, np.arange(study.rows), dict[str, np.ndarray]()
     for detector in DETECTORS:
         stays = np.ones(kept.rows, bool)
@@ -52,7 +54,8 @@ def clean(study: Study, method: Declaration, options: Options) -> Cleaned:
                 set_aside[reason], stays[rows] = numbers[rows], False
         if not stays.all():
             kept, numbers = kept.take(np.flatnonzero(stays)), numbers[stays]
-    return Cleaned(replace(study, notes=(*study.notes, *_notes(set_aside))), kept, set_aside)
+    kept = with_dependence(replace(kept, notes=(*study.notes, *_notes(set_aside))), options)
+    return Cleaned(replace(study, notes=kept.notes), kept, set_aside)
 
 
 def _notes(set_aside: dict[str, np.ndarray]) -> list[str]:

@@ -32,18 +32,21 @@ class MethodEstimator(BaseEstimator):
 
     method: ClassVar[str]
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the graph behind the columns of `X`, a frame or an array of numbers or pictures. `y` is ignored."""
-        return self._discover(self._table(X, reset=True))
+    def fit(self, X: Any, y: Any = None, *, unit: Any = None) -> Self:
+        """Find the graph behind the columns of `X`, a frame or an array of numbers or pictures. `y` is ignored.
+
+        `unit` names each row's independent unit, such as its person, where one has several rows.
+        """
+        return self._fit_design(X, unit=unit)
 
     def _discover(self, table: Any, **design: str) -> Self:
         self.result_ = discover(table, method=self.method, **self.get_params(deep=False), **design)
         self.graph_ = self.result_.graph
         return self
 
-    def _fit_design(self, X: Any, **labels: Any) -> Self:
+    def _fit_design(self, X: Any, unit: Any = None, **labels: Any) -> Self:
         """Fit with one value a row for each design option."""
-        table = self._table(X, reset=True)
+        table, labels = self._table(X, reset=True), labels if unit is None else labels | {"unit": unit}
         rows = len(X if isinstance(table, dict) else table)
         for option, values in labels.items():
             if values is None or len(values) != rows:

@@ -31,9 +31,9 @@ class CDNOD(MethodEstimator):
         self.seed = seed
         self.jobs = jobs
 
-    def fit(self, X: Any, y: Any = None, env: Any = None, time: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, env: Any = None, time: Any = None, *, unit: Any = None) -> Self:
         if env is not None and time is not None:
             raise InputError("CDNOD.fit takes env or time, not both. Leave one out.")
-        self._fit_design(X, **({"env": y if env is None else env} if time is None else {"time": time}))
+        self._fit_design(X, unit, **({"env": y if env is None else env} if time is None else {"time": time}))
         self.changing_ = self.result_.blocks["changing"]
         return self

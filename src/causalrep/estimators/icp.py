@@ -31,9 +31,9 @@ class ICP(MethodEstimator):
         self.seed = seed
         self.jobs = jobs
 
-    def fit(self, X: Any, y: Any = None, env: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, env: Any = None, *, unit: Any = None) -> Self:
         """`y` holds numbers or two classes, and `env` each row's environment."""
-        self._fit_design(X, target=y, env=env)
+        self._fit_design(X, unit, target=y, env=env)
         self.parents_ = self.result_.details["parents"]
         self.intervals_ = self.result_.details["intervals"]
         return self

@@ -8,9 +8,9 @@ from causalrep.estimators.base import LatentTransformer
 
 
 class _Intervened(LatentTransformer):
-    def fit(self, X: Any, y: Any = None, env: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, env: Any = None, *, unit: Any = None) -> Self:
         """Each row's environment is `env`, or else `y`."""
-        return self._fit_design(X, env=y if env is None else env)
+        return self._fit_design(X, unit, env=y if env is None else env)
 
 
 class LCD(_Intervened):

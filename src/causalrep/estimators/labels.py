@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError, listing
@@ -29,7 +30,7 @@ class CausalVAE(NeuralTransformer):
         super().__init__(latents=latents, device=device, resamples=resamples, seed=seed, jobs=jobs)
         self.knowledge = knowledge
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, unit: Any = None) -> Self:
         """`y` has a column for each concept, with NaN in a gap. An array's are called concept1, concept2, ..."""
         table = self._table(X, reset=True)
         labels = pd.DataFrame(y.to_pandas() if hasattr(y, "to_pandas") else y).reset_index(drop=True)
@@ -39,4 +40,6 @@ class CausalVAE(NeuralTransformer):
         if both := [repr(name) for name in labels if name in table]:
             raise InputError(f"X and y both have {listing(both)}. Take the labels out of X.")
         design: dict[str, Any] = {"labels": list(labels.columns)}
+        if unit is not None:
+            labels["(unit)"], design["unit"] = np.asarray(unit), "(unit)"
         return self._discover(beside(table, {name: labels[name] for name in labels}), **design)

@@ -31,8 +31,12 @@ class IVAE(NeuralTransformer):
 
     method = "ivae"
 
-    def fit(self, X: Any, y: Any = None, env: Any = None, aux: Any = None) -> Self:
-        return self._fit_design(X, env=y if env is None else env) if aux is None else self._fit_design(X, aux=aux)
+    def fit(self, X: Any, y: Any = None, env: Any = None, aux: Any = None, *, unit: Any = None) -> Self:
+        return (
+            self._fit_design(X, unit, env=y if env is None else env)
+            if aux is None
+            else self._fit_design(X, unit, aux=aux)
+        )
 
 
 class GCL(IVAE):

@@ -8,9 +8,9 @@ from causalrep.estimators.nonlinear import NeuralTransformer
 
 
 class PairedTransformer(NeuralTransformer):
-    def fit(self, X: Any, y: Any = None, pair: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, pair: Any = None, *, unit: Any = None) -> Self:
         """`pair`, or else `y`, has each row's id. Two rows share one."""
-        return self._fit_design(X, pair=y if pair is None else pair)
+        return self._fit_design(X, unit, pair=y if pair is None else pair)
 
 
 class ILCM(PairedTransformer):

@@ -26,9 +26,9 @@ class DomainPredictor(MethodEstimator):
     It is a classifier until a fit finds `y` to be an amount, and a regressor from then on.
     """
 
-    def fit(self, X: Any, y: Any = None, env: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, env: Any = None, *, unit: Any = None) -> Self:
         target, labels = (None, {}) if y is None else _as_target(y)
-        self._fit_design(X, target=target, env=env)
+        self._fit_design(X, unit, target=target, env=env)
         classes = [labels[label_key(name)] if labels else name for name in self.result_.details["classes"]]
         self.classes_, self._order = np.unique(classes, return_index=True)
         return self
@@ -117,8 +117,8 @@ class IMSDA(DomainPredictor, NeuralTransformer):
 
     method = "imsda"
 
-    def fit(self, X: Any, y: Any = None, env: Any = None) -> Self:
-        return self._fit_design(X, env=env) if y is None else super().fit(X, y, env)
+    def fit(self, X: Any, y: Any = None, env: Any = None, *, unit: Any = None) -> Self:
+        return self._fit_design(X, unit, env=env) if y is None else super().fit(X, y, env, unit=unit)
 
     def _predictions(self, X: Any, env: Any) -> pd.DataFrame:
         """Warns where the rows' domain or its map had to be guessed."""

@@ -29,8 +29,8 @@ class Translate(NeuralTransformer):
         super().__init__(latents=latents, device=device, resamples=resamples, seed=seed, jobs=jobs)
         self.sparsity = sparsity
 
-    def fit(self, X: Any, y: Any = None, env: Any = None) -> Self:
-        return self._fit_design(X, env=y if env is None else env)
+    def fit(self, X: Any, y: Any = None, env: Any = None, *, unit: Any = None) -> Self:
+        return self._fit_design(X, unit, env=y if env is None else env)
 
     def translate(self, X: Any, to: object, source: object = None) -> np.ndarray:
         """`X` as it would be in the domain `to`. Without `source`, each row's domain is inferred."""

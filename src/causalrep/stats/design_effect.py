@@ -38,15 +38,17 @@ def design_effect(terms: np.ndarray, units: np.ndarray) -> float:
     return max(float((_sums(terms, units) ** 2).sum() / max(kept * (terms**2).sum(), TINY)), 1.0)
 
 
-def product_effect(white: np.ndarray, units: np.ndarray) -> float:
-    """Of the covariances between centred, uncorrelated columns (rows, columns), pooled over all pairs."""
+def product_effects(white: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """For each of some centred, uncorrelated columns (rows, columns), of its covariances with the others, pooled."""
     squares = white**2
-    alone = (squares.sum(1) ** 2).sum() - (squares**2).sum()
-    together = -(_sums(squares, units) ** 2).sum()
+    alone = squares.sum(1) @ squares - (squares**2).sum(0)
+    together = -(_sums(squares, units) ** 2).sum(0)
     for block in _by_size(white, units):
-        narrow = block if block.shape[1] < block.shape[2] else block.transpose(0, 2, 1)
-        together += ((narrow @ narrow.transpose(0, 2, 1)) ** 2).sum()
-    return max(float(together / max((1 - typical_size(units) / len(units)) * alone, TINY)), 1.0)
+        if block.shape[1] < block.shape[2]:  # the same sum, through the smaller of the two Gram matrices
+            together += (block @ block.transpose(0, 2, 1) @ block * block).sum((0, 1))
+        else:
+            together += ((block.transpose(0, 2, 1) @ block) ** 2).sum((0, 1))
+    return np.maximum(together / np.maximum((1 - typical_size(units) / len(units)) * alone, TINY), 1)
 
 
 def intraclass_correlations(values: np.ndarray, units: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from causalrep.stats.design_effect import TINY, intraclass_correlations, product_effect, some_of_each, typical_size
+from causalrep.stats.design_effect import TINY, intraclass_correlations, product_effects, some_of_each, typical_size
 from causalrep.stats.serial import bartlett_effects, first_rows, standard_residuals
 from causalrep.study import Study
 from causalrep.study.study import CHUNK_CELLS
@@ -23,13 +23,15 @@ def column_effects(study: Study) -> np.ndarray:
         return np.ones(len(study.columns))
     if study.is_serial:
         values = standard_residuals(*first_rows(study))
-        return np.maximum(bartlett_effects(values), bartlett_effects(values @ _precision_power(values, 1)))
+        own = np.maximum(bartlett_effects(values), bartlett_effects(values @ _precision_power(values, 1)))
+        # Bartlett's formula is for a stationary series, and falls short where the rows come in runs.
+        return np.maximum(own, product_effects(values @ _precision_power(values, 0.5), study.units[: len(values)]))
     sample = study.take(_rows_to_read(study.units, CHUNK_CELLS // len(study.columns)))
     assert sample.units is not None
     values, units = standard_residuals(sample.to_array(), sample.covariate_values), pd.factorize(sample.units)[0]
     own = np.maximum(*(intraclass_correlations(x, units) for x in (values, values @ _precision_power(values, 1))))
     # Units may also differ in how their columns are related, which no single column shows.
-    pooled = (product_effect(values @ _precision_power(values, 0.5), units) - 1) / max(typical_size(units) - 1, TINY)
+    pooled = (product_effects(values @ _precision_power(values, 0.5), units) - 1) / max(typical_size(units) - 1, TINY)
     return 1 + (typical_size(study.units) - 1) * np.minimum(np.maximum(own**2, pooled), 1)
 
 

@@ -20,7 +20,7 @@ FEW_GROUPS = 10
 # Below this design effect, standard errors are within a tenth of the truth.
 SMALLEST_EFFECT = 1.2
 # A block of rows is this many times the design effect, so that its ends, which touch other blocks, are little of it.
-BLOCK, FEWEST_BLOCKS = 4, 8
+BLOCK, FEWEST_BLOCKS = 8, 8
 FEWEST_ROWS = 50
 
 
@@ -44,9 +44,9 @@ def with_blocks(study: Study, groups: np.ndarray | None = None) -> Study:
         return study
     length = min(int(np.ceil(BLOCK * effect)), study.rows // FEWEST_BLOCKS)
     note = (
-        f"Neighbouring rows resemble each other in {wandering.sum():,} columns, so the {study.rows:,} rows count as "
-        f"about {study.rows / effect:,.0f} independent ones there, and are resampled in blocks of {length:,}. "
-        "If they are a series give --time, and if several belong to one person or place give --unit."
+        f"Neighbouring rows resemble each other in {wandering.sum():,} columns, so the rows count for less, and the "
+        f"independent unit is a block of {length:,} rows. If they are a series give --time, and if several "
+        "belong to one person or place give --unit."
     )
     return replace(study, units=np.arange(study.rows) // length, is_serial=True, notes=(*study.notes, note))
 
@@ -54,7 +54,9 @@ def with_blocks(study: Study, groups: np.ndarray | None = None) -> Study:
 def first_rows(study: Study) -> tuple[np.ndarray, np.ndarray | None]:
     """The values and covariates of as many of the first rows as are cheap to read."""
     wanted, parts = min(SPACED_ROWS, max(CHUNK_CELLS // len(study.columns), FEWEST_ROWS)), []
-    for chunk in study.chunks(wanted):
+    # Of a short file on disk, reading has kept every row.
+    source = study.take(study.spaced_rows) if study.is_on_disk and study.sums and study.rows <= SPACED_ROWS else study
+    for chunk in source.chunks(wanted):
         parts.append(chunk.values)
         if chunk.rows.stop >= wanted:
             break
@@ -90,7 +92,7 @@ def bartlett_effects(values: np.ndarray) -> np.ndarray:
     correlations = lagged[1:] / np.maximum(lagged[0], 1e-300)
     # Past a few times the lag at which they first fade into noise, the terms are noise too.
     fades = (correlations > 2 / np.sqrt(rows)).cumprod(0).sum(0)
-    return 1 + 2 * (correlations**2 * (np.arange(len(correlations))[:, None] < BLOCK * fades)).sum(0)
+    return 1 + 2 * (correlations**2 * (np.arange(len(correlations))[:, None] < 4 * fades)).sum(0)
 
 
 def _resembles_neighbours(values: np.ndarray, groups: np.ndarray) -> np.ndarray:

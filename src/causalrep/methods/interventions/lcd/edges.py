@@ -12,6 +12,8 @@ from causalrep.methods.interventions.lcd.likelihood import Design, Fit, maximise
 
 # The exact search fits every order of the targeted latents.
 MOST_FOR_EXACT = 4
+# A fit takes the sixth power of the number of latents. This much work allows 100 fits of 24, and 20,000 of 10.
+MOST_EXACT_WORK = 2e10
 MOST_MOVES_OF_A_KIND = 6
 
 
@@ -59,12 +61,18 @@ def greedy_search(fit: Fit, costs: Costs) -> Fit:
 
 
 def exact_search(best: Fit, costs: Costs) -> Fit:
-    """Branch and bound over all DAGs. No graph fits better than a complete one that contains it."""
+    """Branch and bound over all DAGs. No graph fits better than a complete one that contains it.
+
+    With many latents it stops at the best so far, which is no worse than the graph that it is given.
+    """
     targeted, untargeted = (np.flatnonzero(mask).tolist() for mask in (best.design.targeted, ~best.design.targeted))
     for_hits, start, seen = costs.hits(best.design), best, set[bytes]()
+    fits_left = MOST_EXACT_WORK / best.moments.size**6
 
     def descend(design: Design, encoder: np.ndarray, undecided: list, paid: float) -> None:
-        nonlocal best
+        nonlocal best, fits_left
+        if (fits_left := fits_left - 1) < 0:
+            return
         limit = costs.score(best) - for_hits - paid - 0.1
         fit = maximise(start.moments, design, encoder, limit)
         if costs.score(fit) < costs.score(best) - 0.1:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import chdtri, digamma
 
 from causalrep.errors import InputError
-from causalrep.stats.design_effect import contrasts, product_effect, products
+from causalrep.stats.design_effect import contrasts, product_effects, products
 
 # Keeps the likelihood finite where an intervention clamps a latent to a constant.
 JITTER = 1e-5
@@ -73,7 +73,7 @@ class Moments:
         white, units, groups = white[groups >= 0], units[groups >= 0], groups[groups >= 0]
         centred = white - np.array([white[groups == k].mean(0) for k in range(len(self.rows))])[groups]
         means, covariances = contrasts(white, groups, units), contrasts(centred, groups, units, products)
-        effects = np.maximum(covariances.effects, product_effect(centred[groups == 0], units[groups == 0]))
+        effects = np.maximum(covariances.effects, product_effects(centred[groups == 0], units[groups == 0]).mean())
         shrinkage = np.sqrt(np.minimum(effects / means.effects, 1))
         replication = Replication(shrinkage, means.stand_out, covariances.stand_out)
         return replace(self, rows=self.rows / effects, means=self.means * shrinkage[:, None], replication=replication)
