@@ -84,6 +84,7 @@ nav:
   - Results:
       - results.md
       - trust.md
+      - units.md
       - report.md
       - export.md
   - Benchmarks:
