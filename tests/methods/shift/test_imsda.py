@@ -113,7 +113,7 @@ def test_the_flow_finds_the_changing_latent_and_predicts_after_its_map(quick_tra
     rng = np.random.default_rng(0)
     domain, noise = np.repeat(np.arange(4), 600), rng.normal(size=(2400, 2))
     z = noise.copy()
-    z[:, 0] = np.array([-1, 0, 1, 2])[domain] + np.array([0.5, 1.3, 0.7, 0.4])[domain] * z[:, 0]
+    z[:, 0] = np.array([-1, 0, 2, 1])[domain] + np.array([0.5, 1.3, 0.7, 0.4])[domain] * z[:, 0]
     y = noise.sum(1) > 0
     table = as_table(rng, random_mixing(rng, 2, layers=1)(z), env=domain, y=np.where(domain < 3, y, np.nan))
     with quick_training(0.1):

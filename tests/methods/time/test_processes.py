@@ -1,5 +1,7 @@
 """`tdrl` and `leap` on small processes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,8 +37,14 @@ def drawn(latents=2, noise="normal", steps=700, **shape):
 
 @pytest.fixture(scope="module")
 def untidy(quick_training):
-    """Effects at two lags, in unsorted rows with dates, gaps and series of unequal length."""
-    process, table, z = drawn(lags=2, steps=1000)
+    """Effects at two lags, in unsorted rows with dates, gaps and series of unequal length.
+
+    The noise is Laplace: with normal noise a single start can linger near a rotation of the latents.
+    """
+    rng = np.random.default_rng(0)
+    process = LatentProcess.random(rng, fixed=2, lags=2)
+    process = replace(process, spreads=process.spreads / np.sqrt(2))  # the variance of normal noise
+    table, z = process.sample(rng, 8, 1000, random_mixing(rng, 2, layers=1), "laplace")
     kept = np.random.default_rng(1).permutation(np.flatnonzero((table.t % 97 != 50) & (table.t > 40 * table.series)))
     table = table.assign(t=(pd.Timestamp(2020, 1, 1) + pd.to_timedelta(table.t, "D")).dt.strftime("%d.%m.%Y"))
     with quick_training(2.5):  # times the module's share
@@ -47,7 +55,7 @@ def test_tdrl_finds_latents_and_lags_in_untidy_rows(untidy):
     process, _, z, result = untidy
     mcc, numbers = matched_correlation(result.latents, z, ranks=True)
     assert (result.method, result.details["lag"], result.identifiability.level) == ("tdrl", 2, "full")
-    assert mcc > 0.97 and process.lagged_f1(result.graph, numbers) > 0.9
+    assert mcc > 0.99 and process.lagged_f1(result.graph, numbers) == 1
     assert {check.status for check in result.checks} == {"pass", "untestable"}
     assert {"graph", "latent-traces", "lagged-graph"} <= set(result.figures())
     assert np.isnan(result.model["traces"][0]).sum() == 6
