@@ -16,10 +16,11 @@ from models import TWO_TRAITS, fit, sample
 from causalrep.folder import load
 from causalrep.graph import Edge, Graph
 from causalrep.options import Options
+from causalrep.printing import visible
 from causalrep.report import figures, notebook_view, render
 from causalrep.report.layout import Box, arrange
 from causalrep.report.nodes import MOST_EDGES
-from causalrep.report.text import visible, width, wrapped
+from causalrep.report.text import width, wrapped
 from causalrep.result.panels import Heatmap, Listing
 from causalrep.simulate import random_dag
 

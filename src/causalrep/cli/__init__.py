@@ -27,7 +27,8 @@ class Commands(click.Group):
 
     def main(self, *arguments: Any, **settings: Any) -> Any:
         """On Windows Click would turn a pattern for columns or labels, as 'a*', into the names of files."""
-        return super().main(*arguments, **{"windows_expand_args": False} | settings)
+        settings.setdefault("windows_expand_args", False)
+        return super().main(*arguments, **settings)
 
 
 @click.group(

@@ -15,7 +15,8 @@ from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
 from causalrep.errors import InputError
 from causalrep.outputs import MANIFEST, digest, read_manifest
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def damaged(folder: Path, why: str) -> InputError:
@@ -85,7 +86,7 @@ def conforms(value: Any, annotation: Any) -> bool:
     return annotation is Any or isinstance(value, int | float if annotation is float else origin or annotation)
 
 
-field_types = cache(get_type_hints)
+field_types: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 
 
 def _digests(folder: Path) -> dict[str, str] | None:

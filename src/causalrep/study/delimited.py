@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import io
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -20,6 +19,7 @@ import pyarrow.csv
 from causalrep.errors import InputError, listing
 from causalrep.study import limits
 from causalrep.study.cells import decimal_marks, is_number
+from causalrep.study.disk.scratch import Scratch
 from causalrep.study.layout import Profile, Record, find_heading
 from causalrep.study.picture_paths import names_picture
 from causalrep.study.table import Table, Verbatim, tidy_name
@@ -119,8 +119,8 @@ def refuse_no_rows(path: Path) -> NoReturn:
 def _sniff_separator(content: bytes) -> str:
     lines = list(islice((line for line in io.BytesIO(content) if line.strip()), SAMPLE_LINES))
     sample = b"".join(map(_first_fields, lines))
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        path = Path(folder, "sample.csv")
+    with Scratch() as scratch, duckdb.connect() as database:
+        path = scratch.folder / "sample.csv"
         path.write_bytes(sample)
         query = (
             "SELECT Delimiter, len(Columns) FROM sniff_csv(?, all_varchar=true, null_padding=true, "
