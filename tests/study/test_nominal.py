@@ -134,3 +134,11 @@ def test_spss_marks_are_honoured_but_not_on_items(tmp_path, labelled):
     np.testing.assert_array_equal(
         np.c_[again.values, again.covariate_values], np.c_[study.values, study.covariate_values]
     )
+
+
+def test_one_answer_throughout_does_not_make_categories_of_items():
+    rng = np.random.default_rng(0)
+    response = 0.75 * rng.normal(size=(1500, 3)).repeat(4, 1) * np.tile([1, -1], 6) + 0.66 * rng.normal(size=(1500, 12))
+    answers = np.digitize(response, (-1.3, -0.45, 0.45, 1.3)) + 1
+    answers[:200] = 5
+    assert not read(answers).covariates

@@ -14,14 +14,14 @@ from scipy.stats import rankdata
 from causalrep.study.kinds import EXPECTED_TIES, MOST_LEVELS, category_codes
 from causalrep.study.study import Study
 
-# The share of another column's variance that no order of the levels may leave unexplained. Two columns with so much
-# correlate by 0.1 through it, the smallest link worth reporting. The extreme answers of rating scales give far less.
-WORTHWHILE = 0.1
-# And order loses this part of all that the levels explain in such columns, since an item goes in order with most of
+# The share of another column's variance that no order of the levels may leave unexplained. A line leaves more, so two
+# such columns seem to correlate by nearly 0.1, a link worth reporting. Extreme answers on rating scales give far less.
+WORTHWHILE = 0.05
+# And order loses this part of all that the levels explain in related columns, since an item goes in order with most of
 # its scale. Random effects lose a fifth with three categories, and more with more.
 OUT_OF_ORDER = 0.15
-# The chance of a false alarm in a whole table.
-LEVEL = 0.001
+# The chance of a false alarm in a whole table, and of counting one unrelated column as related.
+LEVEL, RELATED = 0.001, 0.01
 # Wider tables are matrices of features, and the search would take longer than their fit.
 WIDEST = 1000
 # With many columns, fewer rows are searched: so many pairs of cells, but enough rows to see a worthwhile share.
@@ -99,20 +99,25 @@ def _disorder(codes: np.ndarray, own: int, powers: np.ndarray, level: float) -> 
     means, size = sums / np.maximum(counts, 1), counts.sum(0)
     centring = sums.sum(0) ** 2 / np.maximum(size, 1)
     total, between = squares.sum(0) - centring, (sums * means).sum(0) - centring
-    related = (between > WORTHWHILE * total) & ((counts > 0).sum(0) > 2) & (size > len(levels))
-    related[own : own + 1] = False
-    witnesses, all_lost = [], 0.0
-    for k in np.flatnonzero(related):
+    freedom, left = (counts > 0).sum(0) - 1, size - (counts > 0).sum(0)
+    noise = np.maximum(total - between, 1e-9) / np.maximum(left, 1)
+    others = np.flatnonzero((freedom > 1) & (left > 0) & (total > 1e-9) & (np.arange(len(total)) != own))
+
+    def lost(k: int) -> float:
         weights, mean = counts[counts[:, k] > 0, k], means[counts[:, k] > 0, k]
         fits = (isotonic_regression(mean, weights=weights, increasing=rising).x for rising in (True, False))
-        lost = min(weights @ (mean - fit) ** 2 for fit in fits)
+        return min(weights @ (mean - fit) ** 2 for fit in fits)
+
+    witnesses = []
+    for k in others[between[others] > WORTHWHILE * total[others]]:
         # Equal means are the ordered ones that depart most by chance, and their F test bounds that.
-        freedom, left = len(mean) - 1, size[k] - len(mean)
-        noise = max(total[k] - between[k], 1e-9) / left
-        share = (lost - freedom * noise) / total[k]
-        all_lost += lost / total[k]
-        if share > WORTHWHILE and fdtrc(freedom, left, lost / freedom / noise) < level:
-            witnesses.append((int(k), float(share)))
+        excess = lost(k) - freedom[k] * noise[k]
+        if excess > WORTHWHILE * total[k] and fdtrc(freedom[k], left[k], 1 + excess / freedom[k] / noise[k]) < level:
+            witnesses.append((int(k), float(excess / total[k])))
+    if not witnesses:
+        return []
+    related = others[fdtrc(freedom, left, between / np.maximum(freedom, 1) / noise)[others] < RELATED]
+    all_lost = sum((lost(k) - freedom[k] * noise[k]) / total[k] for k in related)
     return witnesses if all_lost > OUT_OF_ORDER * (between[related] / total[related]).sum() else []
 
 

@@ -71,7 +71,8 @@ def _is_apart(code: float, count: int, rest: np.ndarray, counts: np.ndarray) -> 
         # A quantity that stops at 0 has no tail below it, so its long upper tail is no measure of the gap.
         half = abs(rest[np.searchsorted(counts.cumsum(), counts.sum() / 2)] - rest[0])
         near = max(half, abs(rest[MOST_CODES] - rest[0])) if is_continuous else span
-        return bool(gap > (near if count > 1 else span) and code < -1)
+        # A scale may run from -3 to 3 with some answers unused.
+        return bool(gap > (near if count > 1 else span) and code < (-1 if is_continuous else -9))
     if abs(code) < abs(rest[0]):  # a floor between 0 and the values, such as a limit of detection
         return False
     if gap > REMOTE * span:
