@@ -58,6 +58,15 @@ def test_lines_of_questions_and_units_are_no_rows(tmp_path, lines):
     np.testing.assert_array_equal(study.values, ANSWERS)
 
 
+def test_a_survey_tools_own_columns_keep_their_names(tmp_path):
+    table = ANSWERS.assign(Finished="True", Status="IP Address", Progress=100)
+    questions = [*(f"Please rate,\nitem {j}" for j in range(4)), "Finished", "Response Type", "Progress"]
+    lines = pd.DataFrame([questions, [f'{{"ImportId":"QID{j}"}}' for j in range(7)]], columns=table.columns)
+    study = read_text(tmp_path, pd.concat([lines, table]).to_csv(index=False))
+    assert (study.names, list(study.left_out)) == (list(ANSWERS), ["Finished", "Status", "Progress"])
+    np.testing.assert_array_equal(study.values, ANSWERS)
+
+
 @pytest.mark.parametrize("separator", [";", "\t", ","])
 @pytest.mark.parametrize("thousands", [" ", "\xa0", "\u202f", ".", "'", ""])
 @pytest.mark.parametrize(

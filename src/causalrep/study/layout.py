@@ -92,6 +92,9 @@ class Heading(NamedTuple):
 def find_heading(records: Sequence[Record], profile: Profile) -> Heading:
     """The column names and the start of the rows. Every line passed over gets a note."""
     first_row = next((i for i, record in enumerate(records) if profile.is_row(record.cells)), len(records))
+    # A word that both a name and its question hold must not pass for a recurring answer.
+    if 1 < first_row <= len(records) / 2 and (of_rows := Profile(records[first_row:])).width == profile.width:
+        profile = of_rows
     at = _line_of_names(records[:first_row], profile)
     if at is None:
         at = next((i for i, record in enumerate(records) if not profile.is_remark(record.cells)), 0)

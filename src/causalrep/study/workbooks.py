@@ -50,7 +50,7 @@ def _unmerge(rows: list[list[Any]], merges: Sequence[tuple[range, range]]) -> No
     """Repeat a merged value in each row that it spans. A heading over several names tells equal ones apart."""
     has_content = [any(cell != "" for cell in row) for row in rows]
     merges = [(down, across) for down, across in merges if 0 <= down[0] < len(rows) and 0 <= across[0] < len(rows[0])]
-    prefixes = {}
+    prefixes: dict[tuple[int, int], str] = {}
     for down, across in merges:
         value, below = rows[down[0]][across[0]], rows[down.stop] if down.stop < len(rows) else []
         if len(across) == 1:

@@ -73,6 +73,16 @@ def test_forecasts_use_only_earlier_rows_and_go_past_the_end(untidy, tmp_path):
     assert result.apply(new[COLUMNS]).predictions.isna().all().all()
 
 
+def test_a_date_and_a_clock_serve_in_the_fit_and_in_new_rows():
+    table = drawn(steps=60)[1]
+    stamps = (pd.Timestamp(2021, 3, 13) + pd.to_timedelta(table.t, "h")).dt
+    split = table.drop(columns="t").assign(Date=stamps.strftime("%d/%m/%Y"), Time=stamps.strftime("%H.%M"))
+    joined, plain = fit(split, **DESIGN | {"time": "Date,Time"}), fit(table, **DESIGN)
+    pd.testing.assert_frame_equal(joined.apply(split[:40]).predictions, plain.apply(table[:40]).predictions)
+    with pytest.raises(InputError, match="only 'Date'"):
+        joined.apply(split.drop(columns="Time"))
+
+
 def test_forecasts_beat_the_mean(untidy):
     _, table, _, result = untidy
     errors = result.apply(table).predictions - table[COLUMNS].to_numpy()
