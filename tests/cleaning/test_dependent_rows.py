@@ -157,3 +157,14 @@ def test_copied_rows_give_the_answer_without_them(items, how):
 @pytest.mark.parametrize("rows", [300, 5000])
 def test_repeats_by_chance_stay(items, levels, rows):
     assert "copy" not in said(discover(answers(np.random.default_rng(0), rows, items, levels)))
+
+
+def test_a_network_holds_out_whole_units():
+    pytest.importorskip("torch")
+    from causalrep.neural.trainer import held_out_mask
+
+    units = np.random.default_rng(0).integers(100, size=2000)
+    held_out = held_out_mask(2000, 0, units=units)
+    assert not set(units[held_out]) & set(units[~held_out])
+    assert 150 < held_out.sum() <= 200
+    assert (held_out_mask(2000, 0, units=np.arange(2000)) == held_out_mask(2000, 0)).all()

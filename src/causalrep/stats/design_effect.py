@@ -17,7 +17,8 @@ from scipy.special import fdtrc, ndtri, stdtrit
 TINY = 1e-12
 ROWS_AT_ONCE = 8192
 # A change that the rows show must also stand out from the differences between units, which are often few.
-UNIT_LEVEL = 0.01
+# Means and covariances are tested apart, and share a level of 1%.
+UNIT_LEVEL = 0.005
 
 
 def typical_size(units: np.ndarray) -> float:
