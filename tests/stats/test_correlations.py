@@ -21,7 +21,7 @@ def correlations(table, **options):
 def test_polychoric_inverts_the_bivariate_normal(r, shift):
     a, b = np.array([-8, -1, 0.2, 0.9, 8]), np.array([-8, shift - 0.7, shift, shift + 0.5, 8])
     below = multivariate_normal(cov=[[1, r], [r, 1]]).cdf(np.dstack(np.meshgrid(a, b, indexing="ij")))
-    estimate, misfit = polychoric(1e6 * np.maximum(np.diff(np.diff(below), axis=0), 0)[None])
+    estimate, misfit, _ = polychoric(1e6 * np.maximum(np.diff(np.diff(below), axis=0), 0)[None])
     assert estimate[0] == pytest.approx(r, abs=1e-3)
     assert misfit[0] < 0.01
 

@@ -1,4 +1,4 @@
-"""Setting rows aside for the fit. They are listed, marked, and scored like all others."""
+"""Setting rows and totals aside for the fit. The rows are listed, marked, and scored like all others."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import pandas as pd
 from causalrep.cleaning.dependence import with_dependence
 from causalrep.cleaning.repeats import repeats
 from causalrep.cleaning.straight_lines import straight_lines
+from causalrep.cleaning.totals import totals
 from causalrep.cleaning.wild_values import wild_values
 from causalrep.errors import listing
 from causalrep.methods.declaration import Declaration
@@ -44,16 +45,17 @@ class Cleaned(NamedTuple):
 
 
 def clean(study: Study, method: Declaration, options: Options) -> Cleaned:
-    if study.values is None:
-        return Cleaned(study, with_dependence(study, options), {})
     kept, numbers, set_aside = study, np.arange(study.rows), dict[str, np.ndarray]()
-    for detector in DETECTORS:
+    for detector in DETECTORS if study.values is not None else ():
         stays = np.ones(kept.rows, bool)
         for reason, rows in detector(kept, method, options).items():
             if len(rows := rows[stays[rows]]):
                 set_aside[reason], stays[rows] = numbers[rows], False
         if not stays.all():
             kept, numbers = kept.take(np.flatnonzero(stays)), numbers[stays]
+    if derived := totals(kept, method, options):
+        names, left_out = [name for name in study.names if name not in derived], study.left_out | derived
+        study, kept = (replace(part.select(names), left_out=left_out) for part in (study, kept))
     kept = with_dependence(replace(kept, notes=(*study.notes, *_notes(set_aside))), options)
     return Cleaned(replace(study, notes=kept.notes), kept, set_aside)
 

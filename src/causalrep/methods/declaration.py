@@ -87,6 +87,7 @@ class Declaration:
     narrow: int = 100
     streams: bool = False  # it never holds all columns of all rows, so data on disk may exceed the memory
     starts_from_pairs: bool = False  # its first pass is `sum_pairs`, which can be made as the columns are checked
+    needs_full_rank: bool = False  # it relates columns to each other, so none may be a weighted sum of others
     is_neural: bool = False  # then it needs torch, and its restarts take the place of resamples
     takes_pixels: bool = False  # then it gets pictures without a codec, in a study with no columns
     model_version: int = 1

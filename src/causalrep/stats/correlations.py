@@ -15,6 +15,8 @@ from causalrep.study import Study
 
 # A rare answer can be absent from a half of the rows. The item then tells nothing, but its noise must stay finite.
 LEAST_RELIABILITY = 1e-3
+# A column that this share of the rows has was put to all, and skipped by a few.
+NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,7 @@ class Correlations:
     rows: float  # the number of independent rows that would tell as much
     noise: np.ndarray  # (columns,)
     design_effect: float = 1.0  # how many real rows each of those stands for
+    unseen: np.ndarray | None = None  # (columns, columns): the pairs that no rows show, and a model has filled in
 
     @cached_property
     def covariance(self) -> np.ndarray:
@@ -41,7 +44,22 @@ class Correlations:
 
     def select(self, names: Sequence[str]) -> Correlations:
         kept = [self.names.index(name) for name in names]
-        return replace(self, names=tuple(names), matrix=self.matrix[np.ix_(kept, kept)], noise=self.noise[kept])
+        block = np.ix_(kept, kept)
+        unseen = None if self.unseen is None else self.unseen[block]
+        return replace(self, names=tuple(names), matrix=self.matrix[block], noise=self.noise[kept], unseen=unseen)
+
+    @cached_property
+    def blur(self) -> float:
+        """The typical column's variance with its noise: 1 for whole, continuous columns."""
+        return 1 + float(np.median(self.noise))
+
+    @cached_property
+    def unseen_pairs(self) -> int:
+        return 0 if self.unseen is None else int(self.unseen.sum()) // 2
+
+    def residuals(self, fitted: np.ndarray) -> np.ndarray:
+        """A pair that was not seen has none."""
+        return self.matrix - fitted if self.unseen is None else np.where(self.unseen, 0.0, self.matrix - fitted)
 
     def with_rows(self, rows: float) -> Correlations:
         return replace(self, rows=rows)
@@ -54,10 +72,12 @@ class Pairs:
     matrix: np.ndarray  # correlations, each from the rows that have both columns
     together: np.ndarray  # how many rows those are
     reliability: np.ndarray  # (columns,) share of the underlying variance that a column's levels keep
+    efficiency: np.ndarray  # (columns,) the same for the precision of its correlations, which keep more when strong
     raw: np.ndarray  # Pearson's correlations of the values as they stand, in which exact sums stay exact
     sums: PairSums | None = None
     scores: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # (ordinal, levels) normal scores
     misfit: np.ndarray = field(default_factory=lambda: np.empty(0))  # RMSEA of each ordinal pair under normality
+    shifts: np.ndarray | None = None  # (columns,) the standardised mean of those who were asked, where not all were
 
 
 def correlate(study: Study) -> Correlations:
@@ -69,7 +89,7 @@ def measure_pairs(study: Study) -> Pairs:
     if study.covariance is not None:
         spread = np.sqrt(np.diag(study.covariance))
         matrix = study.covariance / np.outer(spread, spread)
-        return Pairs(matrix, np.full(matrix.shape, study.rows), np.ones(len(matrix)), matrix)
+        return Pairs(matrix, np.full(matrix.shape, study.rows), np.ones(len(matrix)), np.ones(len(matrix)), matrix)
     sums = sum_pairs(study)
     continuous, ordinal = sums.continuous, sums.ordinal
     size = len(continuous) + len(ordinal)
@@ -87,7 +107,7 @@ def measure_pairs(study: Study) -> Pairs:
     reliability[ordinal] = (counts * scores**2).sum(1) / np.maximum(answered, 1)
     i, j = np.triu_indices(len(ordinal), 1)
     tables = sums.tables[i, :, j, :]
-    correlations, misfit = polychoric(tables)
+    correlations, misfit, variances = polychoric(tables)
     fill(ordinal[i], ordinal[j], correlations, tables.sum((1, 2)))
     together[ordinal, ordinal] = answered
 
@@ -99,7 +119,26 @@ def measure_pairs(study: Study) -> Pairs:
     polyserial = shrunk / np.sqrt(np.maximum(reliability[ordinal, None], 1e-9))
     fill(ordinal[:, None], continuous, np.clip(polyserial, -LARGEST_CORRELATION, LARGEST_CORRELATION), level_sum(0, 0))
     np.fill_diagonal(matrix, 1.0)
-    return Pairs(matrix, together, reliability, _raw(sums.complete, matrix), sums, scores, misfit)
+    efficiency = np.ones(size)
+    efficiency[ordinal] = _efficiency(reliability[ordinal], correlations, variances, tables.any((1, 2)), size - 1)
+    return Pairs(matrix, together, reliability, efficiency, _raw(sums.complete, matrix), sums, scores, misfit)
+
+
+def _efficiency(
+    reliability: np.ndarray, correlations: np.ndarray, variances: np.ndarray, is_seen: np.ndarray, partners: int
+) -> np.ndarray:
+    """The reliabilities at which added noise gives each item's correlations their real sampling error, on average.
+
+    The true reliability does so only for correlations of zero. Two rare symptoms that go together tell far more.
+    """
+    i, j = np.triu_indices(len(reliability), 1)
+    # With q the product of two reliabilities, a correlation corrected for them has the variance (1 - q r²)² / q.
+    squares = correlations**2
+    per_q = squares + variances / 2 + np.sqrt(variances**2 / 4 + squares * variances)
+    ratios = per_q * reliability[i] * reliability[j]
+    logs = np.log(ratios, out=np.zeros(len(i)), where=is_seen & (ratios > 0))
+    mean = (np.bincount(i, logs, len(reliability)) + np.bincount(j, logs, len(reliability))) / max(partners, 1)
+    return np.clip(reliability * np.exp(-mean / 2), reliability, 1)
 
 
 def _raw(gram: np.ndarray, pairwise: np.ndarray) -> np.ndarray:
@@ -108,6 +147,28 @@ def _raw(gram: np.ndarray, pairwise: np.ndarray) -> np.ndarray:
     if count < len(gram) + 10:
         return pairwise
     return _pearson(count, totals[:, None], totals, squares[:, None], squares, gram[1:, 1:])
+
+
+def shifts_of_the_asked(pairs: Pairs) -> np.ndarray:
+    """How far each column's mean lies from what all rows would give, judged by the columns that nearly all have.
+
+    Follow-up questions and harder booklets go to people who differ from the rest.
+    """
+    sums, answered = pairs.sums, pairs.together.diagonal()
+    assert sums is not None
+    continuous, ordinal, reliability = sums.continuous, sums.ordinal, np.maximum(pairs.reliability, LEAST_RELIABILITY)
+    totals = np.zeros(pairs.matrix.shape)  # [i, j]: the sum of column i over the rows that have j
+    totals[np.ix_(continuous, continuous)] = sums.powers[1].T
+    totals[np.ix_(continuous, ordinal)] = sums.by_level[1].sum(1).T
+    totals[np.ix_(ordinal, continuous)] = np.einsum("ik,ikj->ij", pairs.scores, sums.by_level[0])
+    totals[np.ix_(ordinal, ordinal)] = np.einsum("ik,ikjl->ij", pairs.scores, sums.tables)
+    means, scale = totals / np.maximum(pairs.together, 1), reliability.copy()
+    squares = sums.powers[2].diagonal() / np.maximum(answered[continuous], 1)
+    scale[continuous] = np.sqrt(np.maximum(squares - means.diagonal()[continuous] ** 2, 1e-300))
+    common = answered >= NEARLY_ALL * answered.max()
+    means = ((means - means.diagonal()[:, None]) / scale[:, None])[common]
+    among = pairs.matrix[np.ix_(common, common)] + np.diag(1 / reliability[common] - 1)
+    return np.where(common, 0.0, (np.linalg.lstsq(among, pairs.matrix[common], rcond=1e-3)[0] * means).sum(0))
 
 
 def covariate_weights(pairs: Pairs, columns: int) -> np.ndarray:
@@ -125,7 +186,7 @@ def adjusted(pairs: Pairs, study: Study) -> Correlations:
     # The sample size at which independent skipping would leave these overlaps. Rows that skip all do not count.
     overlaps = np.outer(answered, answered) / np.maximum(together, 1)
     rows = float(np.clip(np.median(overlaps[np.triu_indices(p, 1)]), answered.max(), study.rows))
-    noise = (rows / (answered * np.maximum(pairs.reliability[:p], LEAST_RELIABILITY)) - 1) / left
+    noise = (rows / (answered * np.maximum(pairs.efficiency[:p], LEAST_RELIABILITY)) - 1) / left
     matrix, effects = partial / np.sqrt(np.outer(left, left)), column_effects(study)
     # The typical design effect costs rows. A column that is more dependent than that is as good as noisier.
     effect = float(np.median(effects))

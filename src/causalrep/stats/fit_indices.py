@@ -24,7 +24,7 @@ def dispersion(fit: PathFit) -> float:
 
 
 def residual_correlations(fit: PathFit) -> np.ndarray:
-    return fit.data.matrix - fit.joint[: fit.columns, : fit.columns]
+    return fit.data.residuals(fit.joint[: fit.columns, : fit.columns])
 
 
 def rmsea(fit: PathFit) -> float:
@@ -32,14 +32,15 @@ def rmsea(fit: PathFit) -> float:
 
 
 def srmr(fit: PathFit) -> float:
-    return float(np.sqrt(np.mean(residual_correlations(fit)[np.triu_indices(fit.columns)] ** 2)))
+    squares = residual_correlations(fit)[np.triu_indices(fit.columns)] ** 2
+    return float(np.sqrt(squares.sum() / (len(squares) - fit.data.unseen_pairs)))
 
 
 def fit_indices(fit: PathFit) -> dict[str, float]:
     """χ² is rows times the discrepancy, as in lavaan. Its p-value has Bartlett's correction."""
     data, df = fit.data, max(fit.df, 0)
     baseline = data.rows * (np.log(data.covariance.diagonal()).sum() - data.log_determinant)
-    baseline_df = fit.columns * (fit.columns - 1) / 2
+    baseline_df = fit.columns * (fit.columns - 1) / 2 - data.unseen_pairs
     excess, baseline_ratio = max(fit.deviance - df, 0), baseline / baseline_df
     return {
         "chi_square": fit.deviance,

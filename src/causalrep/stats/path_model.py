@@ -81,7 +81,7 @@ class PathFit:
 
     @property
     def df(self) -> int:
-        return self.columns * (self.columns + 1) // 2 - self.model.free_parameters()
+        return self.columns * (self.columns + 1) // 2 - self.data.unseen_pairs - self.model.free_parameters()
 
     def test(self) -> Test:
         """Of exact fit, with Bartlett's correction for rows that are few beside the columns."""

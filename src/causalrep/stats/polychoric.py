@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -11,6 +13,12 @@ LARGEST_CORRELATION = 0.995
 # One careless answer in a cell that the model all but rules out must not decide the estimate.
 SMALLEST_CELL = 1e-7
 NODES, NODE_WEIGHTS = np.polynomial.legendre.leggauss(10)
+
+
+class Polychoric(NamedTuple):
+    correlations: np.ndarray
+    misfit: np.ndarray  # each table's RMSEA under normality
+    variances: np.ndarray  # the sampling variance of each correlation, times its number of rows
 
 
 def thresholds(counts: np.ndarray) -> np.ndarray:
@@ -26,11 +34,12 @@ def normal_scores(counts: np.ndarray) -> np.ndarray:
     return np.divide(-np.diff(density, prepend=0, append=0), share, out=np.zeros(counts.shape), where=share > 0)
 
 
-def polychoric(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The correlation behind each of the (pairs, levels, levels) tables, and each table's RMSEA under normality.
+def polychoric(tables: np.ndarray) -> Polychoric:
+    """The correlation behind each of the (pairs, levels, levels) tables.
 
     The prior sqrt(1 - r²) weighs as much as one row. It keeps a table with empty cells away from ±1.
     """
+    tables = _without_empty_cell(tables)
     rows = np.maximum(tables.sum((1, 2)), 1)
     first, second = tables.sum(2), tables.sum(1)
     a, b = thresholds(first)[:, :, None], thresholds(second)[:, None, :]
@@ -39,13 +48,14 @@ def polychoric(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     reliability = (first * score_a**2).sum(1) * (second * score_b**2).sum(1) / rows**2
     moment = np.einsum("pij,pi,pj->p", tables, score_a, score_b) / rows
     r = np.clip(moment / np.maximum(reliability, 1e-9), -0.9, 0.9)
-    cells, moving = independent.copy(), np.arange(len(r))
+    cells, variances, moving = independent.copy(), np.ones(len(r)), np.arange(len(r))
     for _ in range(40):
         now = r[moving]
         excess, slope = _dependence(a[moving], b[moving], now)
         cells[moving] = fitted = np.maximum(independent[moving] + excess, 0) + SMALLEST_CELL
         gradient = (tables[moving] * slope / fitted).sum((1, 2)) - now / (1 - now**2)
         information = rows[moving] * (slope**2 / fitted).sum((1, 2)) + (1 + now**2) / (1 - now**2) ** 2
+        variances[moving] = rows[moving] / information
         reach = (1 - np.abs(now)) / 2
         r[moving] = np.clip(
             now + np.clip(gradient / information, -reach, reach), -LARGEST_CORRELATION, LARGEST_CORRELATION
@@ -55,7 +65,25 @@ def polychoric(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             break
     deviance = 2 * (tables * np.log(np.maximum(tables, 1) / (rows[:, None, None] * cells))).sum((1, 2))
     df = ((first > 0).sum(1) - 1) * ((second > 0).sum(1) - 1) - 1
-    return r, np.where(df > 0, np.sqrt(np.maximum(deviance / np.maximum(df, 1) - 1, 0) / rows), np.nan)
+    misfit = np.where(df > 0, np.sqrt(np.maximum(deviance / np.maximum(df, 1) - 1, 0) / rows), np.nan)
+    return Polychoric(r, misfit, variances)
+
+
+def _without_empty_cell(tables: np.ndarray) -> np.ndarray:
+    """An empty cell makes a 2×2 table's correlation ±1. It gets half a row with the margins kept, as in lavaan.
+
+    Where independence would put less than a row there, being empty says little, and it gets half of that.
+    """
+    first, second = tables.sum(2), tables.sum(1)
+    used = (first > 0)[:, :, None] & (second > 0)[:, None, :]
+    empty = used & (tables == 0)
+    tables = tables.copy()
+    for pair in np.flatnonzero(((first > 0).sum(1) == 2) & (used.sum((1, 2)) == 4) & (empty.sum((1, 2)) == 1)):
+        ((i, j),) = np.argwhere(empty[pair])
+        signs = [np.where(np.arange(len(margin)) == k, 1, -1) for margin, k in ((first[pair], i), (second[pair], j))]
+        added = min(first[pair, i] * second[pair, j] / first[pair].sum(), 1) / 2
+        tables[pair] += added * np.outer(*signs) * used[pair]
+    return tables
 
 
 def _dependence(a: np.ndarray, b: np.ndarray, r: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

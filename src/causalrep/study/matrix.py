@@ -13,6 +13,7 @@ from causalrep.errors import InputError, listing
 from causalrep.options import Options
 from causalrep.study.cells import Cells, fold, read_cells
 from causalrep.study.measurements import refuse_infinite, refuse_stray_word
+from causalrep.study.rounding import decimal_step
 from causalrep.study.selection import chosen_columns
 from causalrep.study.study import Column, Study
 from causalrep.study.table import Table, tidy_name
@@ -21,6 +22,8 @@ from causalrep.study.table import Table, tidy_name
 ASYMMETRY = 5e-4
 # Single precision can push a zero eigenvalue this far below zero.
 NEGATIVE_EIGENVALUE = -1e-6
+# And two decimals this far, which is as coarse as matrices are published.
+MOST_ROUNDING = 0.02
 SUMMARIES = re.compile(r"m|means?|s\.?d\.?|std.*|n|α|alpha|min|max")
 
 
@@ -157,7 +160,9 @@ def _completed(matrix: np.ndarray, names: Sequence[str]) -> np.ndarray:
             f"has {full[j, i]:g} for {names[i]!r}. Correct one, or leave one triangle empty."
         )
     eigenvalues, eigenvectors = np.linalg.eigh((correlation + correlation.T) / 2)
-    if (eigenvalues < NEGATIVE_EIGENVALUE).any():
+    # With a total among the columns, the last decimals decide the sign of an eigenvalue.
+    rounding = min(2 * decimal_step(full) / np.median(deviations) ** 2, MOST_ROUNDING)
+    if (eigenvalues < NEGATIVE_EIGENVALUE - rounding).any():
         involved = [names[j] for j in np.argsort(-np.abs(eigenvectors[:, 0]))[:3]]
         raise InputError(
             f"No data can have this matrix: it is not positive semi-definite (eigenvalue {eigenvalues[0]:.3g}). Check "

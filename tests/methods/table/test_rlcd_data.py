@@ -93,11 +93,7 @@ def test_a_copy_of_a_column_is_left_out_and_said_so():
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda t: t.assign(total=t["a1"] + t["a2"] + t["a3"]), "'total' is a weighted sum of 'a1', 'a2' and 'a3'"),
         (lambda t: t.iloc[:7], "7 rows for . columns"),
-        (lambda t: t.assign(a1=t["a1"][:1000], b1=t["b1"][1000:]), "'a1' and 'b1' are never seen together"),
-        (lambda t: t.assign(a1=t["a1"] > 0, a2=t["a2"][t["a1"] > 0]), "'a2' has values only for one answer to 'a1'"),
-        (lambda t: (t > 0).assign(a2=1.0 * (t["a2"][t["a1"] > 0] > 0)), "'a2' has values only for one answer to 'a1'"),
         (lambda t: t[["a1"]], "'a1'"),
     ],
 )

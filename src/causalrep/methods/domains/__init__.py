@@ -14,6 +14,7 @@ ICP = Declaration(
     requires=frozenset({"env", "target"}),
     accepts=frozenset({"nonlinear"}),
     most_columns=5_000,
+    needs_full_rank=True,
     resamples=10,
 )
 
@@ -29,6 +30,7 @@ CDNOD = Declaration(
     "v-structures and the changes settle.",
     accepts=frozenset({"env", "time", "nonlinear", "knowledge"}),
     most_columns=50,
+    needs_full_rank=True,
 )
 
 METHODS = [ICP, CDNOD]

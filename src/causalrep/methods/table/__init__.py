@@ -14,6 +14,7 @@ RLCD = Declaration(
     "form a block, identified up to rotation.",
     accepts=frozenset({"covariates", "n", "latents", "knowledge"}),
     most_columns=500,
+    needs_full_rank=True,
     streams=True,
     starts_from_pairs=True,
 )
@@ -30,6 +31,7 @@ GIN = Declaration(
     "form a block, identified up to rotation.",
     accepts=frozenset({"covariates", "latents", "knowledge"}),
     most_columns=500,
+    needs_full_rank=True,
     starts_from_pairs=True,
 )
 
@@ -43,6 +45,7 @@ LINGAM = Declaration(
     identifies="Every arrow among the columns.",
     accepts=frozenset({"covariates", "knowledge"}),
     most_columns=200,
+    needs_full_rank=True,
     starts_from_pairs=True,
 )
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from causalrep.graph import Graph
-from causalrep.methods.table.screening import Screened
+from causalrep.methods.table.screening import FEWEST_TOGETHER, Screened
 from causalrep.result import Check
 from causalrep.result.verdict import Status
 from causalrep.stats.correlations import covariate_weights
@@ -65,7 +65,8 @@ def _curves(screened: Screened, graph: Graph, joint: np.ndarray) -> Check | None
     if sums is None or not (found := list(_Residuals(screened, graph, joint).curvatures())):
         return None
     share, cause, effect = max(found)
-    rows = sums.shape.powers[0].min() / screened.correlations.design_effect
+    together = sums.shape.powers[0]
+    rows = together.min(where=together >= FEWEST_TOGETHER, initial=together.max()) / screened.correlations.design_effect
     if share < NOTICEABLE or rows * share < chdtri(2, LEVEL / (len(found) + len(graph.columns) ** 2)):
         return Check("linearity", "pass", share, "No relation is noticeably curved.")
     message = (

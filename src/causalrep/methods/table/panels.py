@@ -27,7 +27,7 @@ def fit_panels(
         dict.fromkeys([*(e.target for latent in graph.latents for e in graph.indicators(latent)), *graph.columns])
     )
     order = [graph.columns.index(name) for name in names]
-    residuals = screened.correlations.select(names).matrix - joint[np.ix_(order, order)]
+    residuals = screened.correlations.select(names).residuals(joint[np.ix_(order, order)])
     caption = "Observed less fitted correlations. A strong patch marks columns that share something the graph lacks."
     return residuals.astype(np.float32), (
         Heatmap(title="Residuals", caption=caption, rows=names, columns=names, array="residuals", at_least=0.3),

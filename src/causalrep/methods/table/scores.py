@@ -30,6 +30,9 @@ def scoring_model(study: Study, pairs: Pairs, joint: np.ndarray) -> dict[str, np
     reliability = np.maximum(pairs.reliability, LEAST_RELIABILITY)
     # Scaled so that a score is the underlying variable plus noise, not a shrunk guess at it.
     levels[sums.ordinal], level_scores[sums.ordinal] = sums.levels, pairs.scores / reliability[sums.ordinal, None]
+    if pairs.shifts is not None:
+        centre[sums.continuous] -= (pairs.shifts * scale)[sums.continuous]
+        level_scores += pairs.shifts[:p, None]
     adjustment = covariate_weights(pairs, p)
     left = 1 - np.einsum("cj,cj->j", adjustment, pairs.matrix[p:, :p])
     return {

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError, listing
-from causalrep.stats.correlations import Correlations, Pairs, adjusted, measure_pairs
+from causalrep.stats.completion import completed
+from causalrep.stats.correlations import Correlations, Pairs, adjusted, measure_pairs, shifts_of_the_asked
 from causalrep.study import Study
 
 # A column is a sum of others if they leave less of its variance than this, which rounding can account for.
@@ -37,46 +38,69 @@ def screen(study: Study) -> Screened:
             f"than columns, and at least {FEWEST_TOGETHER}: add rows, or choose fewer columns with --columns."
         )
     pairs = measure_pairs(study)
-    _refuse_unseen_pairs(pairs.together[:p, :p], study.names)
-    _refuse_follow_ups(pairs, study.names)
+    _refuse_empty_column(pairs.together[:p, :p], study.names)
     if copies := _copies(pairs, study):
         return screen(study.select([name for name in study.names if name not in copies]))._replace(copies=copies)
+    pairs, unseen = _with_unseen_pairs(pairs, study.names)
     correlations, notes = _positive_definite(adjusted(pairs, study))
+    if unseen.any():
+        correlations = replace(correlations, unseen=unseen)
+        notes.append(
+            f"Pairs of columns that no rows show together ({correlations.unseen_pairs:,} of {p * (p - 1) // 2:,}) were "
+            "related through the columns seen with both. A direct link within such a pair cannot be found."
+        )
     squares = np.round([(correlations.matrix**power).sum(0) for power in (4, 2)], 9)
     return Screened(study, pairs, correlations.select([study.names[j] for j in np.lexsort(-squares)]), {}, notes)
 
 
-def _refuse_unseen_pairs(together: np.ndarray, names: list[str]) -> None:
+def _refuse_empty_column(together: np.ndarray, names: list[str]) -> None:
     if together.diagonal().min() < FEWEST_TOGETHER:
         j = int(together.diagonal().argmin())
         raise InputError(
             f"The column {names[j]!r} has only {together[j, j]:.0f} values, too few for a correlation. "
             "Leave it out with --exclude."
         )
-    i, j = divmod(int(together.argmin()), len(names))
-    if together[i, j] < FEWEST_TOGETHER:
-        seen = f"seen together in only {together[i, j]:.0f} rows" if together[i, j] else "never seen together"
-        raise InputError(
-            f"The columns {names[i]!r} and {names[j]!r} are {seen}, so their correlation is unknown. "
-            "Leave one out with --exclude, or analyse the groups of rows apart."
-        )
 
 
-def _refuse_follow_ups(pairs: Pairs, names: list[str]) -> None:
-    """A question put only to those who gave one answer to another has no correlation with it, not one of zero."""
+def _follow_ups(pairs: Pairs, columns: int) -> np.ndarray:
+    """[i, j]: whether j was put only to those who gave one answer to i. Their correlation is unknown, not zero."""
+    follows = np.zeros((columns, columns), bool)
     if (sums := pairs.sums) is None:
-        return
+        return follows
     answers = np.zeros((*sums.levels.shape, len(pairs.matrix)))  # [item, level, column]: rows in which both were seen
     answers[..., sums.ordinal], answers[..., sums.continuous] = sums.tables.sum(3), sums.by_level[0]
     overall = np.einsum("ikik->ik", sums.tables)
-    for i, j in np.argwhere((answers[..., : len(names)] > 0).sum(1) == 1):
+    for i, j in np.argwhere((answers[..., :columns] > 0).sum(1) == 1):
         level = answers[i, :, j].argmax()
-        if (overall[i, level] / overall[i].sum()) ** answers[i, level, j] < BY_CHANCE:
-            raise InputError(
-                f"The column {names[j]!r} has values only for one answer to {names[sums.ordinal[i]]!r}, as a follow-up "
-                "question has, so their correlation is unknown. Leave one out with --exclude, or fill in the answer "
-                "that the skipped rows imply."
+        follows[sums.ordinal[i], j] = (overall[i, level] / overall[i].sum()) ** answers[i, level, j] < BY_CHANCE
+    return follows
+
+
+def _with_unseen_pairs(pairs: Pairs, names: list[str]) -> tuple[Pairs, np.ndarray]:
+    """The pairs with the correlations that no rows show filled in, and a mask of those."""
+    p = len(names)
+    follows, together = _follow_ups(pairs, p), pairs.together[:p, :p]
+    unseen = (together < FEWEST_TOGETHER) | follows | follows.T
+    if not unseen.any():
+        return pairs, unseen
+    matrix, weights = pairs.matrix.copy(), together * np.outer(pairs.efficiency[:p], pairs.efficiency[:p])
+    matrix[:p, :p] = completed(matrix[:p, :p], np.where(unseen, 0, weights))
+    for i, j in [*np.argwhere(np.isnan(matrix[:p, :p]) & follows), *np.argwhere(np.isnan(matrix))][:1]:
+        seen = f"seen together in only {together[i, j]:.0f} rows" if together[i, j] else "never seen together"
+        problem, remedy = (
+            (
+                f"The column {names[j]!r} has values only for one answer to {names[i]!r}, as a follow-up question has",
+                "fill in the answer that the skipped rows imply",
             )
+            if follows[i, j]
+            else (f"The columns {names[i]!r} and {names[j]!r} are {seen}", "analyse the groups of rows apart")
+        )
+        raise InputError(
+            f"{problem}, and the columns seen with both do not measure what either does, so their correlation is "
+            f"unknown. Leave one out with --exclude, or {remedy}."
+        )
+    pairs = replace(pairs, matrix=matrix)
+    return replace(pairs, shifts=shifts_of_the_asked(pairs)), unseen
 
 
 def _copies(pairs: Pairs, study: Study) -> dict[str, str]:
@@ -94,7 +118,7 @@ def _copies(pairs: Pairs, study: Study) -> dict[str, str]:
             if len(parts) != 1 or parts[0] >= p:
                 raise InputError(
                     f"The column {names[j]!r} is a weighted sum of {listing(repr(names[k]) for k in parts)}, as "
-                    "happens with a total score and its items. Leave the derived column out with --exclude."
+                    "happens with shares of a whole or a difference score. Leave the derived column out with --exclude."
                 )
             copies[names[j]] = f"a copy of {names[parts[0]]}"
     return copies

@@ -79,15 +79,19 @@ def _better_route(factors: Scored | None, scorer: Scorer, may_approximate: bool)
 
 
 def _lost(factors: Scored, searched: Scored) -> float:
-    """To explain an identified factor away takes decisive evidence: in few rows, a chain is nearly as good."""
+    """To explain an identified factor away takes decisive evidence: in few rows, a chain is nearly as good.
+
+    Coarse answers blur what tells the two apart, and leave the chain as much cheaper. So it takes more with them.
+    """
     structure = factors.structure
     identified = sum(len(structure.neighbours(latent)) >= 4 for latent in structure.sizes)
-    return DECISIVE * max(identified - searched.structure.latents, 0)
+    return DECISIVE * factors.fit.data.blur * max(identified - searched.structure.latents, 0)
 
 
 def _describes_the_data(factors: Scored) -> bool:
     """Whether the residual correlations are small, once sampling error is allowed for."""
-    return factors.fit.df > 0 and srmr(factors.fit) ** 2 - 1 / factors.fit.data.rows < POOR_SRMR**2
+    data = factors.fit.data
+    return factors.fit.df > 0 and srmr(factors.fit) ** 2 - data.blur**2 / data.rows < POOR_SRMR**2
 
 
 def _description_length(scored: Scored) -> float:

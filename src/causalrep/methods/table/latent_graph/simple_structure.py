@@ -47,12 +47,22 @@ def _recounted(best: Scored, count: int, extracted: Callable[[int], Scored | Non
         more = extracted(tried := tried + 1)
         if more and more.score < best.score and _elasticity(best, more) > ELASTICITY_TO_ADD:
             best, count = more, tried
+    # Rare answers leave the test of fit too weak to notice a missing factor. A direct comparison still does.
+    while (more := extracted(count + 1)) and fits_exactly(more.fit) and _is_worth_it(best, more):
+        best, count = more, count + 1
     while best.structure.latents <= first.structure.latents and not fits_exactly(best.fit):
         fewer = extracted(count := count - 1)
         if fewer is None or _elasticity(fewer, best) > ELASTICITY_TO_KEEP:
             break
         best = fewer
     return best
+
+
+def _is_worth_it(smaller: Scored, larger: Scored) -> bool:
+    """The noise suits the average pair. Those within a factor are more precise, by about the root of the blur."""
+    gain = smaller.fit.deviance - larger.fit.deviance
+    cost = larger.score - smaller.score + gain
+    return larger.structure.latents > smaller.structure.latents and gain * larger.fit.data.blur**0.5 > cost
 
 
 def _elasticity(smaller: Scored, larger: Scored) -> float:
