@@ -41,7 +41,7 @@ def test_a_wild_row_is_listed_marked_and_scored_but_not_fitted():
 def test_wild_values_do_not_hide_each_other(seed):
     rng = np.random.default_rng(seed)
     x, rows = rng.normal(size=(600, 3)), np.sort(rng.choice(600, 6, replace=False))
-    x[rows, 1] = [40.5, 40.5, -43.1, 80.2, 700.3, 1.2e6]
+    x[rows, 1] = [40.537, 40.537, -43.1, 80.2, 700.3, 1.2e6]
     assert aside(x) == aside(x[:, ::-1] * 1e-3 + 7) == rows.tolist()
 
 

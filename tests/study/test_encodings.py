@@ -7,7 +7,7 @@ from causalrep.study import encodings, limits, read_like, read_study
 
 
 def save(tmp_path, name, encoding):
-    (path := tmp_path / "data.csv").write_text(f"{name};b\n" + "1;2\n2;1\n3;3\n" * 10, encoding=encoding)
+    (path := tmp_path / "data.csv").write_text(f"{name};b\n" + "1;2\n2;3\n3;4\n" * 10, encoding=encoding)
     return path
 
 

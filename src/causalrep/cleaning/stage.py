@@ -45,7 +45,7 @@ class Cleaned(NamedTuple):
 
 
 def clean(study: Study, method: Declaration, options: Options) -> Cleaned:
-    kept, numbers, set_aside = study, np.arange(study.rows), dict[str, np.ndarray]()
+    kept, numbers, set_aside = study, np.arange(0 if study.values is None else study.rows), dict[str, np.ndarray]()
     for detector in DETECTORS if study.values is not None else ():
         stays = np.ones(kept.rows, bool)
         for reason, rows in detector(kept, method, options).items():

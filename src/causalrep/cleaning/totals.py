@@ -109,7 +109,7 @@ class _Rows:
 
     @classmethod
     def of(cls, study: Study, any_weights: bool) -> _Rows | None:
-        values = (study.take(study.spaced_rows) if len(study.spaced_rows) < study.rows else study).to_array()
+        values = study.take(study.spaced_rows).to_array()
         values = values[:: -(-len(values) // MOST_ROWS) or 1]
         is_whole = ~np.isnan(values).any(1)
         if is_whole.sum() >= 5 * len(study.columns) + FEWEST_ROWS:

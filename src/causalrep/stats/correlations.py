@@ -120,7 +120,9 @@ def measure_pairs(study: Study) -> Pairs:
     fill(ordinal[:, None], continuous, np.clip(polyserial, -LARGEST_CORRELATION, LARGEST_CORRELATION), level_sum(0, 0))
     np.fill_diagonal(matrix, 1.0)
     efficiency = np.ones(size)
-    efficiency[ordinal] = _efficiency(reliability[ordinal], correlations, variances, tables.any((1, 2)), size - 1)
+    matched = _efficiency(reliability[ordinal], correlations, variances, together[ordinal[i], ordinal[j]] > 0, size - 1)
+    # With more levels the two differ little, and tests of rank keep their level only with the reliability.
+    efficiency[ordinal] = np.where((counts > 0).sum(1) == 2, matched, reliability[ordinal])
     return Pairs(matrix, together, reliability, efficiency, _raw(sums.complete, matrix), sums, scores, misfit)
 
 

@@ -110,6 +110,8 @@ def refuse_new_code(table: Table, name: str, numbers: np.ndarray, fitted: Sequen
         return
     code = outlying_code(np.r_[numbers, _spread_over(fitted)], fewest=1)
     if code is not None and not fitted[0] <= code <= fitted[1]:
+        if code > 0 and code % 10 == 0 and (numbers == code).all():
+            return  # a column set to a round value, to ask what would follow
         raise InputError(
             f"Column {name!r} has {written(code)} ({table.place(int(np.argmax(numbers == code)))}), far from the "
             f"fitted values, which run from {fitted[0]:g} to {fitted[1]:g}. If it means skipped, add --missing "

@@ -152,4 +152,6 @@ def _overlaps(first: np.ndarray, second: np.ndarray, others: np.ndarray) -> floa
     others = np.c_[np.ones(len(others)), np.nan_to_num(others)]
     trait = others @ np.linalg.lstsq(others.T @ others, others.T @ (1.0 * first - second), rcond=None)[0]
     strata = np.digitize(trait, np.quantile(trait, np.arange(1, STRATA) / STRATA))
-    return float((np.bincount(strata, first) * np.bincount(strata, second) / np.bincount(strata).clip(1)).sum())
+    given = (np.bincount(strata, first) * np.bincount(strata, second) / np.bincount(strata).clip(1)).sum()
+    # The others measure the trait with error. The trait itself may take away as large a share again.
+    return float(given**2 * len(first) / max(first.sum() * second.sum(), 1))

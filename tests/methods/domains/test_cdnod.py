@@ -179,7 +179,7 @@ def test_gaps_tiny_domains_and_columns_of_the_domain_are_repaired_aloud():
     [
         (chain(), {}, "exactly one of --env"),
         (chain(), {"env": "env", "time": "a"}, "exactly one of --env"),
-        (chain().assign(d=lambda t: t.a + t.c), {"env": "env"}, "a, c and d determine"),
+        (chain().assign(d=lambda t: t.c - 2 * t.a), {"env": "env"}, "a, c and d determine"),
         (chain().iloc[::50], {"env": "env"}, "two domains of 13"),
         (chain().iloc[:50], {"time": "a"}, "needs 120"),
         (chain().assign(env=1), {"time": "env"}, "same time in 'env'"),
