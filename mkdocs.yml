@@ -52,26 +52,26 @@ nav:
       - examples/time-series.md
   - Designs:
       - One table:
-          - rlcd, gin, lingam: one-table.md
-          - sparse-ica: sparse-ica.md
+          - rlcd, gin, lingam: methods/one-table.md
+          - sparse-ica: methods/sparse-ica.md
       - Interventions:
-          - lcd: interventions.md
-          - lscale: lscale.md
-          - gscale: gscale.md
-          - dvae: dvae.md
+          - lcd: methods/interventions.md
+          - lscale: methods/lscale.md
+          - gscale: methods/gscale.md
+          - dvae: methods/dvae.md
           - Planning experiments: plan.md
       - Several domains:
-          - ivae, gcl: nonlinear.md
-          - imsda: imsda.md
-          - translate: translate.md
-          - cdnod: cdnod.md
+          - ivae, gcl: methods/nonlinear.md
+          - imsda: methods/imsda.md
+          - translate: methods/translate.md
+          - cdnod: methods/cdnod.md
       - Domains and a target:
-          - icp: icp.md
-          - icarl, irm, pooled: shift.md
-      - Time series: time.md
-      - Paired rows: pairs.md
-      - Labelled concepts: causalvae.md
-      - Unpaired domains: unpaired.md
+          - icp: methods/icp.md
+          - icarl, irm, pooled: methods/shift.md
+      - Time series: methods/time.md
+      - Paired rows: methods/pairs.md
+      - Labelled concepts: methods/causalvae.md
+      - Unpaired domains: methods/unpaired.md
   - Data:
       - File formats and limits: input.md
       - Large files: scale.md

@@ -8,8 +8,9 @@ import torch
 from common import print_table
 
 from causalrep import Options, discover
-from causalrep.neural.pictures.codec import fit_codec
-from causalrep.neural.trainer import held_out_mask
+from causalrep.core.neural import Training
+from causalrep.nn.trainer import held_out_mask
+from causalrep.pictures.codec.codec import fit_codec
 from causalrep.simulate import Circuit, as_table, changing_sources, matched_correlation, random_mixing
 from causalrep.study import read_study
 
@@ -30,7 +31,7 @@ def speed(device: str) -> dict[str, object]:
     rng = np.random.default_rng(0)
     pictures = read_study(Circuit().sample(rng, 2500)[0]["images"], Options()).pictures
     start = perf_counter()
-    codec = fit_codec(pictures, Options(device=device, jobs=1))
+    codec = fit_codec(pictures, Training(device=device, jobs=1))
     seconds, unseen = perf_counter() - start, pictures[np.flatnonzero(held_out_mask(len(pictures), 0))]
     kept = 1 - ((codec.decode(codec.encode(unseen)) - unseen / 255) ** 2).mean() / (unseen / 255).var(0).mean()
     return {"device": device, "held-out variance kept": float(kept), "seconds": seconds}

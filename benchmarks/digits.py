@@ -117,16 +117,16 @@ def views(folder, run, sheets):
             probe = make_pipeline(StandardScaler(), SVC(C=5)).fit(z[:half], truth[:half])
             figures[f"{name} from {block}"] = probe.score(z[half:], truth[half:])
     if sheets:
-        causalrep.save_sheet(sheets / "digits-content-style.png", result.model["sheet.swaps"])
+        causalrep.save_sheet(sheets / "digits-content-style.png", result.arrays["sheet.swaps"])
     return figures | {"seconds": seconds}
 
 
 def sources(folder, run, sheets):
     images, _, cut = shuffled(folder, np.random.default_rng(run["seed"]))
     result, seconds = fitted(images[:cut], run, method="sparse-ica", latents=10)
-    maps, panel = result.model["sheet.support"][0], next(p for p in result.panels if p.array == "sheet.traversals")
+    maps, panel = result.arrays["sheet.support"][0], next(p for p in result.panels if p.array == "sheet.traversals")
     if sheets:
-        grid = np.concatenate([result.model[panel.array], maps[:, None]], axis=1)
+        grid = np.concatenate([result.arrays[panel.array], maps[:, None]], axis=1)
         causalrep.save_sheet(sheets / "digits-sparse-ica.png", grid, panel.rows, [*panel.columns, "slope"])
     energy = np.sort(maps.reshape(len(maps), -1).astype(float) ** 2)[:, ::-1].cumsum(1)
     figures = {"pixels with half of a latent's squared slope": np.mean((energy < energy[:, -1:] / 2).sum(1) + 1)}

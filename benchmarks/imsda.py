@@ -21,14 +21,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import causalrep
-from causalrep.methods.environments import Environments
+from causalrep.core.neural import Training
 from causalrep.methods.shift.imsda.adaptation import expected
 from causalrep.methods.shift.imsda.linear import fit_head
 from causalrep.methods.shift.imsda.views import views_of
 from causalrep.methods.shift.labelled import Labelled
 from causalrep.methods.shift.predictor import fit_predictor
-from causalrep.methods.target import Target
-from causalrep.options import Options
+from causalrep.study.design.environments import Environments
+from causalrep.study.design.target import Target
 
 ABLATIONS = {
     "imsda without either": {"with_split": False, "with_self_training": False},
@@ -50,7 +50,7 @@ def predictions(
         ("SVM on the sources' tamed axes", SVC(C=10), tamed),
     ):
         yield name, model.fit(columns[known], y[known]).predict(columns[~known])
-    yield "pooled", fit_predictor(x, labelled.target, Options(seed=seed, jobs=1)).expected(x[~known]).argmax(1)
+    yield "pooled", fit_predictor(x, labelled.target, Training(seed=seed, jobs=1)).expected(x[~known]).argmax(1)
     for name, switches in ABLATIONS.items():
         view, adapted = fit_head(coordinates, labelled, seed, **switches)
         shifts = adapted.split.shifts[labelled.domains.groups[~known]]

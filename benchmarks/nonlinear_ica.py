@@ -10,9 +10,9 @@ from common import print_table, timed
 from sklearn.decomposition import FastICA
 
 import causalrep
-from causalrep.neural.autoencoder import encoded, fit_decoder
-from causalrep.neural.columns import principal_axes
-from causalrep.neural.trainer import held_out_mask
+from causalrep.nn.autoencoder import encoded, fit_decoder
+from causalrep.nn.columns import principal_axes
+from causalrep.nn.trainer import held_out_mask
 from causalrep.simulate import as_table, changing_sources, matched_correlation, random_mixing
 from causalrep.study import read_study
 

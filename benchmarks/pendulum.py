@@ -16,7 +16,7 @@ from common import print_table, timed
 from PIL import Image
 
 import causalrep
-from causalrep.neural.pictures.codec import Codec
+from causalrep.pictures.codec.codec import Codec
 from causalrep.simulate import Pendulum
 
 TRAINING, TEST = 5000, 300
@@ -32,7 +32,7 @@ def without_causal_layer(result: causalrep.Result) -> causalrep.Result:
 
 def interventions(result: causalrep.Result, scenes: Pendulum) -> Iterator[dict]:
     """Errors and changes in grey levels of 255."""
-    before, codec, flat = scenes.pictures(), Codec.of(result.model), without_causal_layer(result)
+    before, codec, flat = scenes.pictures(), Codec.of(result.arrays), without_causal_layer(result)
     redrawn = 255 * codec.decode(codec.encode(before))
     for concept, values in scenes.factors().items():
         for value in values.quantile(QUANTILES):

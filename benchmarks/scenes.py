@@ -13,7 +13,7 @@ import pandas as pd
 from common import print_table, timed
 
 from causalrep import Result, discover
-from causalrep.png import save_sheet
+from causalrep.pictures.png import save_sheet
 from causalrep.simulate import Balls, Circuit, matched_correlation, wrong_pairs
 
 CLIPS, FRAMES, PAIRS = 200, 100, 10_000
@@ -29,7 +29,7 @@ def verdict(result: Result, seconds: float) -> dict[str, object]:
 def recovery(result: Result, z: np.ndarray) -> tuple[dict[str, object], dict[str, int]]:
     mcc, numbers = matched_correlation(result.latents, z, ranks=True)
     figures = {
-        "codes": result.model["codec.axes"].shape[1],
+        "codes": result.arrays["codec.axes"].shape[1],
         "latents": len(result.graph.latents),
         "mcc": mcc,
         "Pearson mcc": matched_correlation(result.latents, z)[0],
@@ -39,7 +39,7 @@ def recovery(result: Result, z: np.ndarray) -> tuple[dict[str, object], dict[str
 
 def traversals(result: Result, numbers: dict[str, int]) -> np.ndarray:
     """The report's sheet, with its rows in the order of the true variables."""
-    return result.model["sheet.traversals"][[result.graph.latents.index(n) for n in sorted(numbers, key=numbers.get)]]
+    return result.arrays["sheet.traversals"][[result.graph.latents.index(n) for n in sorted(numbers, key=numbers.get)]]
 
 
 def balls(seed: int) -> tuple[dict[str, object], Sheets]:

@@ -20,7 +20,7 @@ def quick_training():
 
     @contextmanager
     def shortened(share=0.25, fewest=300):
-        from causalrep.neural import trainer
+        from causalrep.nn import trainer
 
         with pytest.MonkeyPatch.context() as patch:
             start = trainer.Schedule.__init__

@@ -13,8 +13,8 @@ import pytest
 from pages import FENCE, PAGES, ROOT, arguments, blocks, commands, text_of
 
 import causalrep
+from causalrep.choice import choose_method
 from causalrep.cli import main
-from causalrep.methods import choose_method
 
 PROJECT = tomllib.loads(text_of("pyproject.toml"))["project"]
 # Pages that also name the options of scripts or of other programs.
@@ -23,7 +23,7 @@ OTHER_OPTIONS = {"docs/benchmarks.md", "docs/cluster.md", "docs/scale.md"}
 
 def check_design(options, several_files=False):
     """The method exists and can use these options. With --backbone the data are pictures."""
-    choose_method(causalrep.Options.of(options), several_files, pictures=bool(options.get("backbone")))
+    choose_method(options, several_files, pictures=bool(options.get("backbone")))
 
 
 def check_command(words):

@@ -1,7 +1,5 @@
 """The code of the pages whose methods are quick, run on small stand-ins for the reader's files and variables."""
 
-from dataclasses import replace
-
 import anndata
 import numpy as np
 import pandas as pd
@@ -58,21 +56,21 @@ def assays(rng):
 STAND_INS = {
     "README.md": questionnaire,
     "docs/input.md": questionnaire,
-    "docs/one-table.md": questionnaire,
+    "docs/methods/one-table.md": questionnaire,
     "docs/results.md": questionnaire,
     "docs/report.md": questionnaire,
     "docs/export.md": questionnaire,
-    "docs/interventions.md": interventions,
+    "docs/methods/interventions.md": interventions,
     "docs/plan.md": interventions,
-    "docs/icp.md": sites,
-    "docs/cdnod.md": sites,
-    "docs/unpaired.md": assays,
+    "docs/methods/icp.md": sites,
+    "docs/methods/cdnod.md": sites,
+    "docs/methods/unpaired.md": assays,
     "docs/benchmark.md": lambda rng: {"__name__": "__main__"},
 }
 
 
 @pytest.mark.parametrize("page", STAND_INS)
 def test_the_page_runs(page, monkeypatch):
-    for name, method in causalrep.METHODS.items():
-        monkeypatch.setitem(causalrep.METHODS, name, replace(method, resamples=2))
+    for method in causalrep.METHODS.values():
+        monkeypatch.setattr(method, "default_resamples", 2)
     run(page, STAND_INS[page](np.random.default_rng(0)))

@@ -7,20 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from causalrep.combination import combine as combine
+    from causalrep.core.estimate import Estimate as Estimate
+    from causalrep.core.method import Method as Method
+    from causalrep.core.model import Model as Model
     from causalrep.counterfactual import whatif as whatif
     from causalrep.discovery import discover as discover
     from causalrep.errors import InputError as InputError
     from causalrep.examples import example as example
-    from causalrep.folder import load as load
+    from causalrep.fitted import Result as Result
+    from causalrep.fitted import load as load
     from causalrep.graph import Edge as Edge
     from causalrep.graph import Graph as Graph
     from causalrep.graph.knowledge import Knowledge as Knowledge
     from causalrep.methods import METHODS as METHODS
     from causalrep.options import Options as Options
+    from causalrep.pictures.png import save_sheet as save_sheet
     from causalrep.planning import plan as plan
-    from causalrep.png import save_sheet as save_sheet
-    from causalrep.result import Result as Result
+    from causalrep.result import Check as Check
+    from causalrep.result import Identifiability as Identifiability
     from causalrep.reuse import apply as apply
+    from causalrep.settings import setting as setting
     from causalrep.study import Study as Study
     from causalrep.translation import translate as translate
 
@@ -33,9 +39,15 @@ _HOMES = {
     "Graph": "graph",
     "METHODS": "methods",
     "Options": "options",
-    "Result": "result",
+    "Result": "fitted",
+    "Method": "core.method",
+    "Model": "core.model",
+    "Estimate": "core.estimate",
+    "setting": "settings",
+    "Check": "result",
+    "Identifiability": "result",
     "Knowledge": "graph.knowledge",
-    "load": "folder",
+    "load": "fitted",
     "apply": "reuse",
     "whatif": "counterfactual",
     "translate": "translation",

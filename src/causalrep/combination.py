@@ -12,7 +12,7 @@ import pandas as pd
 from causalrep.errors import InputError, listing
 from causalrep.methods.interventions.dvae.labels import asked_for
 from causalrep.printing import with_visible_repr
-from causalrep.result import Result
+from causalrep.result import Record
 from causalrep.result.integrity import blaming_edits
 from causalrep.reuse import Fitted, opened
 
@@ -45,7 +45,7 @@ def combine(result: Fitted, *requests: str | Sequence[str]) -> Combined:
         )
     from causalrep.methods.interventions.dvae.prediction import Predictor  # it needs torch
 
-    details, predictor, columns = fitted.details, Predictor.of(fitted.model), [own.name for own in fitted.data.columns]
+    details, predictor, columns = fitted.details, Predictor.of(fitted.arrays), [own.name for own in fitted.data.columns]
     known = {name: number for number, name in enumerate(details["perturbations"])}
     active = [name for name, number in known.items() if predictor.numbers[number] >= 0]
     asked = [asked_for(own, known, details["control"]) for own in requests] or list(map(list, combinations(active, 2)))
@@ -70,11 +70,11 @@ def combine(result: Fitted, *requests: str | Sequence[str]) -> Combined:
     return Combined(predicted, additive, control, tuple(notes), _drawn(fitted, predicted, additive))
 
 
-def _drawn(fitted: Result, *tables: pd.DataFrame) -> np.ndarray | None:
+def _drawn(fitted: Record, *tables: pd.DataFrame) -> np.ndarray | None:
     if not fitted.data.pictures or "backbone" in fitted.details:
         return None
-    from causalrep.neural.pictures.codec import Codec
+    from causalrep.pictures.codec.codec import Codec
     from causalrep.pictures.stage import drawn
 
-    codec = Codec.of(fitted.model)
+    codec = Codec.of(fitted.arrays)
     return np.stack([drawn(codec, table.to_numpy()) for table in tables], axis=1)

@@ -9,11 +9,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from causalrep.core.model import Decoding, Propagating
 from causalrep.errors import InputError, listing, suggestion
-from causalrep.methods.declaration import Decoding, Propagating
 from causalrep.pictures.stage import drawn
 from causalrep.printing import with_visible_repr
-from causalrep.result import Result
+from causalrep.result import Record
 from causalrep.result.integrity import blaming_edits
 from causalrep.reuse import Fitted, opened, read_new_rows, score_rows
 from causalrep.study import Study
@@ -38,8 +38,8 @@ def whatif(result: Fitted, data: Any, set: Mapping[str, float | str], **options:
 
     It refuses where the arrows that it needs are not identified. The options are those of `apply`.
     """
-    fitted, implementation = opened(result)
-    if not isinstance(implementation, Decoding):
+    fitted, model = opened(result)
+    if not isinstance(model, Decoding):
         raise InputError(f"The method {fitted.method} has no model from latents to measurements, so it has no whatif.")
     if "backbone" in fitted.details:
         raise InputError(
@@ -48,14 +48,14 @@ def whatif(result: Fitted, data: Any, set: Mapping[str, float | str], **options:
         )
     settings = _settings(fitted, set)
     for latent in settings:
-        if reason := why_not_identified(fitted, implementation, latent, settings):
+        if reason := why_not_identified(fitted, model, latent, settings):
             raise InputError(f"The effect of setting {latent} is not identified: {reason}")
     study = read_new_rows(fitted, data, options)
-    scores = score_rows(implementation, fitted, study, predict=False)
+    scores = score_rows(model, fitted.graph, study, predict=False)
     assert scores.latents is not None
     before = scores.latents
-    change = changes(fitted, implementation, study, before.to_numpy(), settings)
-    values = implementation.measurements_after(fitted, study, change)
+    change = changes(fitted, model, study, before.to_numpy(), settings)
+    values = model.intervene(study, change, fitted.graph)
     return Counterfactual(
         pd.DataFrame(values, columns=study.names, copy=False),
         before + pd.DataFrame(change)[before.columns],
@@ -66,24 +66,22 @@ def whatif(result: Fitted, data: Any, set: Mapping[str, float | str], **options:
     )
 
 
-def why_not_identified(
-    fitted: Result, implementation: Decoding, latent: str, settings: Mapping[str, float]
-) -> str | None:
-    return _open_arrows(fitted, latent, settings, implementation) or implementation.cannot_set(fitted, latent)
+def why_not_identified(fitted: Record, model: Decoding, latent: str, settings: Mapping[str, float]) -> str | None:
+    return _open_arrows(fitted, latent, settings, model) or model.cannot_set(latent, fitted)
 
 
 def changes(
-    fitted: Result, implementation: Decoding, study: Study, before: np.ndarray, settings: dict[str, float]
+    fitted: Record, model: Decoding, study: Study, before: np.ndarray, settings: dict[str, float]
 ) -> dict[str, np.ndarray]:
     """Each node's change (rows,) when latents (rows, latents) are set."""
     names = fitted.graph.latents
-    if isinstance(implementation, Propagating):
-        return dict(zip(names, (implementation.latents_after(fitted, before, settings) - before).T))
+    if isinstance(model, Propagating):
+        return dict(zip(names, (model.propagate(before, settings, fitted.graph) - before).T))
     moved = {latent: value - before[:, names.index(latent)] for latent, value in settings.items()}
     return _carried(fitted, moved, _cut_off(fitted, study))
 
 
-def _settings(fitted: Result, given: Mapping[str, float | str]) -> dict[str, float]:
+def _settings(fitted: Record, given: Mapping[str, float | str]) -> dict[str, float]:
     latents, settings = fitted.graph.latents, {}
     if not given or not latents:
         raise InputError(
@@ -99,19 +97,19 @@ def _settings(fitted: Result, given: Mapping[str, float | str]) -> dict[str, flo
     return settings
 
 
-def _cut_graph(fitted: Result, settings: Mapping[str, object]) -> nx.DiGraph:
+def _cut_graph(fitted: Record, settings: Mapping[str, object]) -> nx.DiGraph:
     dag = nx.DiGraph((edge.source, edge.target, {"edge": edge}) for edge in fitted.graph if edge.target not in settings)
     dag.add_nodes_from(fitted.graph.latents)
     return dag
 
 
-def _open_arrows(fitted: Result, latent: str, settings: Mapping[str, float], implementation: object) -> str | None:
+def _open_arrows(fitted: Record, latent: str, settings: Mapping[str, float], model: object) -> str | None:
     """Once a latent's own edges are directed, every graph of the class gives it the same total effects."""
     if undirected := [edge for edge in fitted.graph if not edge.directed and latent in (edge.source, edge.target)]:
         return f"the direction of {listing(undirected)} is open. If you know it, run discover with --knowledge."
     dag = _cut_graph(fitted, settings)
     downstream = (edge for _, _, edge in dag.out_edges({latent, *nx.descendants(dag, latent)}, data="edge"))
-    needs_weights = not isinstance(implementation, Propagating)
+    needs_weights = not isinstance(model, Propagating)
     if ancestral := [
         edge for edge in downstream if edge.kind == "ancestral" or (needs_weights and edge.weight is None)
     ]:
@@ -119,7 +117,7 @@ def _open_arrows(fitted: Result, latent: str, settings: Mapping[str, float], imp
     return None
 
 
-def _cut_off(fitted: Result, study: Study) -> dict[str, np.ndarray]:
+def _cut_off(fitted: Record, study: Study) -> dict[str, np.ndarray]:
     """For each latent, the rows (rows,) whose own hard intervention has already cut it off from its causes."""
     if fitted.options.interventions != "hard" or fitted.options.env not in study.design:
         return {}
@@ -130,7 +128,7 @@ def _cut_off(fitted: Result, study: Study) -> dict[str, np.ndarray]:
     }
 
 
-def _carried(fitted: Result, moved: dict[str, np.ndarray], cut_off: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _carried(fitted: Record, moved: dict[str, np.ndarray], cut_off: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Each node's change (rows,), for all latents and the columns that have an edge."""
     dag, change = _cut_graph(fitted, moved), dict(moved)
     still = 0 * next(iter(moved.values()))

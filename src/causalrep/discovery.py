@@ -2,44 +2,49 @@
 
 from __future__ import annotations
 
-from dataclasses import fields, replace
+import json
+from dataclasses import asdict, is_dataclass, replace
 from functools import partial
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from causalrep.choice import choose_method, read_keywords
 from causalrep.cleaning import clean
+from causalrep.confirm import confirm
+from causalrep.core.method import Method
+from causalrep.core.neural import NeuralMethod
+from causalrep.data_options import DATA_OPTIONS, DataOptions
 from causalrep.errors import InputError
-from causalrep.methods import choose_method
-from causalrep.methods.declaration import Declaration
-from causalrep.methods.environments import env_column
+from causalrep.fitted import Result
 from causalrep.methods.shift.labelled import has_unlabelled_domain
-from causalrep.options import Options
 from causalrep.parallel import cluster_in_force, spreading_over
-from causalrep.picture_output.presenting import in_pictures, with_codec_checks
+from causalrep.pictures.showing.presenting import in_pictures, with_codec_checks
 from causalrep.pictures.stage import encode
 from causalrep.progress import report
 from causalrep.provenance import files_among, provenance
-from causalrep.result import Estimate, Reading, Result
+from causalrep.result import Reading, Record
 from causalrep.result.cells import source_of
 from causalrep.reuse import score_rows
+from causalrep.settings import changed, settings_of
 from causalrep.stats.pair_sums import PairSums, sum_pairs
 from causalrep.study import Study
 from causalrep.study.build import study_of, table_of
-from causalrep.study.categories import Handling
+from causalrep.study.columns.categories import Handling
+from causalrep.study.design.with_roles import with_roles
 from causalrep.study.limits import refuse_holding
 from causalrep.study.picture_study import has_pictures
 from causalrep.study.several import read_domains, tables_in
-from causalrep.trust import with_stability
 
 
 def discover(data: Any, **options: Any) -> Result:
-    """Find the hidden variables behind `data`, and the causal graph among them.
+    """Return the hidden variables behind `data`, the causal graph among them, and how far they are identified.
 
-    `data` is a file's path, a frame (pandas, polars or Dask), an array, an AnnData or a `Study`; for unpaired
-    domains, a list of tables or a mapping from names to them. The options are those of `causalrep discover`, and the
-    fields of `Options`; an unknown one is an error. Pictures are an array of 3 to 5 dimensions, alone or in a mapping
-    beside the design's arrays, or a table with a column of paths.
+    Args:
+        data: A file's path, a frame (pandas, polars or Dask), an array, an AnnData or a `Study`. For unpaired domains,
+            a list of tables or a mapping from names to them. Pictures are an array of 3 to 5 dimensions, alone or in
+            a mapping beside the design's arrays, or a table with a column of paths.
+        **options: Those of `causalrep discover`; an unknown one is an error. `method` is a name or a `Method`.
 
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)
@@ -47,81 +52,96 @@ def discover(data: Any, **options: Any) -> Result:
     >>> sorted(result.graph.children("L1"))
     ['x1', 'x2', 'x3', 'x4']
     """
-    settings = Options.of(options)
-    with spreading_over(settings.jobs, settings.scheduler):
-        return _discover(data, replace(settings, scheduler=None))  # it changes nothing, so no result records it
-
-
-def _discover(data: Any, settings: Options) -> Result:
+    given = read_keywords(options)
+    described = DataOptions(**{name: value for name, value in given.items() if name in DATA_OPTIONS})
     tables = tables_in(data)
     if len(tables) == 1:
         (data,) = tables.values()
-    method, study = _method_and_study(data, tables, settings)
-    settings = replace(settings, method=method.name)
-    implementation = method.load()
-    if method.is_neural and (cluster := cluster_in_force()):
+    with spreading_over(given["method"].jobs if "method" in given else given.get("jobs"), given.get("scheduler")):
+        method, study = _read(data, tables, given, described)
+        record = _fit(method, study, described)
+    sources, settings = list(tables.values()) or [data], record.settings
+    command = (
+        {"method": method.name}
+        | record.options.given()
+        | {n: settings[n] for n in changed(method) if settings.get(n) is not None}
+    )
+    return Result.of(
+        replace(record, provenance=provenance(sources, command), cells=source_of(data), inputs=files_among(sources))
+    )
+
+
+def _read(data: Any, tables: dict[str, Any], given: dict[str, Any], options: DataOptions) -> tuple[Method, Study]:
+    """The method is settled as early as can be, so that a wrong option is refused before pictures are decoded."""
+    several = len(tables) > 1 or (isinstance(data, Study) and data.domain_column is not None)
+    if several or "method" in given:
+        choose_method(given, several)
+    report("Reading the data")
+    source = data if isinstance(data, Study) else read_domains(tables, options) if several else table_of(data, options)
+    pictures = source.pictures is not None if isinstance(source, Study) else has_pictures(source, options)
+    if options.backbone and not pictures:
+        raise InputError("--backbone is for pictures, and these data are columns of measurements. Leave it out.")
+    # Whether a target's default method has latents is known only once the domains' labels are read.
+    may_adapt = bool(options.target) and not given.keys() & {"method", "nonlinear"}
+    unsettled = dict.fromkeys(settings_of(NeuralMethod)) if may_adapt else {}
+    method = choose_method(given | unsettled, several, pictures)
+    is_linear = not (isinstance(method, NeuralMethod) or getattr(method, "nonlinear", False))
+    nominal: Handling = "adjust" if "covariates" in method.accepts else "refuse" if is_linear else "keep"
+    first_pass = partial(_pairs_for, method) if method.starts_from_pairs else None
+    study = with_roles(source if isinstance(source, Study) else study_of(source, options, first_pass, nominal), options)
+    if may_adapt and method.name in ("icp", "icarl") and has_unlabelled_domain(study):
+        given = given | {"method": "imsda"}
+    return choose_method(given, several, pictures), study
+
+
+def _pairs_for(method: Method, study: Study) -> PairSums:
+    method.check_size(study)
+    return sum_pairs(study)
+
+
+def _fit(method: Method, study: Study, options: DataOptions) -> Record:
+    method.prepare()
+    if isinstance(method, NeuralMethod) and (cluster := cluster_in_force()):
         cluster.require("torch")
-    encoded = encode(study, settings, method.takes_pixels)
+    encoded = encode(study, method)
     study = encoded.study
-    method.check_size(len(study.columns))
+    method.check_size(study)
     if study.is_on_disk and not method.streams:
         refuse_holding(method.name, study.rows, len(study.columns))
     if study.is_on_disk and not cluster_in_force():
-        settings = replace(settings, jobs=settings.jobs or 1)  # each further process takes as much memory again
+        method = replace(method, jobs=method.jobs or 1)  # each further process takes as much memory again
     # The matrices are small, so threads only cost; and sums then come out the same on any number of cores.
     with threadpool_limits(1):
-        cleaned = clean(study, method, settings)
-        study, kept = cleaned.whole, cleaned.kept
-        estimate = with_stability(implementation.fit(kept, settings), method, kept, settings)
-        if cleaned.set_aside:
-            estimate = replace(estimate, scores=None)  # they are of the kept rows alone
-        estimate = with_codec_checks(encoded.kept_in(estimate), study, settings.seed)
-        estimate = replace(estimate, identifiability=estimate.identifiability.given(estimate.checks))
+        cleaned = clean(study, method)
+        study = cleaned.whole
+        estimate = method.fit(cleaned.kept)
+        route = method.route(estimate)
+        estimate = confirm(with_codec_checks(encoded.kept_in(estimate), study, method.seed), route, cleaned.kept)
         report("Scoring the rows")
-        scores = score_rows(implementation, estimate, study, predict=bool(settings.target or settings.pair))
-    settings = replace(settings, jobs=None)  # it changes nothing, so the result does not record it
+        known = None if cleaned.set_aside else estimate.scores  # they are of the kept rows alone
+        scores = score_rows(estimate.model, estimate.graph, study, bool(options.target or options.pair), known)
     if "backbone" in estimate.details:
-        settings = replace(settings, backbone=estimate.details["backbone"]["name"])
-    result = Result(
-        **{field.name: getattr(estimate, field.name) for field in fields(Estimate) if field.name != "scores"},
-        method=method.name,
-        model_version=method.model_version,
-        options=settings,
-        data=Reading.of(study, env_column(study, settings) if settings.env else None),
-        provenance=provenance(list(tables.values()) or [data], settings),
-        cells=source_of(data),
-        inputs=files_among(tables.values() or [data]),
+        options = replace(options, backbone=estimate.details["backbone"]["name"])
+    record = Record(
+        **estimate.saved().findings(),
+        method=route.name,
+        model_version=route.model_version,
+        options=options,
+        settings=_recorded(method),
+        data=Reading.of(study),
+        provenance={},
         latents=scores.latents,
         rows=cleaned.marked(scores.rows),
         predictions=scores.predictions,
     )
-    return result if study.pictures is None or method.takes_pixels else in_pictures(result, implementation, study)
+    return record if study.pictures is None or method.takes_pixels else in_pictures(record, estimate.model, study)
 
 
-def _method_and_study(data: Any, tables: dict[str, Any], settings: Options) -> tuple[Declaration, Study]:
-    """The method is settled as early as can be, so that a wrong option is refused before pictures are decoded."""
-    several = len(tables) > 1 or (isinstance(data, Study) and data.domain_column is not None)
-    if several or settings.method:
-        choose_method(settings, several)
-    report("Reading the data")
-    source = (
-        data if isinstance(data, Study) else read_domains(tables, settings) if several else table_of(data, settings)
-    )
-    pictures = source.pictures is not None if isinstance(source, Study) else has_pictures(source, settings)
-    if settings.backbone and not pictures:
-        raise InputError("--backbone is for pictures, and these data are columns of measurements. Leave it out.")
-    # Whether a target's default method has latents is known only once the domains' labels are read.
-    may_adapt = bool(settings.target) and settings.method is None and not settings.nonlinear
-    method = choose_method(replace(settings, latents=None) if may_adapt else settings, several, pictures)
-    is_linear = not (method.is_neural or settings.nonlinear)
-    nominal: Handling = "adjust" if "covariates" in method.accepts else "refuse" if is_linear else "keep"
-    first_pass = partial(_pairs_for, method) if method.starts_from_pairs else None
-    study = source if isinstance(source, Study) else study_of(source, settings, first_pass, nominal)
-    if may_adapt and method.name in ("icp", "icarl") and has_unlabelled_domain(study, settings):
-        settings = replace(settings, method="imsda")
-    return choose_method(settings, several, pictures), study
+def _recorded(method: Method) -> dict[str, Any]:
+    """The settings as JSON, with None for what it cannot hold. `jobs` changes nothing, so no result records it."""
 
+    def plain(value: Any) -> Any:
+        return asdict(value) if is_dataclass(value) and not isinstance(value, type) else None
 
-def _pairs_for(method: Declaration, study: Study) -> PairSums:
-    method.check_size(len(study.columns))
-    return sum_pairs(study)
+    settings = {name: getattr(method, name) for name in settings_of(method)} | {"method": method.name, "jobs": None}
+    return json.loads(json.dumps(settings, default=plain))

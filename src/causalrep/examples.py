@@ -11,7 +11,7 @@ from causalrep.errors import InputError, import_extra, suggestion
 if TYPE_CHECKING:
     import pandas as pd
 
-    from causalrep.result import Result
+    from causalrep.fitted import Result
 
 
 @dataclass(frozen=True)

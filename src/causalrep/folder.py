@@ -16,20 +16,22 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
+from causalrep.data_options import DATA_OPTIONS, DataOptions
 from causalrep.errors import InputError
 from causalrep.graph import Edge, Graph
-from causalrep.options import Options
 from causalrep.outputs import Content, check_writable, finish_pending, write_folder
 from causalrep.printing import visible
+from causalrep.report import render
 from causalrep.result.cells import write_cells
 from causalrep.result.integrity import blaming_edits, conforms, damaged, field_types, verify
 from causalrep.result.panels import PANELS
-from causalrep.result.result import Reading, Result, Scores
+from causalrep.result.result import Reading, Record, Scores
+from causalrep.result.summary import as_text
 from causalrep.result.verdict import Check, Identifiability
 from causalrep.spreadsheet import read_csv, write_csv
 from causalrep.study import Column
-from causalrep.study.disk.scratch import release
 from causalrep.study.pictures import Format
+from causalrep.study.storage.disk.scratch import release
 from causalrep.study.study import CHUNK_CELLS
 
 FORMAT = 1
@@ -46,18 +48,16 @@ def check_folder(folder: str | os.PathLike[str], inputs: Iterable[Path] = ()) ->
 
 
 @blaming_edits
-def save(result: Result, folder: str | os.PathLike[str]) -> None:
-    from causalrep.report import render
-
+def save_record(result: Record, folder: str | os.PathLike[str]) -> None:
     check_folder(folder, result.inputs)
-    model = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in result.model.items()})
+    model = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in result.arrays.items()})
     # A copy of the folder easily loses the hidden manifest, so the model's digest is kept here too.
     saved = _to_json(result) | {"model_sha256": sha256(model).hexdigest()}
     files: dict[str, Content] = {
         **table_files(result),
         "model.safetensors": model,
         "report.html": render(result).encode(),
-        "result.json": json.dumps(saved, indent=1, allow_nan=False).encode(),
+        "result.json": json.dumps(saved, indent=1, allow_nan=False, default=_plain).encode(),
     }
     failures: list[Exception] = []
     if result.cells is not None and result.latents is not None:
@@ -69,7 +69,7 @@ def save(result: Result, folder: str | os.PathLike[str]) -> None:
         warnings.warn(visible(f"The result was saved without cells.h5ad. {error}"), stacklevel=4)
 
 
-def _try_cells(result: Result, failures: list[Exception], path: Path) -> None:
+def _try_cells(result: Record, failures: list[Exception], path: Path) -> None:
     """The fit may have taken hours, and is whole without this copy of its input."""
     try:
         write_cells(result, path)
@@ -78,7 +78,7 @@ def _try_cells(result: Result, failures: list[Exception], path: Path) -> None:
         failures.append(error)
 
 
-def table_files(scored: Result | Scores) -> dict[str, Content]:
+def table_files(scored: Record | Scores) -> dict[str, Content]:
     tables = {name: table for name in TABLES if (table := getattr(scored, name)) is not None}
     return {f"{name}.csv": partial(write_csv, _chunks(table)) for name, table in tables.items()}
 
@@ -91,7 +91,7 @@ def _chunks(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
             release(chunk.iloc[:, 0].to_numpy())
 
 
-def load(folder: str | os.PathLike[str], tables: bool = True) -> Result:
+def load_record(folder: str | os.PathLike[str], tables: bool = True) -> Record:
     """Read a result folder, and refuse files that changed since. Without `tables`, the CSV files are not read."""
     path = Path(folder).expanduser()
     try:
@@ -109,8 +109,8 @@ def load(folder: str | os.PathLike[str], tables: bool = True) -> Result:
         }
         frames["cells"] = (path / "cells.h5ad").absolute() if (path / "cells.h5ad").exists() else None
         fields = _from_json(saved)
-        result = Result(
-            **fields, **frames, model=safetensors.numpy.load(model), unverified=None if is_verified else path
+        result = Record(
+            **fields, **frames, arrays=safetensors.numpy.load(model), unverified=None if is_verified else path
         )
         if not is_verified:
             _check_coherent(result, fields, path)
@@ -125,20 +125,20 @@ def load(folder: str | os.PathLike[str], tables: bool = True) -> Result:
         raise damaged(path, f"{error!r:.160}") from error
 
 
-def _check_coherent(result: Result, fields: Iterable[str], path: Path) -> None:
+def _check_coherent(result: Record, fields: Iterable[str], path: Path) -> None:
     """What can be told of a folder without digests."""
     for name in fields:
-        if not conforms(getattr(result, name), field_types(Result)[name]):
+        if not conforms(getattr(result, name), field_types(Record)[name]):
             raise damaged(path, f"in result.json, an entry of {name!r} has the wrong type")
     graph = result.graph
     for name in {end for edge in graph for end in (edge.source, edge.target)} - {*graph.latents, *graph.columns}:
         raise damaged(path, f"in result.json, an edge names {name!r}, which is neither a latent nor a column")
     if result.latents is not None and tuple(result.latents) != graph.latents:
         raise damaged(path, "latents.csv and result.json name different latents")
-    repr(result)  # the summary reads most of the rest
+    as_text(result)  # the summary reads most of the rest
 
 
-def _to_json(result: Result) -> dict[str, Any]:
+def _to_json(result: Record) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "latents": result.graph.latents,
@@ -148,7 +148,7 @@ def _to_json(result: Result) -> dict[str, Any]:
         "checks": [asdict(check) for check in result.checks],
         "notes": result.notes,
         **{name: getattr(result, name) for name in PLAIN},
-        "options": asdict(result.options),
+        "options": asdict(result.options) | result.settings,
         "data": asdict(result.data),
         "panels": [asdict(panel) for panel in result.panels],
     }
@@ -161,13 +161,20 @@ def _from_json(saved: dict[str, Any]) -> dict[str, Any]:
     return {
         "graph": Graph(tuple(saved["latents"]), tuple(saved["columns"]), tuple(map(Edge.from_json, saved["edges"]))),
         "identifiability": Identifiability(**saved["identifiability"]),
-        "checks": tuple(Check(**check) for check in saved["checks"]),
+        "checks": tuple(Check(**_tuples(check)) for check in saved["checks"]),
         "notes": tuple(saved["notes"]),
         **{name: saved[name] for name in PLAIN},
-        "options": Options.of(saved["options"]),
+        "options": DataOptions.of({name: value for name, value in saved["options"].items() if name in DATA_OPTIONS}),
+        "settings": {name: value for name, value in saved["options"].items() if name not in DATA_OPTIONS},
         "data": replace(Reading(**_tuples(data)), columns=columns, covariates=covariates, pictures=pictures),
         "panels": tuple(PANELS[panel["kind"]](**panel) for panel in saved["panels"]),
     }
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise InputError(f"The result holds a {type(value).__name__}, which JSON cannot. Give numbers, text and lists.")
 
 
 def _tuples(entry: dict[str, Any]) -> dict[str, Any]:

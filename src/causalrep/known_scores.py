@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from causalrep.choice import choose_method
 from causalrep.discovery import discover
 from causalrep.errors import InputError, listing
-from causalrep.methods import choose_method
+from causalrep.fitted import Result
 from causalrep.methods.interventions.gscale.supplied import ScoredStudy
 from causalrep.options import Options
-from causalrep.result import Result
 from causalrep.study import env_label, read_study
 
 
@@ -23,8 +23,8 @@ def discover_with_scores(data: Any, differences: Mapping[Any, Any], **options: A
     measured columns) in their order and units.
     """
     options |= {"method": "gscale"}
+    choose_method(options)
     settings = Options.of(options)
-    choose_method(settings)
     study = read_study(data, settings)
     arrays = {env_label(label) or "": np.asarray(array) for label, array in differences.items()}
     for label, array in arrays.items():

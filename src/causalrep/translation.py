@@ -12,12 +12,12 @@ import pandas as pd
 from causalrep.errors import InputError, listing
 from causalrep.options import Options
 from causalrep.printing import with_visible_repr
-from causalrep.result import Result
+from causalrep.result import Record
 from causalrep.result.integrity import blaming_edits
 from causalrep.reuse import Fitted, opened, read_new_rows
 from causalrep.study import Study, env_label
+from causalrep.study.design.spelling import find_label
 from causalrep.study.pictures import Pictures, on_disk
-from causalrep.study.spelling import find_label
 
 MOST_DRAWN_BYTES = 2e9
 LARGEST_IN_MEMORY = 100e6  # bytes of pictures; more are kept in a temporary file
@@ -69,7 +69,7 @@ def translate(
     return _translated(fitted, read_new_rows(fitted, data, options), origin, target, rng)
 
 
-def _translated(fitted: Result, study: Study, origin: int | None, target: int, rng: np.random.Generator) -> Translation:
+def _translated(fitted: Record, study: Study, origin: int | None, target: int, rng: np.random.Generator) -> Translation:
     from causalrep.methods.translation.method import labelled_domains, translator_of
     from causalrep.methods.translation.translator import batches, rows_of
 
@@ -89,7 +89,7 @@ def _translated(fitted: Result, study: Study, origin: int | None, target: int, r
     return Translation(measurements, pictures, rows, notes, study.pictures)
 
 
-def _drawn(fitted: Result, count: int, rng: np.random.Generator) -> Translation:
+def _drawn(fitted: Record, count: int, rng: np.random.Generator) -> Translation:
     from causalrep.methods.translation.method import translator_of
     from causalrep.methods.translation.translator import spans
 
@@ -105,7 +105,7 @@ def _drawn(fitted: Result, count: int, rng: np.random.Generator) -> Translation:
     return Translation(*_gathered(fitted, parts, len(rows)), rows, _doubts(fitted))
 
 
-def _gathered(fitted: Result, parts: Iterable[np.ndarray], count: int) -> tuple[pd.DataFrame | None, np.ndarray | None]:
+def _gathered(fitted: Record, parts: Iterable[np.ndarray], count: int) -> tuple[pd.DataFrame | None, np.ndarray | None]:
     if fitted.data.pictures is None:
         return pd.DataFrame(np.concatenate(list(parts)), columns=list(fitted.graph.columns), copy=False), None
     shape = (count, *fitted.data.pictures.shape)
@@ -113,7 +113,7 @@ def _gathered(fitted: Result, parts: Iterable[np.ndarray], count: int) -> tuple[
     return None, on_disk(parts, shape, "Drawing pictures") if is_large else np.concatenate(list(parts))
 
 
-def _domain(fitted: Result, given: object, option: str) -> int:
+def _domain(fitted: Record, given: object, option: str) -> int:
     names = fitted.details["domains"]
     if (found := find_label(env_label(given) or "", names)) is None:
         raise InputError(f"The fit has no domain {str(given)!r}. Give {option} one of: {listing(names, 30)}.")
@@ -124,7 +124,7 @@ def _free(name: str, taken: Iterable[object]) -> str:
     return _free(f"({name})", taken) if name in taken else name
 
 
-def _inferred(fitted: Result, study: Study, unknown: np.ndarray, inferred: np.ndarray) -> list[str]:
+def _inferred(fitted: Record, study: Study, unknown: np.ndarray, inferred: np.ndarray) -> list[str]:
     if not unknown.any():
         return []
     counts = listing((f"{name} ({count:,})" for name, count in pd.Series(inferred).value_counts().items()), 30)
@@ -134,5 +134,5 @@ def _inferred(fitted: Result, study: Study, unknown: np.ndarray, inferred: np.nd
     return notes
 
 
-def _doubts(fitted: Result) -> tuple[str, ...]:
+def _doubts(fitted: Record) -> tuple[str, ...]:
     return tuple(f"The fit failed a check. {check.message}" for check in fitted.checks if check.status == "fail")

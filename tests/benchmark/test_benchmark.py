@@ -15,6 +15,7 @@ from causalrep.benchmark import SCENARIOS, runner, tables
 from causalrep.benchmark.own import own
 from causalrep.benchmark.peers import PEERS
 from causalrep.benchmark.records import Record, read_records
+from causalrep.choice import choose_method
 from causalrep.cli import main
 from causalrep.estimators import ICP
 
@@ -32,7 +33,7 @@ def test_every_scenario_gives_data_with_a_truth_for_each_row():
         assert truth.latents is None or truth.latents.shape == (sum(map(len, parts)), len(truth.graph.latents))
         assert scenario.revealable or scenario.broken
         for method in scenario.methods:
-            causalrep.methods.choose_method(causalrep.Options.of(options | {"method": method}), len(parts) > 1)
+            choose_method(options | {"method": method}, len(parts) > 1)
 
 
 def test_simulate_prints_a_command_that_fits_its_files(tmp_path):

@@ -5,8 +5,7 @@ import pytest
 
 from causalrep.benchmark.scenarios import SCENARIOS, concepts, pairs, processes, screens, sources
 from causalrep.benchmark.scenarios.measuring import Measuring
-from causalrep.methods import choose_method
-from causalrep.options import Options
+from causalrep.choice import choose_method
 from causalrep.stats.local_correlation import local_correlations
 from causalrep.stats.variability import by_group
 
@@ -16,7 +15,7 @@ def test_each_has_a_truth_for_every_row_and_options_that_its_methods_take(module
     for scenario in module.SCENARIOS:
         data, options, truth = scenario.draw(0, 40)
         assert len(truth.latents) == len(data) and np.isfinite(data.filter(like="x")).all().all()
-        assert all(choose_method(Options.of(options | {"method": name})).name == name for name in scenario.methods)
+        assert all(choose_method(options | {"method": name}).name == name for name in scenario.methods)
 
 
 @pytest.mark.parametrize(("name", "is_absorbed"), [("fixed-arrow", True), ("changing-arrow", False)])

@@ -4,13 +4,13 @@ import pytest
 from scipy.signal import lfilter
 
 import causalrep
+from causalrep.confirm.halves import Halves
 from causalrep.errors import InputError
 from causalrep.estimators import RLCD
 from causalrep.estimators.base import NoLatentsWarning
 from causalrep.options import Options
 from causalrep.study.build import read_study
-from causalrep.study.units import with_units
-from causalrep.trust.halves import Halves
+from causalrep.study.design.units import with_units
 
 
 def discover(table, **options):
@@ -161,7 +161,7 @@ def test_repeats_by_chance_stay(items, levels, rows):
 
 def test_a_network_holds_out_whole_units():
     pytest.importorskip("torch")
-    from causalrep.neural.trainer import held_out_mask
+    from causalrep.nn.trainer import held_out_mask
 
     units = np.random.default_rng(0).integers(100, size=2000)
     held_out = held_out_mask(2000, 0, units=units)

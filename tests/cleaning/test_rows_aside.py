@@ -13,7 +13,7 @@ from causalrep.study import read_study
 
 def aside(table, method="rlcd", **options):
     settings = Options.of(options)
-    found = clean(read_study(table, settings), METHODS[method], settings).set_aside
+    found = clean(read_study(table, settings), METHODS[method]()).set_aside
     return sorted(int(row) for rows in found.values() for row in rows)
 
 

@@ -25,8 +25,7 @@ def scale(table, name):
 
 
 def found(table, method="rlcd", **options):
-    settings = Options.of(options)
-    return totals(read_study(table, settings), METHODS[method], settings)
+    return totals(read_study(table, Options.of(options)), METHODS[method]())
 
 
 DERIVED = {

@@ -1,5 +1,7 @@
 """Several controls, and labels that differ only in case or spaces."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,23 +11,26 @@ from models import fit
 
 import causalrep
 from causalrep import InputError, Options
-from causalrep.methods.environments import environments
 from causalrep.methods.interventions.dvae.labels import read_design
 from causalrep.methods.pairs.pairing import find_pairs
-from causalrep.methods.target import read_target
 from causalrep.methods.time.timeline import read_timeline
 from causalrep.simulate import Experiment
 from causalrep.study import read_study
-from causalrep.study.spelling import one_spelling
+from causalrep.study.design.environments import environments
+from causalrep.study.design.spelling import one_spelling
+from causalrep.study.design.target import read_target
+from causalrep.study.design.with_roles import with_roles
 
 
 def study_of(labels, role="env"):
     table = pd.DataFrame({"label": labels, "x": np.random.default_rng(0).normal(size=len(labels))})
-    return read_study(table, Options.of({role: "label"}))
+    options = Options.of({role: "label"})
+    return with_roles(read_study(table, options), options)
 
 
 def grouped(labels, control):
-    return environments(study_of(np.repeat(labels, 50)), Options.of({"env": "label", "control": control}))
+    study = study_of(np.repeat(labels, 50))
+    return environments(replace(study, roles=replace(study.roles, control=control)))
 
 
 @pytest.mark.parametrize(
@@ -82,7 +87,7 @@ def test_spellings_do_not_depend_on_the_order_of_rows_and_are_settled_at_once(la
 
 def test_a_class_has_its_commonest_spelling():
     study = study_of(["type a", "Type A", "TypeA", "Type A", "B", "B"], "target")
-    target = read_target(study, Options(target="label"))
+    target = read_target(study)
     assert (target.classes, target.values.tolist()) == (["B", "Type A"], [1, 1, 1, 1, 0, 0])
 
 

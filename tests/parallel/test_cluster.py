@@ -14,9 +14,10 @@ from distributed import WorkerPlugin
 from models import TWO_TRAITS, fit, sample
 
 import causalrep
-from causalrep import InputError, Options
+from causalrep import InputError
 from causalrep.cli import main
-from causalrep.neural.trainer import Objective, Schedule, held_out_mask, train
+from causalrep.core.neural import Training
+from causalrep.nn.trainer import Objective, Schedule, held_out_mask, train
 from causalrep.parallel import cluster_in_force, spread, spreading_over
 from causalrep.progress import reporting_to
 from causalrep.study import limits
@@ -144,7 +145,7 @@ def test_restarts_give_the_local_weights_on_workers_with_several_threads(cluster
             return (x + torch.randn_like(x) - self.mean).square()[:, 0]
 
     x = np.random.default_rng(0).normal(3, 1, (500, 1)).astype(np.float32)
-    job = Noisy, [x], held_out_mask(500, 0), Schedule(steps=450, starts=4, finishers=4), Options(jobs=1)
+    job = Noisy, [x], held_out_mask(500, 0), Schedule(steps=450, starts=4, finishers=4), Training(jobs=1)
     here, before = train(*job), sum(cluster.tasks_done().values())
     with spreading_over(None, cluster.address):
         there = train(*job)

@@ -9,7 +9,7 @@ from models import TWO_TRAITS, fit, sample
 from causalrep import InputError, Options
 from causalrep.estimators import RLCD
 from causalrep.study import read_study
-from causalrep.study.block import dense
+from causalrep.study.storage.block import dense
 
 
 @pytest.fixture(scope="module")

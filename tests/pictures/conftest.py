@@ -20,7 +20,7 @@ def few_steps():
     """A context in which every network trains for so many steps, from one start."""
     from contextlib import contextmanager
 
-    from causalrep.neural import trainer
+    from causalrep.nn import trainer
 
     @contextmanager
     def shortened(most):

@@ -91,7 +91,7 @@ def test_a_result_remembers_its_backbone(spots, few_steps, tmp_path, monkeypatch
     assert not any(tmp_path.name.encode() in file.read_bytes() for file in fit.iterdir())
     monkeypatch.chdir(fit)
     assert np.allclose(causalrep.apply(fit, images[:5]).latents, result.latents[:5], atol=1e-3)
-    along = result.apply(result.model["sheet.nearest"][0]).latents["L1"]
+    along = result.apply(result.arrays["sheet.nearest"][0]).latents["L1"]
     assert along.is_monotonic_increasing and "backbone net" in str(result)
     with pytest.raises(InputError, match="cannot be drawn"):
         result.whatif(images, {"L1": 1})

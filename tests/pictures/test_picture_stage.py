@@ -12,12 +12,12 @@ from click.testing import CliRunner
 from PIL import Image
 
 import causalrep
-from causalrep import METHODS, InputError, Options
+from causalrep import METHODS, InputError
+from causalrep.choice import choose_method
 from causalrep.cli import main
 from causalrep.estimators import VAE, Pooled
-from causalrep.methods import choose_method
-from causalrep.neural.pictures import codec
-from causalrep.neural.pictures.fidelity import check_pictures
+from causalrep.pictures.codec import codec
+from causalrep.pictures.codec.fidelity import check_pictures
 from causalrep.report import render
 
 QUICK = {"resamples": 0, "jobs": 1}
@@ -33,10 +33,10 @@ def trained(spots, few_steps):
 
 @pytest.fixture
 def one_codec(trained, monkeypatch):
-    monkeypatch.setattr(codec, "fit_codec", lambda *_: codec.Codec.of(trained.model))
+    monkeypatch.setattr(codec, "fit_codec", lambda *_: codec.Codec.of(trained.arrays))
 
 
-@pytest.mark.parametrize("name", [name for name, method in METHODS.items() if method.is_neural])
+@pytest.mark.parametrize("name", [name for name, method in METHODS.items() if method.takes_pictures])
 def test_every_neural_method_takes_pictures(name, spots, few_steps, one_codec, tmp_path):
     method = METHODS[name]
     options = {option: DESIGN[option] for option in method.requires} | FURTHER.get(name, {})
@@ -71,7 +71,7 @@ def test_every_neural_method_takes_pictures(name, spots, few_steps, one_codec, t
     ],
 )
 def test_the_default_for_pictures_is_neural(design, default):
-    assert choose_method(Options.of(design), pictures=True).name == default
+    assert choose_method(design, pictures=True).name == default
 
 
 @pytest.mark.parametrize(
@@ -133,12 +133,12 @@ def test_the_report_holds_each_picture_of_a_traversal_and_the_latent_rises_along
 
 def test_a_latent_that_whatif_refuses_is_not_drawn_as_an_intervention(trained, spots):
     from causalrep.graph import Edge
-    from causalrep.picture_output.sheets import latent_sheets
+    from causalrep.pictures.showing.sheets import latent_sheets
     from causalrep.reuse import read_new_rows
 
     linked = replace(trained, graph=replace(trained.graph, edges=(Edge("L1", "L2", directed=False),)))
     study = read_new_rows(trained, spots["images"], {})
-    titles = [[panel.title for panel, _ in latent_sheets(r, METHODS["vae"].load(), study)] for r in (trained, linked)]
+    titles = [[panel.title for panel, _ in latent_sheets(r, r.model, study)] for r in (trained, linked)]
     assert titles == [["Traversals", "Interventions"], ["Traversals"]]
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from causalrep.fitted import Result
 from causalrep.graph import Edge, Graph
 from causalrep.options import Options
-from causalrep.result import Reading, Result
+from causalrep.result import Reading
 from causalrep.result.panels import Heatmap
 from causalrep.result.verdict import Check, Identifiability
 from causalrep.simulate import measurement_graph
@@ -19,6 +20,7 @@ def result_of(graph, **fields):
         "method": "rlcd",
         "model_version": 1,
         "options": Options(),
+        "settings": {},
         "data": Reading(500, tuple(map(Column, graph.columns)), (), {}, ()),
         "provenance": {"command": "causalrep discover answers.csv", "versions": {"causalrep": "9.8.7"}},
         "latents": None,
@@ -36,7 +38,7 @@ def questionnaire_of(latents, items, name=str):
     return result_of(
         graph,
         panels=(Heatmap(title="Residuals", caption="Left over.", rows=names, columns=names, array="left"),),
-        model={"left": rng.normal(size=(len(names), len(names)))},
+        arrays={"left": rng.normal(size=(len(names), len(names)))},
     )
 
 
@@ -67,6 +69,6 @@ def odd_result(odd_names):
         targets={columns[0]: [latent]},
         unplaced={"<i>": columns[0]},
         panels=(Heatmap(title=columns[0], caption=columns[0], rows=columns, columns=[latent], array="a"),),
-        model={"a": np.ones((len(columns), 1))},
-        options=Options.of({"knowledge": {"clusters": {latent: columns}}}),
+        arrays={"a": np.ones((len(columns), 1))},
+        settings={"knowledge": {"clusters": {latent: columns}}},
     )

@@ -13,9 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from models import TWO_TRAITS, fit, sample
 
-from causalrep.folder import load
+from causalrep.fitted import load
 from causalrep.graph import Edge, Graph
-from causalrep.options import Options
 from causalrep.printing import visible
 from causalrep.report import figures, notebook_view, render
 from causalrep.report.layout import Box, arrange
@@ -57,7 +56,7 @@ def test_the_page_holds_every_part_of_a_result(make_result):
         blocks={"shared": ["A"]},
         unplaced={"x": "unrelated"},
         panels=(Listing(title="Fit", caption="Held out.", header=["df", "p"], rows=[[1165, None]]),),
-        options=Options.of({"knowledge": {"forbid": "B -> A"}}),
+        settings={"knowledge": {"forbid": "B -> A"}},
     )
     page = words(render(result))
     expected = ["A lowers B", "−0.41", "0.032", "79%", "55%", "37 resamples", "93%", "guide_3", "block shared"]
@@ -139,7 +138,7 @@ def test_a_heatmap_colours_each_cell_by_sign(make_result, shape):
     values[1, 2], values[4, 0], values[7, 3] = 2, -2, np.nan
     rows, columns = ([f"n{k}" for k in range(count)] for count in shape)
     panel = Heatmap(title="Graph", caption="", rows=rows, columns=columns, array="a")
-    svg = figures(make_result(Graph((), (), ()), panels=(panel,), model={"a": values}))["graph-2"]
+    svg = figures(make_result(Graph((), (), ()), panels=(panel,), arrays={"a": values}))["graph-2"]
     if image := re.search('base64,([^"]*)', svg):
         png = base64.b64decode(unescape(image[1]))
         assert struct.unpack(">II", png[16:24]) == shape[::-1]

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from causalrep.folder import load
+from causalrep.fitted import load
 from causalrep.graph import Edge, Graph
 from causalrep.report import figures, render
 from causalrep.report.layout import Box, arrange
@@ -19,7 +19,7 @@ def process(make_result):
         title="Traces", caption="", rows=["A", "<b>", "C"], axis="day & night", positions=[*"wxyz"], array="z"
     )
     z = np.array([[0, 1, np.nan, 2], [1, 1, 1, 1], [np.nan] * 4])
-    return make_result(Graph(("A", "B"), ("x",), edges), panels=(traces,), model={"z": z}, blocks={"fixed": ["A"]})
+    return make_result(Graph(("A", "B"), ("x",), edges), panels=(traces,), arrays={"z": z}, blocks={"fixed": ["A"]})
 
 
 def test_every_lag_is_drawn_and_said(process):

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from causalrep.errors import InputError
 from causalrep.options import Options
-from causalrep.study import block, read_like, read_study
+from causalrep.study import read_like, read_study
+from causalrep.study.storage import block
 
 COUNTS = np.random.default_rng(0).poisson(0.7, (200, 5)).astype(np.float32)
 COUNTS[3, 1] = 99

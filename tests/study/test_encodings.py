@@ -3,7 +3,8 @@ import pytest
 
 from causalrep import InputError
 from causalrep.options import Options
-from causalrep.study import encodings, limits, read_like, read_study
+from causalrep.study import limits, read_like, read_study
+from causalrep.study.files import encodings
 
 
 def save(tmp_path, name, encoding):

@@ -8,7 +8,7 @@ from openpyxl import Workbook
 from causalrep import InputError
 from causalrep.options import Options
 from causalrep.study import read_like, read_study
-from causalrep.study.times import read_times
+from causalrep.study.design.times import read_times
 
 ANSWERS = pd.DataFrame(np.random.default_rng(0).integers(1, 6, (60, 4)), columns=["q1", "q2", "q3", "q4"])
 

@@ -16,16 +16,17 @@ from models import TWO_TRAITS, fit, sample
 from scipy import sparse
 
 import causalrep
+from causalrep.confirm import halves
 from causalrep.errors import InputError
-from causalrep.neural.examples import Examples
+from causalrep.nn.examples import Examples
 from causalrep.options import Options
 from causalrep.simulate import Experiment, as_counts
 from causalrep.stats import pair_sums
-from causalrep.study import limits, parquet, read_like, read_study
-from causalrep.study.block import dense
-from causalrep.study.disk.scratch import is_mapped
+from causalrep.study import limits, read_like, read_study
+from causalrep.study.files import parquet
 from causalrep.study.several import read_domains
-from causalrep.trust import halves
+from causalrep.study.storage.block import dense
+from causalrep.study.storage.disk.scratch import is_mapped
 
 ROWS, LATE = 1500, 1400  # far below the rows from which kinds are guessed
 

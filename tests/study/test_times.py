@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from causalrep import InputError
 from causalrep.methods.time.timeline import read_timeline
-from causalrep.study.times import read_times, time_cells
+from causalrep.study.design.times import read_times, time_cells
 
 DATES = [
     *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%d. %m. %Y", "%d %m %Y", "%m/%d/%Y", "%m-%d-%Y", "%G-W%V-%u"),

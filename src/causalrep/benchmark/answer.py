@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from causalrep.graph import Graph
-from causalrep.result import Check, Identifiability, Result
+from causalrep.result import Check, Identifiability, Record
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Answer:
-    """The parts of a `Result` that are scored. Without an `identifiability` it is scored for accuracy alone."""
+    """The parts of a `Record` that are scored. Without an `identifiability` it is scored for accuracy alone."""
 
     graph: Graph | None = None
     latents: pd.DataFrame | None = None
@@ -24,7 +24,7 @@ class Answer:
     blocks: dict[str, list[str]] = field(default_factory=dict)
 
 
-Answered = Answer | Result
+Answered = Answer | Record
 # The options that name a column of the design.
 DESIGN = ("env", "target", "time", "series", "aux", "pair", "labels")
 

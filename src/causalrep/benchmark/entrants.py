@@ -9,8 +9,8 @@ from typing import Any
 
 from causalrep.benchmark.answer import Answered
 from causalrep.discovery import discover
-from causalrep.methods import METHODS
 from causalrep.provenance import version
+from causalrep.registry import method_named
 
 Fit = Callable[[Any, dict[str, Any], int], Answered]  # from the data, the design's options and a seed
 
@@ -31,5 +31,5 @@ def method(name: str, **options: Any) -> Entrant:
 
 
 def _load(settings: dict[str, Any]) -> Fit:
-    METHODS[settings["method"]].load()
+    method_named(settings["method"])().prepare()
     return lambda data, options, seed: discover(data, **{**options, **settings, "seed": seed})

@@ -18,7 +18,7 @@ from causalrep.benchmark.answer import DESIGN, Answer, Answered, measurements
 from causalrep.benchmark.entrants import Entrant, Fit
 from causalrep.errors import InputError, suggestion
 from causalrep.graph import Graph, latent_names
-from causalrep.result import Result
+from causalrep.result import Record
 
 
 def own(estimator: Any, time_limit: float, name: str | None = None) -> Entrant:
@@ -78,7 +78,7 @@ def _as_fit(estimator: Any) -> Fit:
 
 def _call(function: Any, data: Any, options: dict[str, Any], seed: int) -> Answered:
     returned = function(data, **options, seed=seed)
-    if isinstance(returned, Answer | Result):
+    if isinstance(returned, Answer | Record):
         return returned
     return Answer(graph=returned) if isinstance(returned, Graph) else Answer(latents=_as_latents(returned, None))
 
@@ -92,7 +92,7 @@ def _fit_object(template: Any, data: Any, options: dict[str, Any], seed: int) ->
     design = {key: _columns(data, value) if key in DESIGN else value for key, value in options.items()}
     design["y"] = design.get("target", design.get("labels"))
     estimator.fit(table, **{key: value for key, value in design.items() if key in wanted})
-    if isinstance(result := getattr(estimator, "result_", None), Answer | Result):
+    if isinstance(result := getattr(estimator, "result_", None), Answer | Record):
         return result
     graph = getattr(estimator, "graph_", None)
     if graph is not None and not isinstance(graph, Graph):

@@ -12,6 +12,7 @@ from causalrep.benchmark.peers import PEERS
 from causalrep.benchmark.scenario import Scenario
 from causalrep.benchmark.scenarios import SCENARIOS
 from causalrep.benchmark.simulation import find_scenario
+from causalrep.core.neural import NeuralMethod
 from causalrep.errors import InputError, listing, suggestion
 from causalrep.methods import METHODS
 
@@ -51,7 +52,7 @@ def check_names(kind: str, names: Sequence[str], known: Sequence[str]) -> None:
 def our_methods(scenario: Scenario, names: Sequence[str], resamples: int | None) -> list[Entrant]:
     """Stability is not scored, so halves are off by default. A neural method's restart is one of its checks."""
     chosen = [name for name in scenario.methods if name in names or "all" in names] if names else scenario.methods[:1]
-    counts = (resamples if resamples is not None or METHODS[name].is_neural else 0 for name in chosen)
+    counts = (resamples if resamples is not None or issubclass(METHODS[name], NeuralMethod) else 0 for name in chosen)
     return [method(name, resamples=count) for name, count in zip(chosen, counts)]
 
 

@@ -15,8 +15,8 @@ import pandas as pd
 from causalrep.benchmark.scenario import Case, Scenario
 from causalrep.benchmark.scenarios import SCENARIOS
 from causalrep.errors import InputError, suggestion
-from causalrep.options import flag
 from causalrep.outputs import check_writable, write_folder
+from causalrep.settings import flag
 from causalrep.spreadsheet import to_csv
 
 # The data are made in memory, and these keep every scenario within a few gigabytes.

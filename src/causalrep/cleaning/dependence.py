@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import pandas as pd
 
-from causalrep.methods.environments import env_column
-from causalrep.options import Options
 from causalrep.stats.serial import with_blocks
 from causalrep.study import Study
-from causalrep.study.units import with_units
+from causalrep.study.design.units import with_units
 
 
-def with_dependence(study: Study, options: Options) -> Study:
+def with_dependence(study: Study) -> Study:
     """The study with its `units`, and a note if it has any."""
-    study = with_units(study, options)
-    is_explained = study.units is not None or options.unit or options.time or options.aux or options.pair
+    study = with_units(study)
+    is_explained = (
+        study.units is not None or study.roles.unit or study.roles.time or study.roles.aux or study.roles.pair
+    )
     # Cells and pictures are stored by batch or class, and are no series.
-    if is_explained or options.counts or study.pictures is not None or study.domain_column:
+    if is_explained or study.roles.counts or study.pictures is not None or study.domain_column:
         return study
-    groups = pd.factorize(study.design[env_column(study, options)])[0] if options.env else None
+    groups = pd.factorize(study.design[study.roles.env])[0] if study.roles.env else None
     return with_blocks(study, groups)

@@ -13,12 +13,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from causalrep.methods.declaration import Declaration
-from causalrep.options import Options
+from causalrep.core.method import Method
 from causalrep.stats.serial import first_rows
 from causalrep.study import Study
-from causalrep.study.block import dense, slabs_of
 from causalrep.study.new_rows import present
+from causalrep.study.storage.block import dense, slabs_of
 
 # The columns are dealt into so many parts, and a near miss differs in one or two of them.
 PARTS = 8
@@ -28,21 +27,21 @@ FEWEST_DISTINCT = 20
 EXCESS, BESIDES = 3, 10
 
 
-def repeats(study: Study, method: Declaration, options: Options) -> dict[str, np.ndarray]:
+def repeats(study: Study, method: Method) -> dict[str, np.ndarray]:
     """Pictures of few scenes repeat without near misses, and so do the two rows of a pair in which nothing changed."""
-    if study.pictures is not None or options.pair:
+    if study.pictures is not None or study.roles.pair:
         return {}
     if study.domain_column is None:
-        copies = _copies(study, options)
+        copies = _copies(study)
     else:
-        copies = np.sort(np.concatenate([rows[_copies(domain, options)] for _, rows, domain in study.domains()]))
+        copies = np.sort(np.concatenate([rows[_copies(domain)] for _, rows, domain in study.domains()]))
     return {"a copy of an earlier row": copies}
 
 
-def _copies(study: Study, options: Options) -> np.ndarray:
+def _copies(study: Study) -> np.ndarray:
     if study.is_on_disk and not _may_repeat(study):
         return np.empty(0, int)
-    parts, design = np.vstack(list(_hashed_parts(study))), _hashed_design(study, options)
+    parts, design = np.vstack(list(_hashed_parts(study))), _hashed_design(study)
     keys = parts.sum(1) + design
     kinds = pd.factorize(keys)[0]
     counts = np.bincount(kinds)
@@ -86,10 +85,10 @@ def _hashed_parts(study: Study) -> Iterator[np.ndarray]:
             yield _mixed(dense(slab)) @ weights
 
 
-def _hashed_design(study: Study, options: Options) -> np.ndarray:
+def _hashed_design(study: Study) -> np.ndarray:
     """Rows of different groups or times are no copies. Their ids may differ, as those are often just line numbers."""
-    roles = options.env, options.unit, options.target, options.time, options.series, options.aux
-    names = present([*filter(None, roles), *options.labels, *options.covariates], list(study.design.columns))
+    roles = study.roles.env, study.roles.unit, study.roles.target, study.roles.time, study.roles.series, study.roles.aux
+    names = present([*filter(None, roles), *study.roles.labels, *study.roles.covariates], list(study.design.columns))
     hashes = np.zeros(study.rows, np.uint64)
     for name, weight in zip(names, _weights(len(names), seed=1)):
         hashes += pd.factorize(study.design[name])[0].astype(np.uint64) * weight

@@ -14,14 +14,13 @@ from causalrep.cleaning.repeats import repeats
 from causalrep.cleaning.straight_lines import straight_lines
 from causalrep.cleaning.totals import totals
 from causalrep.cleaning.wild_values import wild_values
+from causalrep.core.method import Method
 from causalrep.errors import listing
-from causalrep.methods.declaration import Declaration
-from causalrep.options import Options
 from causalrep.result.wording import counted
 from causalrep.study import Study
 
 # Returns, for each reason, the ascending numbers of rows in the study that it is given.
-Detector = Callable[[Study, Declaration, Options], dict[str, np.ndarray]]
+Detector = Callable[[Study, Method], dict[str, np.ndarray]]
 # Each sees only the rows that those before it have kept.
 DETECTORS: tuple[Detector, ...] = (repeats, straight_lines, wild_values)
 MOST_REASONS, MOST_ROWS = 8, 10
@@ -44,19 +43,19 @@ class Cleaned(NamedTuple):
         return rows.assign(**{name: reasons})
 
 
-def clean(study: Study, method: Declaration, options: Options) -> Cleaned:
+def clean(study: Study, method: Method) -> Cleaned:
     kept, numbers, set_aside = study, np.arange(0 if study.values is None else study.rows), dict[str, np.ndarray]()
     for detector in DETECTORS if study.values is not None else ():
         stays = np.ones(kept.rows, bool)
-        for reason, rows in detector(kept, method, options).items():
+        for reason, rows in detector(kept, method).items():
             if len(rows := rows[stays[rows]]):
                 set_aside[reason], stays[rows] = numbers[rows], False
         if not stays.all():
             kept, numbers = kept.take(np.flatnonzero(stays)), numbers[stays]
-    if derived := totals(kept, method, options):
+    if derived := totals(kept, method):
         names, left_out = [name for name in study.names if name not in derived], study.left_out | derived
         study, kept = (replace(part.select(names), left_out=left_out) for part in (study, kept))
-    kept = with_dependence(replace(kept, notes=(*study.notes, *_notes(set_aside))), options)
+    kept = with_dependence(replace(kept, notes=(*study.notes, *_notes(set_aside))))
     return Cleaned(replace(study, notes=kept.notes), kept, set_aside)
 
 

@@ -11,8 +11,7 @@ from collections import defaultdict
 import numpy as np
 from scipy.special import bdtrc
 
-from causalrep.methods.declaration import Declaration
-from causalrep.options import Options
+from causalrep.core.method import Method
 from causalrep.study import Study
 
 # With fewer answers there are too few ways to miss a line to tell a spike from a slope.
@@ -24,8 +23,8 @@ STEEPEST = 2
 LEVEL = 0.01
 
 
-def straight_lines(study: Study, method: Declaration, options: Options) -> dict[str, np.ndarray]:
-    found = {}
+def straight_lines(study: Study, method: Method) -> dict[str, np.ndarray]:
+    found: dict[str, np.ndarray] = {}
     for names in _batteries(study):
         battery = study.select(names)
         answers = np.unique(np.concatenate([column.levels for column in battery.columns]))

@@ -11,12 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from causalrep.core.method import Method
 from causalrep.errors import listing
-from causalrep.methods.declaration import Declaration
-from causalrep.options import Options
 from causalrep.stats.gaps import fill_in
 from causalrep.study import Study
-from causalrep.study.rounding import decimal_step
+from causalrep.study.columns.rounding import decimal_step
 
 # Among more columns than a graph of columns can have, one total carries little weight.
 MOST_COLUMNS = 500
@@ -31,12 +30,12 @@ SLIPS = 0.005
 RIDGE, MOST_GAPS_TO_FILL = 1e-8, 30
 
 
-def totals(study: Study, method: Declaration, options: Options) -> dict[str, str]:
+def totals(study: Study, method: Method) -> dict[str, str]:
     """Each total with the reason for leaving it out. If most columns are sums of the rest, they are a mixing."""
     if study.domain_column is not None:
-        return {name: why for *_, domain in study.domains() for name, why in totals(domain, method, options).items()}
+        return {name: why for *_, domain in study.domains() for name, why in totals(domain, method).items()}
     is_sparse = sparse.issparse(study.values) or getattr(study.values, "density", None) is not None
-    if options.counts or study.pictures is not None or is_sparse or not 3 <= len(study.columns) <= MOST_COLUMNS:
+    if study.roles.counts or study.pictures is not None or is_sparse or not 3 <= len(study.columns) <= MOST_COLUMNS:
         return {}
     source = _Matrix.of(study) if study.covariance is not None else _Rows.of(study, method.needs_full_rank)
     if source is None:

@@ -14,11 +14,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import logsumexp
 
-from causalrep.methods.declaration import Declaration
-from causalrep.methods.environments import env_column
-from causalrep.methods.target import read_target
-from causalrep.options import Options
+from causalrep.core.method import Method
 from causalrep.study import Column, Study
+from causalrep.study.design.target import read_target
 
 # The chance that a clean table loses a row, over all of its columns.
 LEVEL = 0.01
@@ -41,24 +39,24 @@ SHAPES, SCALES = np.linspace(1e-3, 2, 61)[:, None], np.geomspace(0.2, 8, 61)
 USUAL_SHAPE = 0.2
 
 
-def wild_values(study: Study, method: Declaration, options: Options) -> dict[str, np.ndarray]:
+def wild_values(study: Study, method: Method) -> dict[str, np.ndarray]:
     """Each value is judged within its environment. Counts, sparse matrices and pictures are left as they are."""
-    if options.counts or study.pictures is not None:
+    if study.roles.counts or study.pictures is not None:
         return {}
     if study.domain_column is not None:
         return {
             reason: rows[wild]
             for _, rows, domain in study.domains()
-            for reason, wild in wild_values(domain, method, options).items()
+            for reason, wild in wild_values(domain, method).items()
         }
     groups = np.zeros(study.rows, np.int8)
-    if options.env:
-        groups = pd.factorize(study.design[env_column(study, options)], use_na_sentinel=False)[0]
+    if study.roles.env:
+        groups = pd.factorize(study.design[study.roles.env], use_na_sentinel=False)[0]
     # Polychoric correlations use only the order of an ordinal column's values.
     kinds = ("continuous",) if method.starts_from_pairs else ("continuous", "ordinal")
     is_sparse = sparse.issparse(study.values) or getattr(study.values, "density", None) is not None
     measured = [] if is_sparse else [column.name for column in study.columns if column.kind in kinds]
-    tables = [(study, measured), (design := _design_numbers(study, options), design.names)]
+    tables = [(study, measured), (design := _design_numbers(study), design.names)]
     level = LEVEL / max(len(measured) + len(design.columns), 1)
     return {
         f"a wild value of {name}": rows
@@ -67,11 +65,11 @@ def wild_values(study: Study, method: Declaration, options: Options) -> dict[str
     }
 
 
-def _design_numbers(study: Study, options: Options) -> Study:
+def _design_numbers(study: Study) -> Study:
     """The covariates and the target, as far as they enter a fit by their size."""
     terms = () if study.covariate_values is None else zip(study.covariates, study.covariate_values.T)
     numbers = {term.name: values for term, values in terms if term.kind != "binary"}
-    if options.target and (target := read_target(study, options)).kind == "continuous":
+    if study.roles.target and (target := read_target(study)).kind == "continuous":
         numbers[target.name] = target.values
     return Study(tuple(map(Column, numbers)), study.rows, np.reshape([*numbers.values()], (-1, study.rows)).T)
 

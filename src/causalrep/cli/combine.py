@@ -21,7 +21,7 @@ MOST_DRAWN = 50
 def combine(result: Path, requests: tuple[str, ...], out: Path) -> None:
     """Predict the mean profile of perturbations applied together, from a result of dvae. Default: every pair."""
     with working():
-        from causalrep.png import sheet_png
+        from causalrep.pictures.png import sheet_png
         from causalrep.spreadsheet import to_csv
 
         check_writable(out, "combine", names := ["predicted.csv", "additive.csv", "control.csv"])

@@ -17,7 +17,7 @@ from causalrep.printing import visible_lines
 def export(folder: Path, format: str) -> None:
     """Print the graph of the result in DIR, for use in another tool."""
     with working():
-        from causalrep.folder import load
+        from causalrep.fitted import load
 
         text = load(folder, tables=False).export(format)
     if sys.stdout.isatty():  # a file or a program gets the names as they are

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import click
 
+from causalrep.choice import options_of
 from causalrep.cli.terminal import show
-from causalrep.methods import METHODS
-from causalrep.options import flag
+from causalrep.core.method import Method
+from causalrep.registry import all_methods
+from causalrep.settings import flag, settings_of
 
 
 @click.command()
@@ -15,14 +17,22 @@ def methods() -> None:
     from rich.table import Table
     from rich.text import Text
 
-    for method in METHODS.values():
+    for method in all_methods().values():
         table = Table.grid(padding=(0, 2))
-        also_pictures = method.is_neural and not method.needs.startswith("Pictures")
-        table.add_row("  Needs", method.needs + " Or pictures in place of the columns." * also_pictures)
-        table.add_row("  Assumes", method.assumes)
-        table.add_row("  Identifies", method.identifies)
-        table.add_row(
-            "  Options",
-            " ".join([*(flag(o) for o in sorted(method.requires)), *(f"[{flag(o)}]" for o in sorted(method.optional))]),
-        )
-        show(Text.assemble((method.name, "bold"), f": {method.title} ({method.papers})"), table, "")
+        for heading, text in described(method).items():
+            table.add_row(f"  {heading}", Text(text))
+        papers = f" ({method.papers})" * bool(method.papers)
+        show(Text.assemble((method.name, "bold"), f": {method.title}{papers}"), table, "")
+
+
+def described(method: type[Method]) -> dict[str, str]:
+    """Return a method's declaration in words, by heading."""
+    optional = options_of(method) - {*method.requires, *settings_of(Method)}
+    also_pictures = method.takes_pictures and not method.needs.startswith("Pictures")
+    parts = {
+        "Needs": method.needs + " Or pictures in place of the columns." * also_pictures,
+        "Assumes": method.assumes,
+        "Identifies": method.identifies,
+        "Options": " ".join([*map(flag, sorted(method.requires)), *(f"[{flag(name)}]" for name in sorted(optional))]),
+    }
+    return {heading: text for heading, text in parts.items() if text}

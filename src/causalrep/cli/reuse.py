@@ -61,7 +61,7 @@ def apply(result: Path, data: Path, out: Path, **options: Any) -> None:
 def whatif(result: Path, data: Path, out: Path, settings: tuple[str, ...], **options: Any) -> None:
     """The measurements or pictures that the rows of DATA would have had with a latent set to a value."""
     with working():
-        from causalrep.picture_output.counterfactuals import FILES, picture_files
+        from causalrep.pictures.showing.counterfactuals import FILES, picture_files
         from causalrep.spreadsheet import to_csv
 
         fitted = causalrep.load(result, tables=False)

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 def translate(result: Path, data: Path | None, out: Path, **options: Any) -> None:
     """The pictures or rows of DATA as they would be in another domain, by a result of --method translate."""
     with working():
-        from causalrep.picture_output.counterfactuals import FILES
+        from causalrep.pictures.showing.counterfactuals import FILES
         from causalrep.spreadsheet import to_csv
 
         fitted = causalrep.load(result, tables=False)
@@ -49,9 +49,9 @@ def translate(result: Path, data: Path | None, out: Path, **options: Any) -> Non
 def _picture_files(made: Translation, domains: list[str]) -> dict[str, Content]:
     import numpy as np
 
-    from causalrep.picture_output.counterfactuals import ARRAY, MOST_SHOWN, SHEET
-    from causalrep.picture_output.sheets import row_labels
-    from causalrep.png import sheet_png
+    from causalrep.pictures.png import sheet_png
+    from causalrep.pictures.showing.counterfactuals import ARRAY, MOST_SHOWN, SHEET
+    from causalrep.pictures.showing.sheets import row_labels
 
     if made.pictures is None:
         return {}

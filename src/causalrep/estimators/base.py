@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from causalrep.discovery import discover
 from causalrep.errors import InputError
 from causalrep.methods import METHODS
-from causalrep.study.dask_frames import is_dask_frame
+from causalrep.study.files.dask_frames import is_dask_frame
 
 
 class NoLatentsWarning(UserWarning):
@@ -59,7 +59,7 @@ class MethodEstimator(BaseEstimator):
     def _table(self, X: Any, reset: bool) -> pd.DataFrame | dict[str, Any]:
         """`X` under the column names of the fit. A frame keeps its types, since answers may be words."""
         X = X.compute() if is_dask_frame(X) else X
-        if METHODS[self.method].is_neural and len(getattr(X, "shape", ())) in (3, 4):
+        if METHODS[self.method].takes_pictures and len(getattr(X, "shape", ())) in (3, 4):
             return {"images": X}
         if not hasattr(X, "columns"):
             # A correlation needs two rows and two columns; the method states any further limit.

@@ -16,8 +16,8 @@ from causalrep.errors import InputError
 from causalrep.estimators.base import MethodEstimator, beside
 from causalrep.estimators.nonlinear import NeuralTransformer
 from causalrep.result import Scores
-from causalrep.study.cells import is_blank, is_number
-from causalrep.study.spelling import label_key
+from causalrep.study.columns.cells import is_blank, is_number
+from causalrep.study.design.spelling import label_key
 
 
 class DomainPredictor(MethodEstimator):

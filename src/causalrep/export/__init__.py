@@ -9,12 +9,12 @@ from causalrep.export.dot import to_dot
 from causalrep.export.edge_list import to_edge_csv
 from causalrep.export.lavaan import to_lavaan
 from causalrep.export.network import to_graphml, to_networkx
-from causalrep.result import Result
+from causalrep.result import Record
 from causalrep.result.integrity import blaming_edits
 
 __all__ = ["FORMATS", "export", "to_networkx"]
 
-FORMATS: dict[str, Callable[[Result], str]] = {
+FORMATS: dict[str, Callable[[Record], str]] = {
     "dot": to_dot,
     "graphml": to_graphml,
     "csv": to_edge_csv,
@@ -23,7 +23,7 @@ FORMATS: dict[str, Callable[[Result], str]] = {
 
 
 @blaming_edits
-def export(result: Result, format: str) -> str:
+def export(result: Record, format: str) -> str:
     """The graph as text, in one of `FORMATS`."""
     if format.lower() not in FORMATS:
         raise InputError(f"There is no export format {format!r}. {suggestion(format, FORMATS)}")

@@ -7,14 +7,14 @@ from typing import Any
 
 from causalrep.export.names import identifiers, xml_names
 from causalrep.export.network import to_networkx
-from causalrep.result import Result
+from causalrep.result import Record
 
 SHAPES = {"latent": "ellipse", "column": "box"}
 # In a label Graphviz expands backslash codes, such as \N, and HTML entities.
 LABEL_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "&": "&amp;"})
 
 
-def to_dot(result: Result) -> str:
+def to_dot(result: Record) -> str:
     """Names are labels, because a DOT identifier cannot hold every name: none can end in a backslash."""
     network = to_networkx(result)
     ids, labels = identifiers(network), xml_names(network)

@@ -14,14 +14,14 @@ from causalrep.errors import InputError, listing
 from causalrep.export import sem
 from causalrep.export.names import identifiers
 from causalrep.graph import Graph
-from causalrep.result import Result
+from causalrep.result import Record
 
 OTHER_FORMATS = "Export it as dot, graphml or csv."
 # The text is often pasted into an R string, where a quote would end it and a backslash code could end a comment.
 UNSAFE_IN_COMMENT = re.compile(r"[^\w .,?()/-]|^ | $")
 
 
-def to_lavaan(result: Result) -> str:
+def to_lavaan(result: Record) -> str:
     graph = result.graph
     _refuse_other_models(graph, result.method)
     names = identifiers([*graph.columns, *graph.latents])
@@ -61,7 +61,7 @@ def _refuse_other_models(graph: Graph, method: str) -> None:
 
 
 def _preamble(
-    result: Result, names: Mapping[str, str], rotating: Sequence[Sequence[str]], ordinal: Sequence[str]
+    result: Record, names: Mapping[str, str], rotating: Sequence[Sequence[str]], ordinal: Sequence[str]
 ) -> Iterator[str]:
     yield f"The model that causalrep found with {_inert(result.method)}. Fit it with lavaan::sem or semopy.Model."
     yield "Tests on the rows that it was found in flatter it: confirm it on new rows."

@@ -7,10 +7,10 @@ import io
 import networkx as nx
 
 from causalrep.export.names import xml_names
-from causalrep.result import Result
+from causalrep.result import Record
 
 
-def to_networkx(result: Result) -> nx.DiGraph:
+def to_networkx(result: Record) -> nx.DiGraph:
     """An undirected edge is a pair of opposite arcs with `directed=False`, so no algorithm takes it for an arrow.
 
     The arc that runs against the fitted direction has `mirror=True`. An edge with a lag starts at a node of its own,
@@ -31,7 +31,7 @@ def to_networkx(result: Result) -> nx.DiGraph:
     return network
 
 
-def to_graphml(result: Result) -> str:
+def to_graphml(result: Record) -> str:
     """GraphML allows undirected edges among directed ones, but networkx refuses such files: hence the pairs of arcs."""
     network, file = to_networkx(result), io.BytesIO()
     nx.write_graphml_xml(nx.relabel_nodes(network, xml_names(network)), file)

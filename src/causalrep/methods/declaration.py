@@ -1,110 +1,160 @@
-"""What a method needs, assumes and identifies, known without importing its code."""
+"""Methods that are still modules of functions, as `Method` objects. This file goes with the last of them."""
 
+# mypy: ignore-errors
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Protocol, cast, runtime_checkable
+from typing import Any
 
-from causalrep.errors import InputError, import_extra
+from causalrep.core.method import KNOWLEDGE, LATENTS, NONLINEAR, Method
+from causalrep.core.neural import NeuralMethod, Training
+from causalrep.settings import setting, settings_of
 
-if TYPE_CHECKING:
-    import numpy as np
-    import pandas as pd
-
-    from causalrep.options import Options
-    from causalrep.result import Check, Estimate
-    from causalrep.study import Study
-
-
-class Implementation(Protocol):
-    """The functions of a method's module."""
-
-    def fit(self, study: Study, options: Options, like: Estimate | None = None) -> Estimate:
-        """On a resample, `like` is the estimate on all rows. It may settle the route taken, but not the graph."""
-
-    def transform(self, estimate: Estimate, study: Study) -> np.ndarray:
-        """The latents (rows, latents) of a study with the measured columns of `estimate.graph`. Only for latents."""
-
-
-@runtime_checkable
-class Validating(Protocol):
-    """A method that can check its fit on other rows."""
-
-    def validate(self, estimate: Estimate, study: Study, options: Options) -> Check | None:
-        """The check's statistic grows with the misfit."""
-
-
-@runtime_checkable
-class Predicting(Protocol):
-    """A method that predicts the target or, for new rows, other columns."""
-
-    def predict(self, estimate: Estimate, study: Study) -> pd.DataFrame | None:
-        """One row for each of the study's, which has the columns of `estimate.graph`; None if there is no target."""
-
-
-@runtime_checkable
-class Cautioning(Protocol):
-    """A method whose predictions can rest on a guess about the rows."""
-
-    def cautions(self, estimate: Estimate, study: Study) -> list[str]:
-        """What the user should know about the predictions for these rows, one sentence each."""
-
-
-@runtime_checkable
-class Decoding(Protocol):
-    """A method that can turn a change in the latents into measurements."""
-
-    def cannot_set(self, estimate: Estimate, latent: str) -> str | None:
-        """Why this latent is too poorly identified to be set, if it is."""
-
-    def measurements_after(self, estimate: Estimate, study: Study, change: dict[str, np.ndarray]) -> np.ndarray:
-        """The study's values (rows, columns) after each node of the graph has changed by so much (rows,)."""
-
-
-@runtime_checkable
-class Propagating(Protocol):
-    """A method whose arrows have mechanisms in place of weights."""
-
-    def latents_after(self, estimate: Estimate, latents: np.ndarray, settings: dict[str, float]) -> np.ndarray:
-        """The latents (rows, latents) with some set, and their descendants changed at the same noise."""
+SETTINGS = {
+    "latents": LATENTS,
+    "knowledge": KNOWLEDGE,
+    "nonlinear": NONLINEAR,
+    "max_lag": partial(
+        setting, None, "With --time: the longest lag to try. Default: 2.", kind=int, metavar="STEPS", least=1
+    ),
+    "beta": partial(
+        setting,
+        None,
+        "For vae: the weight of the prior; 0 is a plain autoencoder. Default: 1.",
+        kind=float,
+        least=0,
+        most=1e6,
+    ),
+    "sparsity": partial(
+        setting,
+        None,
+        "For translate: how much a changing component costs; 0 is nothing.",
+        kind=float,
+        least=0,
+        most=1e6,
+    ),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Declaration:
-    name: str
-    module: str  # below causalrep.methods
-    title: str
-    papers: str
-    needs: str
-    assumes: str
-    identifies: str
-    requires: frozenset[str] = frozenset()  # the options that state its design
-    accepts: frozenset[str] = frozenset()  # further options, beyond those that every method takes
-    several_files: bool = False  # each a domain with its own columns
-    most_columns: int
-    resamples: int = 20  # by default; half as many above `narrow` columns
-    narrow: int = 100
-    streams: bool = False  # it never holds all columns of all rows, so data on disk may exceed the memory
-    starts_from_pairs: bool = False  # its first pass is `sum_pairs`, which can be made as the columns are checked
-    needs_full_rank: bool = False  # it relates columns to each other, so none may be a weighted sum of others
-    is_neural: bool = False  # then it needs torch, and its restarts take the place of resamples
-    takes_pixels: bool = False  # then it gets pictures without a codec, in a study with no columns
-    model_version: int = 1
+class Options(Training):
+    method: Any = None
+    resamples: Any = None
+    knowledge: Any = None
+    nonlinear: Any = False
+    max_lag: Any = None
+    beta: Any = None
+    sparsity: Any = None
+    roles: Any = None
 
-    @property
-    def optional(self) -> frozenset[str]:
-        """Every neural method takes pictures, and so a backbone, unless it needs the pixels."""
-        return self.accepts | {"backbone"} if self.is_neural and not self.takes_pixels else self.accepts
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "roles":
+            raise AttributeError(name)
+        return getattr(self.roles, name)
 
-    def check_size(self, columns: int) -> None:
-        if columns > self.most_columns:
-            raise InputError(
-                f"The method {self.name} takes at most {self.most_columns:,} columns, and the data have {columns:,}. "
-                "Choose some with --columns or --exclude."
-            )
 
-    def load(self) -> Implementation:
-        if self.is_neural:
-            import_extra("torch", "neural")
-        return cast(Implementation, import_module(f"causalrep.methods.{self.module}"))
+def _options(method, study):
+    own = {name: getattr(method, name) for name in settings_of(method)}
+    return Options(
+        **own, method=method.name, roles=study.roles, restarts=1 + (1 if method.resamples is None else method.resamples)
+    )
+
+
+def _model(module_name, found):
+    from causalrep.core.estimate import Estimate
+    from causalrep.core.model import Decoding, Model, Predicting, Propagating
+    from causalrep.graph import Graph
+
+    module = import_module(module_name)
+    needs = {"predict": Predicting, "latents_after": Propagating, "measurements_after": Decoding}
+    bases = tuple(base for name, base in needs.items() if hasattr(module, name)) or (Model,)
+    found = (
+        found if isinstance(found, Estimate) else Estimate(graph=Graph((), (), ()), arrays=found[0], details=found[1])
+    )
+
+    class Adapted(*bases):
+        def saved(self):
+            return {}, {}
+
+        def transform(self, study):
+            return module.transform(found, study)
+
+        def predict(self, study, graph):
+            return module.predict(replace(found, graph=graph), study)
+
+        def cautions(self, study):
+            return module.cautions(found, study) if hasattr(module, "cautions") else []
+
+        def intervene(self, study, change, graph):
+            return module.measurements_after(replace(found, graph=graph), study, change)
+
+        def cannot_set(self, latent, findings):
+            return module.cannot_set(findings, latent)
+
+        def propagate(self, latents, settings, graph):
+            return module.latents_after(replace(found, graph=graph), latents, settings)
+
+    return Adapted()
+
+
+def Declaration(*, name, module, accepts=frozenset(), resamples=20, is_neural=False, **declared):
+    module_name = f"causalrep.methods.{module}"
+
+    def fit(self, study):
+        estimate = import_module(module_name).fit(study, _options(self, study), self._like)
+        estimate = replace(estimate, **estimate.saved().findings())
+        return replace(estimate, model=_model(module_name, estimate))
+
+    def held_out_check(self, estimate, study):
+        validate = getattr(import_module(module_name), "validate", None)
+        return validate and validate(estimate, study, _options(self, study))
+
+    def check_design(self, study):
+        _refuse(study, _options(self, study))
+
+    own = {key: make() for key, make in SETTINGS.items() if key in accepts} | {"_like": field(default=None)}
+    members = {
+        "__annotations__": dict.fromkeys(own, "Any"),
+        "__module__": __name__,
+        "name": name,
+        "accepts": accepts - {*SETTINGS, "device"},
+        "default_resamples": resamples,
+        "fit": fit,
+        "held_out_check": held_out_check,
+        "check_design": check_design,
+        "route": lambda self, estimate: replace(self, _like=replace(estimate, model=None, scores=None)),
+        "restore": lambda self, arrays, details: _model(module_name, (arrays, details)),
+    }
+    made = globals()[name] = type(Method)(name, (NeuralMethod if is_neural else Method,), own | members | declared)
+    return made
+
+
+def _refuse(study, options):
+    from causalrep.methods.nonlinear.side import read_side
+    from causalrep.methods.pairs.pairing import read_pairs
+    from causalrep.methods.shift.labelled import read_labelled
+    from causalrep.methods.time.sample import read_sample
+    from causalrep.study.design.environments import environments
+
+    if options.method in ("ivae", "gcl"):
+        read_side(study, options)
+    if options.method == "gscale":
+        from causalrep.methods.interventions.gscale.method import refuse_soft
+
+        refuse_soft(options)
+    if options.method in ("gscale", "dvae"):
+        environments(study)
+    elif options.env and options.target:
+        read_labelled(study, options)
+    elif options.env:
+        environments(study, with_control=False)
+    if options.labels:
+        from causalrep.methods.labels.concepts import read_concepts
+
+        read_concepts(study, options)
+    if options.pair:
+        read_pairs(study, options)
+    if options.time:
+        read_sample(study, options)

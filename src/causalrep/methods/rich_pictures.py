@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from causalrep.neural.learning import Learnt, Reduced
-from causalrep.neural.networks import Flow, tensor
+from causalrep.nn.learning import Learnt, Reduced
+from causalrep.nn.networks import Flow, tensor
 from causalrep.study import Study
 
 # A flow's step costs the cube of the latents. Handwriting or photographs have dozens, and a scene of a few parts fewer.

@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from causalrep.options import Options
+from causalrep.core.estimate import Estimate
+from causalrep.core.method import Method
+from causalrep.core.neural import NeuralMethod, Training
 from causalrep.pictures.early import refuse_before_training
-from causalrep.result import Estimate, Result
+from causalrep.result import Record
 from causalrep.study import Column, Study
 from causalrep.study.pictures import BATCH, as_bytes
 
 if TYPE_CHECKING:
-    from causalrep.neural.pictures.codec import Codec
+    from causalrep.pictures.codec.codec import Codec
 
 
 class Encoded(NamedTuple):
@@ -26,42 +28,44 @@ class Encoded(NamedTuple):
     details: dict[str, Any]
 
     def kept_in(self, estimate: Estimate) -> Estimate:
-        return replace(estimate, model=estimate.model | self.arrays, details=estimate.details | self.details)
+        return replace(estimate, arrays=estimate.arrays | self.arrays, details=estimate.details | self.details)
 
 
-def encode(study: Study, options: Options, keep_pixels: bool = False) -> Encoded:
+def encode(study: Study, method: Method) -> Encoded:
     """A study that has columns already stays as it is."""
     if study.pictures is None or study.columns:
         return Encoded(study, study.codec.arrays() if study.codec else {}, {})
-    refuse_before_training(study, options)
-    if keep_pixels:
+    training = method.training if isinstance(method, NeuralMethod) else Training(seed=method.seed, jobs=method.jobs)
+    refuse_before_training(study, training)
+    method.check_design(study)
+    if method.takes_pixels:
         return Encoded(study, {}, {})
-    if options.backbone:
+    if study.roles.backbone:
         from causalrep.pictures.backbone.features import fit_features
 
-        features = fit_features(study.pictures, options)
+        features = fit_features(study.pictures, study.roles.backbone, training)
         return Encoded(_with_columns(study, features.codes), features.arrays, {"backbone": features.identity})
-    study = with_fitted_codes(study, options)
-    return encode(study, options)
+    study = with_fitted_codes(study, training)
+    return encode(study, method)
 
 
-def with_fitted_codes(study: Study, options: Options) -> Study:
-    from causalrep.neural.pictures.codec import fit_codec
+def with_fitted_codes(study: Study, training: Training) -> Study:
+    from causalrep.pictures.codec.codec import fit_codec
 
     assert study.pictures is not None
-    return with_codes(study, fit_codec(study.pictures, options))
+    return with_codes(study, fit_codec(study.pictures, training))
 
 
-def with_codes_like(study: Study, fitted: Result, backbone: str | None = None) -> Study:
+def with_codes_like(study: Study, fitted: Record, backbone: str | None = None) -> Study:
     """`backbone` is where the fitted one is now."""
     assert study.pictures is not None
     if "backbone" in fitted.details:
         from causalrep.pictures.backbone.features import features_like
 
         return _with_columns(study, features_like(study.pictures, fitted, backbone), fitted.data.columns)
-    from causalrep.neural.pictures.codec import Codec
+    from causalrep.pictures.codec.codec import Codec
 
-    return with_codes(study, Codec.of(fitted.model), fitted.data.columns)
+    return with_codes(study, Codec.of(fitted.arrays), fitted.data.columns)
 
 
 def with_codes(study: Study, codec: Codec, columns: tuple[Column, ...] = ()) -> Study:

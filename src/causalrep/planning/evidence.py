@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from causalrep.planning.identification import Arrow, Identified, Level
-from causalrep.result import Result
+from causalrep.result import Record
 
 RANK: dict[Level, int] = {"none": 0, "partial": 1, "full": 2}
 
@@ -24,7 +24,7 @@ class Shortfall:
     ancestral: set[Arrow] = field(default_factory=set)
 
     @classmethod
-    def of(cls, result: Result, theory: Identified) -> Shortfall:
+    def of(cls, result: Record, theory: Identified) -> Shortfall:
         claimed = result.identifiability.latents
         levels = {name: claimed.get(name, result.identifiability.level) for name in theory.latents}
         undirected = {(edge.source, edge.target) for edge in result.graph if not edge.directed}
@@ -49,7 +49,7 @@ class Shortfall:
         return Identified(latents, direct, ancestral, "none" if set(latents.values()) == {"none"} else "partial")
 
 
-def under_misfit(theory: Identified, result: Result) -> Identified:
+def under_misfit(theory: Identified, result: Record) -> Identified:
     """No arrow, and no latent beyond the result's own claim or beyond `partial`."""
     claim = result.identifiability
     latents = {n: lowest(level, claim.latents.get(n, claim.level), "partial") for n, level in theory.latents.items()}

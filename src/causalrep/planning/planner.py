@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from causalrep.core.method import MOST_LATENTS
 from causalrep.errors import InputError, listing
-from causalrep.folder import load
-from causalrep.options import MOST_LATENTS
+from causalrep.fitted import load
 from causalrep.planning.evidence import RANK, Shortfall, under_misfit
 from causalrep.planning.hypothesis import Experiments, GraphLike, Hypothesis, read_experiments, read_hypothesis
 from causalrep.planning.identification import (
@@ -20,7 +20,7 @@ from causalrep.planning.identification import (
     with_two_solutions,
 )
 from causalrep.planning.proposal import Plan, Step
-from causalrep.result import Result
+from causalrep.result import Record
 from causalrep.result.integrity import blaming_edits
 
 
@@ -45,7 +45,7 @@ class Design:
 
 @blaming_edits
 def plan(
-    result: Result | str | os.PathLike[str] | None = None,
+    result: Record | str | os.PathLike[str] | None = None,
     graph: GraphLike | None = None,
     experiments: Experiments = (),
     interventions: str | None = None,
@@ -86,8 +86,8 @@ def plan(
     )
 
 
-def _design(result: Result | None, graph: GraphLike | None, experiments: Experiments, kind: str | None) -> Design:
-    if not isinstance(result, Result | None):
+def _design(result: Record | None, graph: GraphLike | None, experiments: Experiments, kind: str | None) -> Design:
+    if not isinstance(result, Record | None):
         raise InputError("The first argument must be a result or its folder. Give a graph as graph=...")
     if kind not in (None, "soft", "hard"):
         raise InputError(f"--interventions must be soft or hard, not {kind!r}.")
@@ -135,7 +135,7 @@ def _step(design: Design, now: Identified, target: str | None) -> Step:
     )
 
 
-def _result_notes(result: Result, design: Design, fits: bool | None) -> Iterator[str]:
+def _result_notes(result: Record, design: Design, fits: bool | None) -> Iterator[str]:
     if fits is False:
         yield f"The result fails its check of model fit, so its graph may be wrong. {result.check('model_fit').message}"
     if not result.targets:

@@ -15,7 +15,7 @@ from causalrep.report.layout import Box, arrange
 from causalrep.report.nodes import SMALL_FONT, blocks_of, nodes_and_edges
 from causalrep.report.templating import STABLE, decimal, fill, unstable
 from causalrep.report.text import shortened, width
-from causalrep.result import Result, wording
+from causalrep.result import Record, wording
 
 MARGIN, LEGEND_LINE, LEAST_WIDTH = 14, 22, 520
 # Dark enough for white text, and unlike the red of negative edges.
@@ -44,7 +44,7 @@ class Arc:
     label_area: Area | None = None
 
 
-def diagram(result: Result) -> Markup | None:
+def diagram(result: Record) -> Markup | None:
     """None if there is neither a latent nor an edge."""
     nodes, edges, omitted = nodes_and_edges(result)
     if not nodes:

@@ -10,7 +10,7 @@ from causalrep.graph import Edge, Graph
 from causalrep.printing import visible
 from causalrep.report.layout import Box
 from causalrep.report.text import shortened, width, wrapped
-from causalrep.result import Result
+from causalrep.result import Record
 
 # Past these a drawing cannot be read. The first also bounds the time that the layout takes.
 MOST_EDGES, MOST_STACKED = 120, 30
@@ -39,7 +39,7 @@ class Node:
     box: Box
 
 
-def nodes_and_edges(result: Result) -> tuple[list[Node], list[Edge], int]:
+def nodes_and_edges(result: Record) -> tuple[list[Node], list[Edge], int]:
     """The nodes, the edges between them, and the number of edges left out."""
     graph = result.graph
     stacks = _pure_indicators(graph)
@@ -55,7 +55,7 @@ def nodes_and_edges(result: Result) -> tuple[list[Node], list[Edge], int]:
     return nodes, edges, len(free) - len(edges)
 
 
-def blocks_of(result: Result, name: str) -> list[str]:
+def blocks_of(result: Record, name: str) -> list[str]:
     return [block for block, members in result.blocks.items() if name in members]
 
 

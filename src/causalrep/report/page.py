@@ -10,22 +10,24 @@ from typing import Any
 
 from markupsafe import Markup
 
+from causalrep.graph.knowledge import Knowledge
 from causalrep.report.diagram import diagram, owners
 from causalrep.report.heatmap import extremes, heatmap
 from causalrep.report.lines import lines
 from causalrep.report.nodes import blocks_of
 from causalrep.report.sheet import sheet
 from causalrep.report.templating import fill, unstable
-from causalrep.result import Result, wording
+from causalrep.result import Record, wording
 
 # Longer tables would only make the page slow; result.json has every row.
 MOST_ROWS, MOST_LOADINGS = 500, 60
 
 
-def render(result: Result) -> str:
+def render(result: Record) -> str:
     """The whole report, as one page that needs no network."""
     script = fill("report.js")
-    graph, knowledge = result.graph, result.options.knowledge
+    graph, known = result.graph, result.settings.get("knowledge")
+    knowledge = Knowledge.of(known) if known else None
     page = fill(
         "report.html",
         **_findings(result),
@@ -45,17 +47,17 @@ def render(result: Result) -> str:
     return str(page)
 
 
-def figures(result: Result) -> dict[str, str]:
+def figures(result: Record) -> dict[str, str]:
     """Standalone SVG: "graph", unless there is nothing to draw, and each drawn panel by its title in lower case."""
     return {name: str(svg) for name, svg in _drawings(result).items()}
 
 
-def notebook_view(result: Result) -> str:
+def notebook_view(result: Record) -> str:
     """The findings and the graph, with no script, style sheet or id that could touch the rest of a notebook."""
     return str(fill("notebook.html", **_findings(result), graph=diagram(result)))
 
 
-def _findings(result: Result) -> dict[str, Any]:
+def _findings(result: Record) -> dict[str, Any]:
     return {
         "result": result,
         "wording": wording,
@@ -64,19 +66,19 @@ def _findings(result: Result) -> dict[str, Any]:
     }
 
 
-def _drawings(result: Result) -> dict[str, Markup]:
+def _drawings(result: Record) -> dict[str, Markup]:
     drawings = {"graph": svg} if (svg := diagram(result)) else {}
     for name, panel in zip(_panel_names(result), result.panels):
         if panel.kind == "heatmap" and panel.rows and panel.columns:
-            drawings[name] = heatmap(panel, result.model[panel.array])
+            drawings[name] = heatmap(panel, result.arrays[panel.array])
         elif panel.kind == "lines" and panel.rows and panel.positions:
-            drawings[name] = lines(panel, result.model[panel.array])
-        elif panel.kind == "sheet" and result.model[panel.array].size:
-            drawings[name] = sheet(panel, result.model[panel.array])
+            drawings[name] = lines(panel, result.arrays[panel.array])
+        elif panel.kind == "sheet" and result.arrays[panel.array].size:
+            drawings[name] = sheet(panel, result.arrays[panel.array])
     return drawings
 
 
-def _panel_names(result: Result) -> list[str]:
+def _panel_names(result: Record) -> list[str]:
     """Distinct, and safe as file names."""
     names = ["graph"]
     for panel in result.panels:

@@ -7,7 +7,7 @@ import base64
 import numpy as np
 from markupsafe import Markup
 
-from causalrep.png import png
+from causalrep.pictures.png import png
 from causalrep.report.templating import fill
 from causalrep.result.panels import Sheet
 

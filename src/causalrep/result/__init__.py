@@ -1,6 +1,6 @@
-"""What a method found, how far that is identified, and the files that hold it."""
+"""What a method found and how far that is identified, as plain data."""
 
-from causalrep.result.result import Estimate, Reading, Result, Scores
+from causalrep.result.result import Findings, Reading, Record, Scores
 from causalrep.result.verdict import Check, Identifiability, Level
 
-__all__ = ["Check", "Estimate", "Identifiability", "Level", "Reading", "Result", "Scores"]
+__all__ = ["Check", "Findings", "Identifiability", "Level", "Reading", "Record", "Scores"]

@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError, import_extra
-from causalrep.result.result import Result
+from causalrep.result.result import Record
 from causalrep.result.storable import storable
 from causalrep.study import limits
-from causalrep.study.annotated import gene_names
-from causalrep.study.disk.h5_rows import measure
+from causalrep.study.files.annotated import gene_names
+from causalrep.study.storage.disk.h5_rows import measure
 
 LATENTS, LOADINGS = "X_causalrep", "causalrep_loadings"
 # The user may have changed these since opening the file.
@@ -31,7 +31,7 @@ def source_of(data: object) -> Any:
     return data if type(data).__name__ == "AnnData" else None
 
 
-def to_anndata(result: Result) -> Any:
+def to_anndata(result: Record) -> Any:
     if result.cells is None or result.latents is None:
         raise InputError(
             "Only a result with latents that was fitted to an AnnData or an .h5ad file can be written into one."
@@ -45,7 +45,7 @@ def to_anndata(result: Result) -> Any:
     return copy
 
 
-def write_cells(result: Result, path: Path) -> None:
+def write_cells(result: Record, path: Path) -> None:
     """A large file is copied as it is and added to, so that its matrix is never loaded."""
     backed = getattr(result.cells, "isbacked", False) and not result.cells.is_view
     source = result.cells.filename if backed else result.cells
@@ -64,7 +64,7 @@ def _write_whole(copy: Any, path: Path) -> None:
     type(copy)(copy.X, **held).write_h5ad(path, compression="lzf")
 
 
-def _add_to_file(result: Result, path: Path, in_memory: Sequence[str]) -> None:
+def _add_to_file(result: Record, path: Path, in_memory: Sequence[str]) -> None:
     io = import_extra("anndata", "cells").io
     with import_extra("h5py", "cells").File(path, "r+") as file:
         for name in in_memory:
@@ -95,7 +95,7 @@ def _is_large(path: Path) -> bool:
         return "encoding-type" in file.attrs and any(limits.is_large(*measure(matrix)) for matrix in matrices)
 
 
-def _additions(result: Result, cells: int, genes: pd.Index) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+def _additions(result: Record, cells: int, genes: pd.Index) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
     assert result.latents is not None
     if cells != len(result.latents):
         raise InputError(f"The AnnData has changed since the fit: it has {cells} cells, not {len(result.latents)}.")

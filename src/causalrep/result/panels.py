@@ -14,7 +14,7 @@ class Heatmap:
     caption: str
     rows: list[str]
     columns: list[str]
-    array: str  # the key of the (rows, columns) values in `Estimate.model`
+    array: str  # the key of the (rows, columns) values in `Findings.arrays`
     at_least: float = 0.0  # the colour scale reaches this far even if no value does
     kind: Literal["heatmap"] = "heatmap"
 
@@ -39,7 +39,7 @@ class Lines:
     rows: list[str]
     axis: str  # what the positions are
     positions: list[str]
-    array: str  # the key of the (rows, positions) values in `Estimate.model`
+    array: str  # the key of the (rows, positions) values in `Findings.arrays`
     kind: Literal["lines"] = "lines"
 
 
@@ -51,7 +51,7 @@ class Sheet:
     caption: str
     rows: list[str]
     columns: list[str]
-    array: str  # the key of the bytes (rows, columns, height, width, 1 or 3 channels) in `Estimate.model`
+    array: str  # the key of the bytes (rows, columns, height, width, 1 or 3 channels) in `Findings.arrays`
     kind: Literal["sheet"] = "sheet"
 
 

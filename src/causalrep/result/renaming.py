@@ -11,7 +11,7 @@ import pandas as pd
 
 from causalrep.errors import InputError, suggestion
 from causalrep.result.integrity import blaming_edits
-from causalrep.result.result import Result
+from causalrep.result.result import Record
 
 MENTIONING = ["identifiability", "checks", "targets", "blocks", "strongest", "stability", "panels"]
 # These hold the format's own words, which a latent may happen to be called too.
@@ -19,7 +19,7 @@ FIXED = {"name", "status", "level", "kind", "array", "title"}
 
 
 @blaming_edits
-def renamed(result: Result, given: Mapping[str, str]) -> Result:
+def renamed(result: Record, given: Mapping[str, str]) -> Record:
     latents, names = result.graph.latents, {old: str(new).strip() for old, new in given.items()}
     others = {column.name for column in result.data.columns} | {*result.data.left_out, *result.targets}
     after = [names.get(latent, latent) for latent in latents]
@@ -54,7 +54,7 @@ def renamed(result: Result, given: Mapping[str, str]) -> Result:
     )
 
 
-def _with_targets_renamed(result: Result, names: Mapping[str, str]) -> pd.DataFrame | None:
+def _with_targets_renamed(result: Record, names: Mapping[str, str]) -> pd.DataFrame | None:
     """The predictions for pairs name latents. Those for --target hold the user's own labels."""
     if result.predictions is None or not result.options.pair:
         return result.predictions

@@ -14,23 +14,23 @@ from causalrep.errors import listing
 from causalrep.graph import Edge
 from causalrep.printing import visible
 from causalrep.result import wording
-from causalrep.result.result import Result
+from causalrep.result.result import Record
 
 MOST_ITEMS, MOST_LINES = 6, 30
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red", "untestable": "dim"}
 
 
-def summary(result: Result) -> RenderableType:
+def summary(result: Record) -> RenderableType:
     return Group(*_parts(result))
 
 
-def as_text(result: Result) -> str:
+def as_text(result: Record) -> str:
     text = StringIO()
     Console(file=text, width=100, force_jupyter=False, color_system=None).print(summary(result))
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
-def _parts(result: Result) -> Iterator[RenderableType]:
+def _parts(result: Record) -> Iterator[RenderableType]:
     graph, claim = result.graph, result.identifiability
     yield from (Text(visible(line)) for line in (*wording.understood(result), *result.notes))
     yield Text(f"\n{visible(wording.headline(result))}", "bold")
@@ -57,12 +57,12 @@ def _parts(result: Result) -> Iterator[RenderableType]:
     yield _grid([["-", advice] for advice in claim.to_improve])
 
 
-def _without_columns(result: Result, latent: str) -> str:
+def _without_columns(result: Record, latent: str) -> str:
     is_linked = result.graph.neighbours(latent)
     return "seen only through other hidden variables" if is_linked else "no column depends clearly on it"
 
 
-def _strongest(result: Result, latent: str) -> str:
+def _strongest(result: Record, latent: str) -> str:
     if latent in result.strongest:
         return ", ".join(
             f"{column} ({weight:.2f})" for column, weight in list(result.strongest[latent].items())[:MOST_ITEMS]
@@ -75,7 +75,7 @@ def _strongest(result: Result, latent: str) -> str:
     return ", ".join(shown) + (f" and {len(indicators) - MOST_ITEMS} more" if len(indicators) > MOST_ITEMS else "")
 
 
-def _hits(result: Result) -> Iterator[list[str]]:
+def _hits(result: Record) -> Iterator[list[str]]:
     shares = result.stability.get("targets", {})
     for latent in (*result.graph.latents, None):
         hitting = [name for name, hit in result.targets.items() if latent in hit or not (hit or latent)]

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 Level = Literal["full", "partial", "none"]
@@ -12,12 +11,31 @@ Status = Literal["pass", "warn", "fail", "untestable"]
 
 @dataclass(frozen=True)
 class Check:
-    """One assumption, tried on the data. The message says what was seen and, if that is bad, what to do."""
+    """One assumption, tried on the data.
+
+    Attributes:
+        name: In lower case with underscores, such as "model_fit".
+        status: "pass", "warn", "fail" or "untestable". A warning or a failure rules out the level `full`.
+        statistic: The figure that was judged.
+        message: What was seen and, if that is bad, what to do.
+        latents: Those on which a warning or a failure casts doubt; None for all.
+        arrows: The (from, to) pairs whose direction it then leaves open.
+        essential: Whether a failure leaves those latents not identified at all.
+        advice: What would then improve the identification, if the message does not say.
+    """
 
     name: str
     status: Status
     statistic: float | None
     message: str
+    latents: tuple[str, ...] | None = None
+    arrows: tuple[tuple[str, str], ...] = ()
+    essential: bool = False
+    advice: str = ""
+
+    def touches(self, latent: str) -> bool:
+        """Return whether this check bears on that latent."""
+        return self.latents is None or latent in self.latents
 
 
 def held_out_check(status: Status, statistic: float, figures: str) -> Check:
@@ -35,14 +53,3 @@ class Identifiability:
     up_to: str
     to_improve: list[str] = field(default_factory=list)
     latents: dict[str, Level] = field(default_factory=dict)
-
-    def given(self, checks: Iterable[Check]) -> Identifiability:
-        """A failed check rules out `full`, for the whole and for each latent."""
-        failed = [check.name for check in checks if check.status == "fail"]
-        if not failed:
-            return self
-        latents: dict[str, Level] = {name: "partial" if is_ == "full" else is_ for name, is_ in self.latents.items()}
-        if self.level != "full":
-            return replace(self, latents=latents)
-        up_to = f"The model would be fully identified, but the data fail its check of {failed[0].replace('_', ' ')}."
-        return replace(self, level="partial", up_to=up_to, latents=latents)

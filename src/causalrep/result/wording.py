@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 from causalrep.errors import listing
 from causalrep.graph import Edge
-from causalrep.result.result import Result
+from causalrep.result.result import Record
 from causalrep.study.pictures import Format
 
 LEVELS = {"full": "Fully identified", "partial": "Partly identified", "none": "Not identified"}
@@ -22,7 +22,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def understood(result: Result) -> list[str]:
+def understood(result: Record) -> list[str]:
     data = result.data
     rest = [*(f"Left out {entry}" for entry in by_reason(data.left_out)), *data.notes]
     if data.pictures:
@@ -37,7 +37,7 @@ def understood(result: Result) -> list[str]:
     return [first, *rest]
 
 
-def _pictures_read(result: Result, format: Format) -> str:
+def _pictures_read(result: Record, format: Format) -> str:
     pictures = counted(result.data.rows, "grey picture" if format.channels == 1 else "colour picture")
     source, backbone = f" from {format.source!r}" if format.source else "", result.details.get("backbone")
     if not result.data.columns:
@@ -51,7 +51,7 @@ def _pictures_read(result: Result, format: Format) -> str:
     return f"Read {pictures}{source}. {maker} {codes}: the method's “columns”."
 
 
-def effects_on_pictures(result: Result) -> dict[str, str]:
+def effects_on_pictures(result: Record) -> dict[str, str]:
     """Of the first latents, as far as they were drawn."""
     return dict(zip(result.graph.latents, result.details.get("effects_on_pictures", [])))
 
@@ -63,11 +63,11 @@ def by_reason(reasons: dict[str, str]) -> list[str]:
     return [f"{listing(columns, 12)}: {reason}." for reason, columns in names.items()]
 
 
-def headline(result: Result) -> str:
+def headline(result: Record) -> str:
     latents, edges = len(result.graph.latents), len(result.graph.structural_edges())
     hidden = counted(latents, "hidden variable") if latents else "no hidden variable"
     links = counted(edges, "link") if edges else "no link"
-    if not (edges or latents) and "predictor.centre" in result.model:
+    if not (edges or latents) and "predictor.centre" in result.arrays:
         return f"Trained a predictor of {result.details['target']}."
     if edges and not latents:
         return f"Found {links} among the columns."

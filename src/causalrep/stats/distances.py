@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from causalrep.study import Study
-from causalrep.study.block import Matrix, dense, slabs_of
-from causalrep.study.stacked import Stacked
+from causalrep.study.storage.block import Matrix, dense, slabs_of
+from causalrep.study.storage.stacked import Stacked
 
 
 def distances(study: Study, counted: np.ndarray | None = None) -> np.ndarray:

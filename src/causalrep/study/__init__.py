@@ -1,7 +1,7 @@
 """From a file, frame or array to a `Study`."""
 
 from causalrep.study.build import read_study
-from causalrep.study.design import env_label
+from causalrep.study.design.columns import env_label
 from causalrep.study.new_rows import read_like
 from causalrep.study.study import Chunk, Column, Study
 

@@ -5,38 +5,39 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing
-from causalrep.options import Options
-from causalrep.study.block_measurements import read_block
-from causalrep.study.categories import Handling, with_nominal_settled
-from causalrep.study.counts import read_counts
-from causalrep.study.covariates import read_covariates
-from causalrep.study.design import read_design
-from causalrep.study.labels import without_non_answers
+from causalrep.study.columns.block_measurements import read_block
+from causalrep.study.columns.categories import Handling, with_nominal_settled
+from causalrep.study.columns.counts import read_counts
+from causalrep.study.columns.covariates import read_covariates
+from causalrep.study.columns.labels import without_non_answers
+from causalrep.study.columns.measurements import Measurements, read_measurements
+from causalrep.study.columns.streamed import streamed_study
+from causalrep.study.design.columns import read_design
+from causalrep.study.design.spelling import with_one_spelling
+from causalrep.study.design.with_roles import with_roles
+from causalrep.study.files.sources import read_table
 from causalrep.study.matrix import read_matrix, refuse_matrix_without_n
-from causalrep.study.measurements import Measurements, read_measurements
 from causalrep.study.picture_study import has_pictures, picture_study
 from causalrep.study.selection import chosen_columns, declared_types, design_columns, split_entries
-from causalrep.study.sources import read_table
-from causalrep.study.spelling import with_one_spelling
-from causalrep.study.streamed import streamed_study
 from causalrep.study.study import FirstPass, Study
 from causalrep.study.table import Table
 
 
-def read_study(data: object, options: Options) -> Study:
+def read_study(data: object, options: DataOptions) -> Study:
     """Read a file's path, a pandas or polars frame, AnnData, or a 2-D array or sparse matrix.
 
     >>> import pandas as pd
     >>> frame = pd.DataFrame({"who": ["ann", "bo", "cy"], "calm": ["yes", "no", "no"], "pulse": [61.5, 80.0, 72.5]})
-    >>> study = read_study(frame, Options())
+    >>> study = read_study(frame, DataOptions())
     >>> [(column.name, column.kind) for column in study.columns], study.left_out
     ([('calm', 'binary'), ('pulse', 'continuous')], {'who': 'an id'})
     """
-    return study_of(table_of(data, options), options)
+    return with_roles(study_of(table_of(data, options), options), options)
 
 
-def table_of(data: object, options: Options) -> Table:
+def table_of(data: object, options: DataOptions) -> Table:
     table = read_table(data, lambda names: _in_design(options, names), options)
     if options.array is not None and table.arrays is None:
         raise InputError("--array names a sheet, an array in an .npz or a layer, and these data have none. Drop it.")
@@ -44,7 +45,7 @@ def table_of(data: object, options: Options) -> Table:
 
 
 def study_of(
-    table: Table, options: Options, first_pass: FirstPass | None = None, nominal: Handling = "adjust"
+    table: Table, options: DataOptions, first_pass: FirstPass | None = None, nominal: Handling = "adjust"
 ) -> Study:
     """Of a table on disk, a method's `first_pass` is made here, so that it also serves to check the columns."""
     if has_pictures(table, options):
@@ -63,12 +64,12 @@ def study_of(
     return study
 
 
-def _in_design(options: Options, names: Sequence[str]) -> list[str]:
+def _in_design(options: DataOptions, names: Sequence[str]) -> list[str]:
     used = {name for columns in design_columns(options, names).values() for name in columns}
     return [name for name in names if name in used]
 
 
-def _from_rows(table: Table, options: Options, first_pass: FirstPass | None, handling: Handling) -> Study:
+def _from_rows(table: Table, options: DataOptions, first_pass: FirstPass | None, handling: Handling) -> Study:
     refuse_matrix_without_n(table)
     if options.counts and not all(declared.is_nominal for declared in declared_types(options, table.names).values()):
         raise InputError("--counts makes every column a count, so --types has nothing to set. Drop one of the two.")
@@ -89,7 +90,7 @@ def _from_rows(table: Table, options: Options, first_pass: FirstPass | None, han
 def _read(
     table: Table,
     chosen: Sequence[str],
-    options: Options,
+    options: DataOptions,
     study: Callable[[Measurements], Study],
     first_pass: FirstPass | None,
 ) -> Study:
@@ -103,7 +104,7 @@ def _read(
 
 
 def _with_design(
-    read: Measurements, table: Table, in_design: Sequence[str], options: Options, nominal: Sequence[str]
+    read: Measurements, table: Table, in_design: Sequence[str], options: DataOptions, nominal: Sequence[str]
 ) -> Study:
     roles, design = design_columns(options, table.names), table.framing(in_design)
     adjusted = list(dict.fromkeys([*roles["--covariates"], *nominal]))
@@ -123,7 +124,7 @@ def _with_design(
     )
 
 
-def _measured(table: Table, in_design: Sequence[str], options: Options) -> list[str]:
+def _measured(table: Table, in_design: Sequence[str], options: DataOptions) -> list[str]:
     for name in split_entries(options.columns, table.names):
         if name in table.annotations and name not in in_design:
             raise InputError(

@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing
-from causalrep.options import Options
-from causalrep.study.cells import Cells, fold, read_cells
-from causalrep.study.measurements import refuse_infinite, refuse_stray_word
-from causalrep.study.rounding import decimal_step
+from causalrep.study.columns.cells import Cells, fold, read_cells
+from causalrep.study.columns.measurements import refuse_infinite, refuse_stray_word
+from causalrep.study.columns.rounding import decimal_step
 from causalrep.study.selection import chosen_columns
 from causalrep.study.study import Column, Study
 from causalrep.study.table import Table, tidy_name
@@ -27,7 +27,7 @@ MOST_ROUNDING = 0.02
 SUMMARIES = re.compile(r"m|means?|s\.?d\.?|std.*|n|α|alpha|min|max")
 
 
-def read_matrix(table: Table, options: Options) -> Study:
+def read_matrix(table: Table, options: DataOptions) -> Study:
     assert options.n is not None
     if options.n < 2:
         raise InputError(f"--n {options.n} is too few. Give the number of rows that the matrix was computed from.")

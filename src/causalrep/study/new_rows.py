@@ -9,32 +9,32 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
+from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing, suggestion
-from causalrep.options import Options
-from causalrep.study.block import Block
-from causalrep.study.block_measurements import finite_extremes, refuse_non_counts
-from causalrep.study.cells import Cells, as_written, fold, numeric_codes, read_cells
-from causalrep.study.codes import looks_like_code, may_be_new_code, refuse_new_code
-from causalrep.study.covariates import categories_of
-from causalrep.study.design import read_design
-from causalrep.study.disk.parts import Converted
-from causalrep.study.labels import as_codes, as_labels, as_words, without_non_answers
-from causalrep.study.measurements import refuse_infinite, refuse_stray_word
-from causalrep.study.numbered import as_numbers
+from causalrep.study.columns.block_measurements import finite_extremes, refuse_non_counts
+from causalrep.study.columns.cells import Cells, as_written, fold, numeric_codes, read_cells
+from causalrep.study.columns.codes import looks_like_code, may_be_new_code, refuse_new_code
+from causalrep.study.columns.covariates import categories_of
+from causalrep.study.columns.labels import as_codes, as_labels, as_words, without_non_answers
+from causalrep.study.columns.measurements import refuse_infinite, refuse_stray_word
+from causalrep.study.columns.numbered import as_numbers
+from causalrep.study.columns.spikes import written
+from causalrep.study.columns.words import rank_words, refuse_unknown_answer
+from causalrep.study.design.columns import read_design
+from causalrep.study.files.sources import read_table
 from causalrep.study.selection import design_entries, split_entries
-from causalrep.study.sources import read_table
-from causalrep.study.spikes import written
+from causalrep.study.storage.block import Block
+from causalrep.study.storage.disk.parts import Converted
 from causalrep.study.study import Column, Study
 from causalrep.study.table import Table
-from causalrep.study.words import rank_words, refuse_unknown_answer
 
 
-def read_like(data: object, columns: Sequence[Column], covariates: Sequence[Column], options: Options) -> Study:
+def read_like(data: object, columns: Sequence[Column], covariates: Sequence[Column], options: DataOptions) -> Study:
     """Read these columns and covariate terms by name. Nothing is detected afresh, so one row is enough.
 
     >>> import pandas as pd
     >>> mood = Column("mood", "ordinal", (1.0, 2.0, 3.0), words=("low", "fair", "high"))
-    >>> read_like(pd.DataFrame({"note": ["late"], "Mood": ["High"]}), [mood], [], Options()).values
+    >>> read_like(pd.DataFrame({"note": ["late"], "Mood": ["High"]}), [mood], [], DataOptions()).values
     array([[3.]])
     """
     table = data if isinstance(data, Table) else table_like(data, options)
@@ -58,7 +58,7 @@ def read_like(data: object, columns: Sequence[Column], covariates: Sequence[Colu
     )
 
 
-def design_like(table: Table, options: Options) -> pd.DataFrame:
+def design_like(table: Table, options: DataOptions) -> pd.DataFrame:
     ids = () if present([options.id or ""], table.names) else table.ids
     design = table.framing([*ids, *present(_design_entries(options), table.names)])
     env = next(iter(present([options.env or ""], table.names)), None)
@@ -67,7 +67,7 @@ def design_like(table: Table, options: Options) -> pd.DataFrame:
     return read_design(design, env).rename(columns=lambda name: given.pop(fold(name), name))
 
 
-def table_like(data: object, options: Options) -> Table:
+def table_like(data: object, options: DataOptions) -> Table:
     return read_table(data, lambda names: present(_design_entries(options), names), options)
 
 
@@ -75,7 +75,7 @@ def _source(term: Column) -> str:
     return term.indicates[0] if term.indicates else term.name
 
 
-def _design_entries(options: Options) -> list[str]:
+def _design_entries(options: DataOptions) -> list[str]:
     return [entry for given in design_entries(options).values() for entry in given]
 
 
@@ -110,7 +110,7 @@ def _find(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def _measured(table: Table, names: Sequence[str], columns: Sequence[Column], options: Options) -> Block:
+def _measured(table: Table, names: Sequence[str], columns: Sequence[Column], options: DataOptions) -> Block:
     if table.parts is not None:
         return _streamed(table, names, columns, options)
     if table.block is None or any(column.words or column.missing != columns[0].missing for column in columns):
@@ -126,7 +126,7 @@ def _measured(table: Table, names: Sequence[str], columns: Sequence[Column], opt
     return block
 
 
-def _streamed(table: Table, names: Sequence[str], columns: Sequence[Column], options: Options) -> Block:
+def _streamed(table: Table, names: Sequence[str], columns: Sequence[Column], options: DataOptions) -> Block:
     """A column is loaded only if it holds text, or its extremes are not as they should be."""
     parts, converted = table.parts, Converted()
     assert parts is not None

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing
-from causalrep.options import Options
 from causalrep.outputs import MANIFEST
 from causalrep.study.pictures import refuse_many_pictures
 from causalrep.study.selection import chosen_columns, design_columns
@@ -49,7 +49,7 @@ def path_columns(table: Table) -> list[str]:
     return found
 
 
-def path_column(table: Table, options: Options) -> str | None:
+def path_column(table: Table, options: DataOptions) -> str | None:
     """The column of the pictures to fit. With --columns, --exclude or a design option, paths are mere names."""
     if not (found := path_columns(table)):
         return None

@@ -6,29 +6,29 @@ from dataclasses import replace
 
 import numpy as np
 
+from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing
-from causalrep.options import Options
-from causalrep.study.cells import fold
-from causalrep.study.design import read_design
-from causalrep.study.labels import without_non_answers
+from causalrep.study.columns.cells import fold
+from causalrep.study.columns.labels import without_non_answers
+from causalrep.study.design.columns import read_design
+from causalrep.study.design.spelling import with_one_spelling
 from causalrep.study.new_rows import design_like, table_like
 from causalrep.study.picture_arrays import pictures_in_array
 from causalrep.study.picture_files import pictures_in_files
 from causalrep.study.picture_paths import existing_paths, path_column, path_columns
 from causalrep.study.pictures import Format, Pictures
 from causalrep.study.selection import chosen_columns, design_columns
-from causalrep.study.spelling import with_one_spelling
 from causalrep.study.study import Study
 from causalrep.study.table import Table
 
 UNUSED = "in no design option, and only the pictures are measured"
 
 
-def has_pictures(table: Table, options: Options) -> bool:
+def has_pictures(table: Table, options: DataOptions) -> bool:
     return table.images is not None or path_column(table, options) is not None
 
 
-def picture_study(table: Table, options: Options) -> Study:
+def picture_study(table: Table, options: DataOptions) -> Study:
     column, table = path_column(table, options), without_non_answers(table, options.missing, set())
     roles = design_columns(options, table.names)
     used = {column, *(name for names in roles.values() for name in names)}
@@ -55,7 +55,7 @@ def picture_study(table: Table, options: Options) -> Study:
     )
 
 
-def read_pictures_like(data: object, format: Format, options: Options) -> Study:
+def read_pictures_like(data: object, format: Format, options: DataOptions) -> Study:
     """New pictures in the fitted format. They may be files where the fitted ones were an array, or the reverse."""
     table, column = table_like(data, options), None
     table = table.having(*table.measurable)

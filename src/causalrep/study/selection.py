@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple, cast, get_args
 
+from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing, suggestion
-from causalrep.options import Options
-from causalrep.study.cells import fold
+from causalrep.study.columns.cells import fold
 from causalrep.study.study import Kind
 from causalrep.study.table import tidy_name
 
@@ -49,7 +49,7 @@ def match(entries: Iterable[str], names: Sequence[str], option: str) -> list[str
     return [name for name in names if name in found]
 
 
-def design_entries(options: Options) -> dict[str, Sequence[str]]:
+def design_entries(options: DataOptions) -> dict[str, Sequence[str]]:
     """What each design option says. A new design option needs only an entry here."""
     single = {
         "--id": options.id,
@@ -65,20 +65,20 @@ def design_entries(options: Options) -> dict[str, Sequence[str]]:
     return {**{option: [name] if name else [] for option, name in single.items()}, **several}
 
 
-def design_columns(options: Options, names: Sequence[str]) -> dict[str, list[str]]:
+def design_columns(options: DataOptions, names: Sequence[str]) -> dict[str, list[str]]:
     columns = {option: match(given, names, option) for option, given in design_entries(options).items()}
     if len(columns["--env"]) > 1:
         raise InputError(f"--env takes one column, but {options.env!r} means {listing(columns['--env'])}. Name one.")
     return columns
 
 
-def chosen_columns(options: Options, names: Sequence[str]) -> list[str]:
+def chosen_columns(options: DataOptions, names: Sequence[str]) -> list[str]:
     included = match(options.columns, names, "--columns") if options.columns else names
     excluded = set(match(options.exclude, names, "--exclude"))
     return [name for name in included if name not in excluded]
 
 
-def declared_types(options: Options, names: Sequence[str]) -> dict[str, Declared]:
+def declared_types(options: DataOptions, names: Sequence[str]) -> dict[str, Declared]:
     """The `--types` of each column that has one. A later entry overrides an earlier one."""
     declared: dict[str, Declared] = {}
     for entry in options.types:

@@ -14,16 +14,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing, suggestion
-from causalrep.options import Options
 from causalrep.study.build import study_of
-from causalrep.study.cells import fold
+from causalrep.study.columns.cells import fold
+from causalrep.study.files.sources import read_table
 from causalrep.study.new_rows import present, read_like, table_like
 from causalrep.study.picture_paths import names_picture
 from causalrep.study.picture_study import has_pictures
 from causalrep.study.selection import match, split_entries
-from causalrep.study.sources import read_table
-from causalrep.study.stacked import Stacked
+from causalrep.study.storage.stacked import Stacked
 from causalrep.study.study import Column, Study
 from causalrep.study.table import Table
 
@@ -55,7 +55,7 @@ def _is_path(entry: object) -> bool:
     return isinstance(entry, str | os.PathLike)
 
 
-def read_domains(sources: Mapping[str, Any], options: Options) -> Study:
+def read_domains(sources: Mapping[str, Any], options: DataOptions) -> Study:
     """The rows of one file after another's. A name in an option means that column wherever it is, or `domain:name`."""
     tables = {}
     for domain, source in sources.items():
@@ -82,7 +82,7 @@ def _naming(domain: str) -> Iterator[None]:
         raise InputError(f"In {domain}: {error}") from error
 
 
-def _refuse_idle_options(tables: Mapping[str, Table], options: Options) -> None:
+def _refuse_idle_options(tables: Mapping[str, Table], options: DataOptions) -> None:
     names = [name for table in tables.values() for name in table.names]
     qualified = [f"{domain}:{name}" for domain, table in tables.items() for name in table.names]
     match(options.columns, names + qualified, "--columns")
@@ -94,7 +94,7 @@ def _refuse_idle_options(tables: Mapping[str, Table], options: Options) -> None:
         raise InputError("--array names a sheet, an array in an .npz or a layer, and these data have none. Drop it.")
 
 
-def _own_options(options: Options, domain: str, names: Sequence[str]) -> Options:
+def _own_options(options: DataOptions, domain: str, names: Sequence[str]) -> DataOptions:
     """The options without the entries that are meant for other files."""
 
     def own(entries: Sequence[str]) -> tuple[str, ...]:
@@ -152,7 +152,7 @@ def _stacked(studies: Mapping[str, Study]) -> Study:
     )
 
 
-def read_domain_like(data: Any, columns: Sequence[Column], options: Options, domain: str | None) -> Study:
+def read_domain_like(data: Any, columns: Sequence[Column], options: DataOptions, domain: str | None) -> Study:
     """New rows of one of the fitted domains: the one named, or else the one whose columns they have."""
     domains: dict[str, list[Column]] = {}
     for column in columns:

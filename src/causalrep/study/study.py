@@ -11,13 +11,14 @@ import pandas as pd
 
 from causalrep.parallel import spread
 from causalrep.printing import with_visible_repr
-from causalrep.study.block import Matrix, dense
-from causalrep.study.disk.matrix import OnDisk
+from causalrep.study.design.roles import Roles
 from causalrep.study.pictures import Pictures
-from causalrep.study.stacked import Stacked
+from causalrep.study.storage.block import Matrix, dense
+from causalrep.study.storage.disk.matrix import OnDisk
+from causalrep.study.storage.stacked import Stacked
 
 if TYPE_CHECKING:
-    from causalrep.neural.pictures.codec import Codec
+    from causalrep.pictures.codec.codec import Codec
 
 Kind = Literal["continuous", "ordinal", "binary"]
 Outcome = TypeVar("Outcome")
@@ -76,6 +77,7 @@ class Study:
     covariates: tuple[Column, ...] = ()  # one for each column of `covariate_values`
     covariate_values: np.ndarray | None = None
     design: pd.DataFrame = field(default_factory=pd.DataFrame)  # id and design columns as read; --env as text
+    roles: Roles = field(default_factory=Roles)  # of the columns in `design`
     left_out: dict[str, str] = field(default_factory=dict)  # column -> why it is no measurement
     notes: tuple[str, ...] = ()  # repairs, one sentence each
     domain_column: str | None = None  # with several files, the design column that names each row's

@@ -13,8 +13,8 @@ import pandas as pd
 
 from causalrep.errors import InputError, listing, suggestion
 from causalrep.study import limits
-from causalrep.study.block import Block, dense
-from causalrep.study.disk.parts import Parts
+from causalrep.study.storage.block import Block, dense
+from causalrep.study.storage.disk.parts import Parts
 
 # Picks, from a file's column names, those to keep as written: an id of 007 is not the number 7.
 Verbatim = Callable[[list[str]], Collection[str]]

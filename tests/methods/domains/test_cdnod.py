@@ -113,7 +113,7 @@ def test_drift_over_dates_is_found_and_drawn_in_any_row_order():
     assert (edges(result), kinds(result)) == ({"a -> b", "b -> c"}, {"a": ["mean"]})
     middles = (np.arange(windows := len(result.details["domains"])) + 0.5) * 3000 / windows
     assert result.panels[1].title == "Changes over time"
-    assert np.corrcoef(result.model["changes"][0], np.sin(middles / 300))[0, 1] > 0.9
+    assert np.corrcoef(result.arrays["changes"][0], np.sin(middles / 300))[0, 1] > 0.9
 
 
 def test_autocorrelation_passes_for_no_change():

@@ -8,9 +8,9 @@ from models import fit
 import causalrep
 from causalrep import InputError, Options
 from causalrep.estimators import ICP
-from causalrep.methods.target import read_target
 from causalrep.simulate import ShiftingSystem
 from causalrep.study import read_study
+from causalrep.study.design.target import read_target
 
 # x1 -> x3 <- x2, and x3 -> x4
 WEIGHTS = np.array([[0, 0, 0, 0], [0, 0, 0, 0], [1, -0.7, 0, 0], [0, 0, 1, 0]])
@@ -135,8 +135,8 @@ def test_a_target_is_read_with_decimal_commas_codes_and_gaps(tmp_path):
     (tmp_path / "a.csv").write_text("x;y\n0,3;1,5\n0,7;\n1,2;-99\n2,5;2,25\n3,1;4\n")
     options = Options(target="y", missing=("-99",))
     study = read_study(tmp_path / "a.csv", options)
-    np.testing.assert_array_equal(read_target(study, options).values, [1.5, np.nan, np.nan, 2.25, 4])
-    assert read_target(study, options, as_classes=True).classes == [1.5, 2.25, 4]
+    np.testing.assert_array_equal(read_target(study).values, [1.5, np.nan, np.nan, 2.25, 4])
+    assert read_target(study, as_classes=True).classes == [1.5, 2.25, 4]
 
 
 def test_the_estimator_predicts_from_the_parents():

@@ -14,12 +14,12 @@ import causalrep
 from causalrep import InputError
 from causalrep.cli import main
 from causalrep.estimators import DVAE, NoLatentsWarning
-from causalrep.methods.environments import Environments
 from causalrep.methods.interventions.dvae import verdict
 from causalrep.methods.interventions.dvae.labels import asked_for, read_design
 from causalrep.methods.interventions.dvae.network import Autoencoder, Interventions
 from causalrep.methods.interventions.dvae.structure import read_ancestry, read_targets, without_cycles
 from causalrep.simulate import Perturbation, Screen, as_counts
+from causalrep.study.design.environments import Environments
 
 OPTIONS = {"env": "env", "control": "control", "method": "dvae", "resamples": 0, "jobs": 1}
 

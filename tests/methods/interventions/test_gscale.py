@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import causalrep
+from causalrep.core.neural import Training
 from causalrep.errors import InputError
 from causalrep.estimators import GSCALE
 from causalrep.known_scores import discover_with_scores
@@ -16,8 +17,7 @@ from causalrep.methods.interventions.gscale.likelihood import Intervened, _likel
 from causalrep.methods.interventions.gscale.linear import check_order, unmix
 from causalrep.methods.interventions.gscale.scores import Scores, parent_shares
 from causalrep.methods.interventions.gscale.warps import fit_warps
-from causalrep.neural.edges import read_edges
-from causalrep.options import Options
+from causalrep.nn.edges import read_edges
 from causalrep.simulate import NonlinearExperiment, matched_correlation, wrong_pairs
 from causalrep.simulate.nonlinear_experiments import Hard
 
@@ -146,7 +146,7 @@ def test_warps_undo_saturation_and_can_be_undone():
 def test_each_check_fails_on_its_own_violation():
     experiment, z, groups, design = drawn(6, 2, 1500, density=1)
     labels, names = ["control", *experiment.interventions], ["a", "b"]
-    mechanisms = read_edges(z, z, np.tri(2, k=-1, dtype=bool), ~design.hits[groups], Options(jobs=1)).mechanisms
+    mechanisms = read_edges(z, z, np.tri(2, k=-1, dtype=bool), ~design.hits[groups], Training(jobs=1)).mechanisms
 
     def failed(z, design=design):
         return {c.name for c in verdict.checks(z, groups, design, mechanisms, names, labels) if c.status == "fail"}

@@ -8,7 +8,7 @@ from safetensors.numpy import load, save
 from scipy import sparse
 
 from causalrep.errors import InputError
-from causalrep.methods.reduction import project, reduce, sample, shifted
+from causalrep.measure.mixing import project, reduce, sample, shifted
 from causalrep.study.study import Column, Study
 
 

@@ -69,7 +69,7 @@ def test_an_open_link_below_matters_unless_it_is_linear(result):
     opened, rows = replace(result, graph=replace(result.graph, edges=edges)), world()[1][:3]
     assert opened.whatif(rows, {"smokes": 1}).latents["smokes"].tolist() == pytest.approx([1, 1, 1])
     with pytest.raises(InputError, match="passes through age -- pressure"):
-        replace(opened, model=result.model | {"is_linear": np.array([True, True, False])}).whatif(rows, {"smokes": 1})
+        replace(opened, arrays=result.arrays | {"is_linear": np.array([True, True, False])}).whatif(rows, {"smokes": 1})
     with pytest.raises(InputError, match="direction of age -- pressure is open"):
         opened.whatif(rows, {"age": 40})
 

@@ -4,7 +4,7 @@ from models import fit
 
 import causalrep
 from causalrep import InputError
-from causalrep.neural import trainer
+from causalrep.nn import trainer
 from causalrep.simulate import as_table, changing_sources, matched_correlation, random_mixing
 
 

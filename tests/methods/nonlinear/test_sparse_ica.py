@@ -13,8 +13,8 @@ from causalrep.methods.nonlinear.sparse_ica.network import SparseAutoencoding, d
 from causalrep.methods.nonlinear.sparse_ica.rotation import energies, random_rotations, sparsest_rotation
 from causalrep.methods.nonlinear.sparse_ica.support import singled_out, support_of
 from causalrep.methods.nonlinear.sparse_ica.verdict import judge
-from causalrep.neural.networks import Residual
-from causalrep.neural.trainer import seeded
+from causalrep.nn.networks import Residual
+from causalrep.nn.trainer import seeded
 from causalrep.simulate import SparseMixing, matched_correlation
 
 NAMES = ["L1", "L2", "L3"]

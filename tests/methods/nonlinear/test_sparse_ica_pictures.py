@@ -18,7 +18,7 @@ def test_latents_that_light_their_own_pixels_are_found(quick_training):
     z, result = fitted(np.eye(3).repeat(8, axis=1), quick_training)
     assert np.abs(np.corrcoef(z, result.latents, rowvar=False)[:3, 3:]).max(1).min() > 0.98
     assert result.check("structural_sparsity").status == "pass"
-    assert ((result.model["sheet.support"] > 50).reshape(3, -1).sum(1) == 8).all()
+    assert ((result.arrays["sheet.support"] > 50).reshape(3, -1).sum(1) == 8).all()
 
 
 def test_latents_that_light_every_pixel_are_not_claimed(quick_training):

@@ -65,6 +65,6 @@ def test_from_rich_pictures_it_keeps_the_pattern_and_drops_the_tint(quick_traini
     content, style = (result.latents[result.blocks[block]].to_numpy() for block in ("content", "style"))
     assert explained(content, z).mean() > 0.9
     assert explained(content, tint) < 0.02 < 0.9 < explained(style, tint)
-    swaps = result.model["sheet.swaps"].astype(float)
+    swaps = result.arrays["sheet.swaps"].astype(float)
     redness = swaps[..., 0].sum((2, 3)) / swaps.sum((2, 3, 4)).clip(1)
     assert np.abs(redness[1:, 1:] - redness[0, 1:]).mean() < 0.05

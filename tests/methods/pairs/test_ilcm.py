@@ -15,7 +15,7 @@ from causalrep.methods.pairs.ilcm.priors import Explicit
 from causalrep.methods.pairs.ilcm.shear import Shear
 from causalrep.methods.pairs.ilcm.targets import are_hit
 from causalrep.methods.pairs.ilcm.training import causal_order
-from causalrep.neural.networks import Flow
+from causalrep.nn.networks import Flow
 from causalrep.simulate import PairedSystem, matched_correlation, random_mixing, wrong_pairs
 
 PAIRS = 2500

@@ -14,7 +14,7 @@ from causalrep.methods.shift.icarl.blocks.alignment import aligned
 from causalrep.methods.shift.icarl.blocks.balance import balancing, trace
 from causalrep.methods.shift.icarl.blocks.effects import CausalLikelihood, chosen, splits
 from causalrep.methods.shift.icarl.invariance import Sample
-from causalrep.neural.representation import Representation
+from causalrep.nn.representation import Representation
 from causalrep.simulate import SpuriousSystem
 
 
@@ -102,7 +102,7 @@ def test_from_pictures_the_prediction_and_the_pattern_survive_a_reversed_tint(qu
     assert [edge.stability for edge in result.graph if edge.source == "y"] == [1]
     assert (result.check("invariance").status, result.identifiability.level) == ("pass", "partial")
     assert (result.predictions["y"].to_numpy(float) == y)[domains == 2].mean() > 0.77
-    latents, decode = result.latents.to_numpy()[:200], Representation.of(result.model).decode
+    latents, decode = result.latents.to_numpy()[:200], Representation.restored(result.arrays, {}).decode
     before, after = study.pictures[np.arange(200)], study.codec.decode(decode(latents * ([-1] + [1] * 9)))
     assert (before.sum((1, 2)).argmax(1) != after.sum((1, 2)).argmax(1)).all()
     patterns = [own.max(3) - own.max(3).mean(0) for own in (before, after)]

@@ -8,15 +8,15 @@ from scipy.stats import spearmanr
 import causalrep
 from causalrep.errors import InputError
 from causalrep.estimators.shift import IMSDA
-from causalrep.methods.environments import Environments
 from causalrep.methods.shift.imsda import flow
 from causalrep.methods.shift.imsda.adaptation import adapt, expected
 from causalrep.methods.shift.imsda.split import fit_classes, split_by
 from causalrep.methods.shift.imsda.verdict import judge
 from causalrep.methods.shift.kernel import RIDGE, Ridge
 from causalrep.methods.shift.labelled import Labelled
-from causalrep.methods.target import Target
 from causalrep.simulate.sources import as_table, random_mixing
+from causalrep.study.design.environments import Environments
+from causalrep.study.design.target import Target
 
 SHIFTS = np.array([0.0, 1.0, -1.0, 6.0, -5.0])
 

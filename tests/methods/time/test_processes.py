@@ -12,11 +12,10 @@ from models import fit
 
 import causalrep
 from causalrep import InputError
+from causalrep.choice import choose_method
 from causalrep.estimators import LEAP
-from causalrep.methods import choose_method
 from causalrep.methods.time.transitions import Form, Transitions
 from causalrep.methods.time.verdict import separation
-from causalrep.options import Options
 from causalrep.simulate import LatentProcess, as_table, matched_correlation, random_mixing
 
 DESIGN = {"time": "t", "series": "series", "latents": 2}
@@ -58,7 +57,7 @@ def test_tdrl_finds_latents_and_lags_in_untidy_rows(untidy):
     assert mcc > 0.99 and process.lagged_f1(result.graph, numbers) == 1
     assert {check.status for check in result.checks} == {"pass", "untestable"}
     assert {"graph", "latent-traces", "lagged-graph"} <= set(result.figures())
-    assert np.isnan(result.model["traces"][0]).sum() == 6
+    assert np.isnan(result.arrays["traces"][0]).sum() == 6
 
 
 def test_forecasts_use_only_earlier_rows_and_go_past_the_end(untidy, tmp_path):
@@ -164,7 +163,7 @@ def test_separation_is_zero_only_for_gaussians_whose_spreads_move_in_step():
 
 
 def test_the_defaults():
-    assert [choose_method(Options(time="t", env=env)).name for env in (None, "e")] == ["tdrl", "leap"]
+    assert [choose_method({"time": "t", "env": env}).name for env in (None, "e")] == ["tdrl", "leap"]
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from models import fit
 
 import causalrep
 from causalrep import InputError, Options
+from causalrep.confirm.halves import Halves
 from causalrep.simulate import UnpairedDomains
 from causalrep.study.several import read_domains
-from causalrep.trust.halves import Halves
 
 RNG = np.random.default_rng(0)
 TABLES = UnpairedDomains.random(RNG, 2, (1, 1), 4).sample(RNG, 3000)[0]

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.stats import rankdata
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.target import Target, declared_type, read_target
-from causalrep.options import Options
+from causalrep.methods.declaration import Options
 from causalrep.study import Study
-from causalrep.study.cells import read_cells
+from causalrep.study.columns.cells import read_cells
+from causalrep.study.columns.words import evident_order
+from causalrep.study.design.target import Target, declared_type, read_target
 from causalrep.study.selection import match
 from causalrep.study.table import Table
-from causalrep.study.words import evident_order
 
 # The search over causal orders weighs every pair of parents, and is slow beyond this.
 MOST_CONCEPTS = 12
@@ -49,8 +49,8 @@ def read_concepts(study: Study, options: Options) -> Concepts:
             continue
         if name in study.names:
             raise InputError(f"The label {name!r} has the name of a measured column. Rename it.")
-        label = read_target(study, replace(options, target=name))
-        declared = declared_type(name, options)
+        label = read_target(study, name=name)
+        declared = declared_type(name, study)
         is_ordered = not declared.is_nominal if declared else bool(evident_order(cells))
         if label.kind == "classes" and not is_ordered:
             raise InputError(

@@ -1,10 +1,10 @@
 """Nonlinear independent component analysis: latents that are independent, given a side variable or outright."""
 
-from dataclasses import replace
+# ruff: noqa: C408
 
 from causalrep.methods.declaration import Declaration
 
-IVAE = Declaration(
+_GIVEN_SIDE = dict(
     name="ivae",
     module="nonlinear.ivae",
     title="Identifiable variational autoencoder",
@@ -19,8 +19,10 @@ IVAE = Declaration(
     is_neural=True,
 )
 
-GCL = replace(
-    IVAE, name="gcl", module="nonlinear.gcl", title="Generalised contrastive learning", papers="Hyvärinen et al. 2019"
+IVAE = Declaration(**_GIVEN_SIDE)
+GCL = Declaration(
+    **_GIVEN_SIDE
+    | dict(name="gcl", module="nonlinear.gcl", title="Generalised contrastive learning", papers="Hyvärinen et al. 2019")
 )
 
 VAE = Declaration(

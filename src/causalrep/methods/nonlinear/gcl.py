@@ -6,12 +6,12 @@ from functools import partial
 
 from torch import Tensor
 
+from causalrep.core.estimate import Estimate
+from causalrep.methods.declaration import Options
+from causalrep.methods.declared_representation import cannot_set, measurements_after, transform
 from causalrep.methods.nonlinear.side import GivenSide, Side, read_side
 from causalrep.methods.nonlinear.verdict import estimate_given_side
-from causalrep.neural import Prior, Task, learn
-from causalrep.neural.representation import cannot_set, measurements_after, transform
-from causalrep.options import Options
-from causalrep.result import Estimate
+from causalrep.nn import Prior, Task, learn
 from causalrep.study import Study
 
 __all__ = ["cannot_set", "fit", "measurements_after", "transform"]

@@ -10,16 +10,16 @@ from scipy.stats import rankdata
 from torch import Tensor, nn
 
 from causalrep.errors import InputError
-from causalrep.methods.environments import environments
-from causalrep.methods.target import declared_type
-from causalrep.options import Options
+from causalrep.methods.declaration import Options
 from causalrep.study import Study
-from causalrep.study.cells import read_cells
-from causalrep.study.codes import outlying_code, refuse_code, without_given_codes
-from causalrep.study.kinds import PROBE
+from causalrep.study.columns.cells import read_cells
+from causalrep.study.columns.codes import outlying_code, refuse_code, without_given_codes
+from causalrep.study.columns.kinds import PROBE
+from causalrep.study.design.environments import environments
+from causalrep.study.design.target import declared_type
+from causalrep.study.design.times import read_times
 from causalrep.study.selection import match
 from causalrep.study.table import Table
-from causalrep.study.times import read_times
 
 # The checks cut a continuous side variable into bands of about this many rows.
 ROWS_IN_A_BAND, MOST_BANDS = 200, 60
@@ -44,7 +44,7 @@ def read_side(study: Study, options: Options) -> Side:
             f"The method {options.method} needs exactly one of --env (domains) and --aux (a continuous variable)."
         )
     if options.env:
-        domains = environments(study, options, with_control=False)
+        domains = environments(study, with_control=False)
         rows = np.flatnonzero(domains.groups >= 0)
         # Numbered by their first row, so that the labels' spelling does not matter.
         _, first, groups = np.unique(domains.groups[rows], return_index=True, return_inverse=True)
@@ -52,7 +52,7 @@ def read_side(study: Study, options: Options) -> Side:
         return Side(rows, groups, groups, [domains.names[k] for k in np.argsort(first)], domains.notes)
     (name,) = match([options.aux or ""], list(study.design.columns), "--aux")[:1]
     numbers, _ = without_given_codes(read_times(study.design[name]), options.missing)
-    if declared := declared_type(name, options):
+    if declared := declared_type(name, study):
         if declared.is_nominal:
             raise InputError(f"--aux is a continuous variable, and {name!r} is nominal. Give it as --env.")
     elif _holds_numbers(study, name) and (code := outlying_code(numbers)) is not None:

@@ -5,16 +5,17 @@ from __future__ import annotations
 import numpy as np
 import torch
 
-from causalrep.neural.autoencoder import Autoencoding, encoded, fit_autoencoder
-from causalrep.neural.learning import Learnt, Reduced, matched_to, principal_rows
-from causalrep.neural.networks import Flow
-from causalrep.neural.presenting import present
-from causalrep.neural.representation import measurements_after, transform
-from causalrep.neural.trainer import finishers, held_out_mask, seeded
-from causalrep.options import Options
-from causalrep.result import Estimate, Identifiability
+from causalrep.core.estimate import Estimate
+from causalrep.methods.declaration import Options
+from causalrep.methods.declared_representation import measurements_after, transform
+from causalrep.nn.autoencoder import Autoencoding, encoded, fit_autoencoder
+from causalrep.nn.learning import Learnt, Reduced, matched_to, principal_rows
+from causalrep.nn.networks import Flow
+from causalrep.nn.presenting import present
+from causalrep.nn.trainer import held_out_mask, seeded
+from causalrep.result import Identifiability
 from causalrep.study import Study
-from causalrep.study.disk.scratch import rows_of
+from causalrep.study.storage.disk.scratch import rows_of
 
 __all__ = ["cannot_set", "fit", "measurements_after", "transform"]
 
@@ -26,7 +27,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     beta = 1.0 if options.beta is None else options.beta
     held_out = held_out_mask(int(complete.sum()), options.seed, units=study.units_of(complete))
     runs = fit_autoencoder(
-        rows_of(x, complete), np.eye(x.shape[1])[:, :dimension], held_out, options, beta, finishers(options)
+        rows_of(x, complete), np.eye(x.shape[1])[:, :dimension], held_out, options, beta, options.restarts
     )
     encoders = [run.objective.encoder for run in runs if isinstance(run.objective, Autoencoding)]
     latents, *rivals = (encoded(encoder, x).astype(float) for encoder in encoders)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import listing
+from causalrep.methods.declaration import Options
 from causalrep.methods.nonlinear.side import Side
-from causalrep.neural import Learnt
-from causalrep.neural.checks import FIXED_ARROWS, check_independence, check_local_correlation
-from causalrep.neural.noise import UNSEEN, check_noise_in_domains
-from causalrep.neural.presenting import present
-from causalrep.options import Options
-from causalrep.result import Check, Estimate, Identifiability, Level
+from causalrep.nn import Learnt
+from causalrep.nn.checks import FIXED_ARROWS, check_independence, check_local_correlation
+from causalrep.nn.noise import UNSEEN, check_noise_in_domains
+from causalrep.nn.presenting import present
+from causalrep.result import Check, Identifiability, Level
 from causalrep.result.panels import Heatmap
 from causalrep.stats.local_correlation import local_correlations
 from causalrep.stats.variability import ByGroup, by_group, distinct_changes, variation

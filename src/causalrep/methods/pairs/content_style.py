@@ -12,17 +12,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from causalrep.core.estimate import Estimate
+from causalrep.methods.declaration import Options
+from causalrep.methods.declared_representation import transform
 from causalrep.methods.pairs import swapping
 from causalrep.methods.pairs.pairing import Pairs, check_pairing, differing, read_pairs, unpaired
 from causalrep.methods.pairs.swapping import STILL, stillest_directions
 from causalrep.methods.rich_pictures import are_rich_pictures
-from causalrep.neural import Learnt, Prior, Task, learn
-from causalrep.neural.checks import AGREEMENT, graded
-from causalrep.neural.learning import principal_rows, reduce_study
-from causalrep.neural.presenting import present
-from causalrep.neural.representation import transform
-from causalrep.options import Options
-from causalrep.result import Check, Estimate, Identifiability, Level
+from causalrep.nn import Learnt, Prior, Task, learn
+from causalrep.nn.checks import AGREEMENT, graded
+from causalrep.nn.learning import principal_rows, reduce_study
+from causalrep.nn.presenting import present
+from causalrep.result import Check, Identifiability, Level
 from causalrep.result.panels import Listing
 from causalrep.study import Study
 

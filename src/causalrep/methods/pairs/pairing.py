@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
 from causalrep.graph import Graph
-from causalrep.neural.learning import FEWEST_EXAMPLES, Reduced
-from causalrep.options import Options
-from causalrep.result import Check, Estimate, Identifiability
+from causalrep.methods.declaration import Options
+from causalrep.nn.learning import FEWEST_EXAMPLES, Reduced
+from causalrep.result import Check, Identifiability
 from causalrep.study import Study
-from causalrep.study.design import env_label
+from causalrep.study.design.columns import env_label
+from causalrep.study.design.spelling import one_spelling
 from causalrep.study.new_rows import present
-from causalrep.study.spelling import one_spelling
 
 # The largest canonical correlation of unrelated rows is about 2·sqrt(coordinates / pairs). Ask for a multiple.
 BEYOND_CHANCE = 2.0

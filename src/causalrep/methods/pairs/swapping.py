@@ -9,14 +9,14 @@ import torch
 from scipy.linalg import eigh
 from torch import Tensor, nn
 
+from causalrep.core.estimate import Estimate
+from causalrep.methods.declaration import Options
 from causalrep.methods.rich_pictures import without_flow
-from causalrep.neural.autoencoder import encoded
-from causalrep.neural.columns import Axes
-from causalrep.neural.learning import Learnt, Reduced
-from causalrep.neural.networks import Residual
-from causalrep.neural.trainer import Objective, Schedule, finishers, train
-from causalrep.options import Options
-from causalrep.result import Estimate
+from causalrep.nn.autoencoder import encoded
+from causalrep.nn.columns import Axes
+from causalrep.nn.learning import Learnt, Reduced
+from causalrep.nn.networks import Residual
+from causalrep.nn.trainer import Objective, Schedule, train
 from causalrep.result.panels import Sheet
 from causalrep.study import Study
 from causalrep.study.pictures import as_bytes
@@ -78,7 +78,7 @@ def learn_by_swapping(
     reduced: Reduced, rows: np.ndarray, latents: int, options: Options
 ) -> tuple[Learnt, Swapping, np.ndarray]:
     """From the pairs `rows`: the latents, the best network, and the held-out pairs, which it cannot know by heart."""
-    count, held_out = finishers(options), reduced.held_out(rows, options.seed, JUDGED)
+    count, held_out = options.restarts, reduced.held_out(rows, options.seed, JUDGED)
     schedule = Schedule(steps=STEPS, rate=4e-3, batch=BATCH, starts=count, finishers=count)
     runs = train(
         lambda _: Swapping(reduced.x.shape[1], latents),
@@ -111,4 +111,4 @@ def with_swaps(estimate: Estimate, network: Swapping, reduced: Reduced, study: S
     labels = ["given", *(f"row {row + 1}" for row in rows)]
     caption = "Each picture is drawn from the content of the one on the left and the style of the one at the top."
     panel = Sheet(title="Swaps", caption=caption, rows=labels, columns=labels, array="sheet.swaps")
-    return replace(estimate, panels=(panel, *estimate.panels), model=estimate.model | {panel.array: grid})
+    return replace(estimate, panels=(panel, *estimate.panels), arrays=estimate.arrays | {panel.array: grid})

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from causalrep.methods.declaration import Options
 from causalrep.methods.shift.labelled import Labelled
 from causalrep.methods.shift.predictor import fit_predictor
-from causalrep.options import Options
 from causalrep.result import Check
 from causalrep.result.panels import Listing
 from causalrep.study import Study

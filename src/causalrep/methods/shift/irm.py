@@ -10,16 +10,17 @@ from scipy.stats import chi2
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from causalrep.core.estimate import Estimate
 from causalrep.graph import Graph
+from causalrep.methods.declaration import Options
 from causalrep.methods.shift.comparison import CLEAR, compare
 from causalrep.methods.shift.labelled import Labelled, read_labelled
 from causalrep.methods.shift.pooled import predict
 from causalrep.methods.shift.predictor import DECAYS, Predictor, Risk, rate_for, risk
-from causalrep.neural.checks import check_finished
-from causalrep.neural.networks import arrays_of, tensor
-from causalrep.neural.trainer import Schedule, held_out_mask, train
-from causalrep.options import Options
-from causalrep.result import Check, Estimate, Identifiability
+from causalrep.nn.checks import check_finished
+from causalrep.nn.networks import arrays_of, tensor
+from causalrep.nn.trainer import Schedule, held_out_mask, train
+from causalrep.result import Check, Identifiability
 from causalrep.study import Study
 
 __all__ = ["fit", "predict"]
@@ -142,7 +143,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
             ["To find the causes, try icarl, or icp if they are among the columns."],
         ),
         checks=(*check_finished(best.finished), _check_invariance(best), check_domains(labelled), comparison.check),
-        model=arrays_of(best.predictor, "predictor"),
+        arrays=arrays_of(best.predictor, "predictor"),
         notes=tuple(labelled.notes),
         panels=comparison.panels,
         details=labelled.details | comparison.details | {"penalty_weight": best.weight},

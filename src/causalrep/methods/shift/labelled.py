@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.environments import Environments, environments
-from causalrep.methods.target import Target, read_target, target_column
-from causalrep.options import Options
+from causalrep.methods.declaration import Options
 from causalrep.study import Study
-from causalrep.study.cells import read_cells
+from causalrep.study.columns.cells import read_cells
+from causalrep.study.design.environments import Environments, environments
+from causalrep.study.design.target import Target, read_target
 from causalrep.study.table import Table
 
 FEWEST_LABELS, MOST_CLASSES, MOST_FOLDS = 50, 500, 10
@@ -59,7 +59,7 @@ class Labelled(NamedTuple):
 
 
 def read_domains(study: Study, options: Options) -> Environments:
-    return _by_first_row(environments(study, options, with_control=False))
+    return _by_first_row(environments(study, with_control=False))
 
 
 def read_labelled(study: Study, options: Options, fewest_sources: int = 1) -> Labelled:
@@ -79,19 +79,19 @@ def read_labelled(study: Study, options: Options, fewest_sources: int = 1) -> La
     return labelled
 
 
-def has_unlabelled_domain(study: Study, options: Options) -> bool:
-    cells = read_cells(Table(study.design), target_column(study, options), options.missing)
+def has_unlabelled_domain(study: Study) -> bool:
+    cells = read_cells(Table(study.design), str(study.roles.target), study.roles.missing)
     is_given = ~np.isnan(cells.numbers)
     is_given[cells.words.index] = True
-    domains = environments(study, options, with_control=False)
+    domains = environments(study, with_control=False)
     return bool(set(range(len(domains.names))) - set(domains.groups[is_given]))
 
 
 def _read_target(study: Study, options: Options) -> tuple[Target, list[str]]:
-    target, notes = read_target(study, options), []
+    target, notes = read_target(study), []
     declared = [entry.rpartition("=")[2].lower() for entry in options.types if entry.startswith(f"{target.name}=")]
     if target.kind == "continuous" and declared != ["continuous"] and (declared or _names_classes(target.values)):
-        target = read_target(study, options, as_classes=True)
+        target = read_target(study, as_classes=True)
         advice = f" If it is an amount, add --types {target.name}=continuous." * (not declared)
         notes.append(f"The target {target.name} was read as {len(target.classes)} classes.{advice}")
     if len(target.classes) > MOST_CLASSES:

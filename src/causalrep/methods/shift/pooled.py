@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from causalrep.core.estimate import Estimate
 from causalrep.graph import Graph
+from causalrep.methods.declaration import Options
 from causalrep.methods.shift.comparison import by_domain, pooled_losses
 from causalrep.methods.shift.labelled import read_labelled
 from causalrep.methods.shift.predictor import Predictor, fit_predictor, predictions_frame
-from causalrep.neural.networks import arrays_of
-from causalrep.options import Options
-from causalrep.result import Estimate, Identifiability
+from causalrep.nn.networks import arrays_of
+from causalrep.result import Identifiability
 from causalrep.study import Study
 
 
@@ -26,7 +27,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
             ["To predict from the target's causes, try icarl; to adapt to an unlabelled domain, imsda."],
         ),
         checks=(),
-        model=arrays_of(fit_predictor(x, labelled.target, options, units=labelled.units), "predictor"),
+        arrays=arrays_of(fit_predictor(x, labelled.target, options, units=labelled.units), "predictor"),
         notes=tuple(labelled.notes),
         panels=(panel,) if panel.rows else (),
         details=labelled.details | details,
@@ -35,7 +36,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
 
 def predict(estimate: Estimate, study: Study) -> pd.DataFrame:
     """A row without any measurement gets no prediction."""
-    predictor = Predictor.of(estimate.model)
+    predictor = Predictor.of(estimate.arrays)
     parts = (
         np.where(np.isnan(chunk.values).all(1, keepdims=True), np.nan, predictor.expected(chunk.values))
         for chunk in study.chunks()

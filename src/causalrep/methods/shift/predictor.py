@@ -14,11 +14,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from causalrep.methods.target import Target
-from causalrep.neural.autoencoder import encoded
-from causalrep.neural.networks import Residual, restore
-from causalrep.neural.trainer import Objective, Schedule, held_out_mask, train
-from causalrep.options import Options
+from causalrep.methods.declaration import Options
+from causalrep.nn.autoencoder import encoded
+from causalrep.nn.networks import Residual, restore
+from causalrep.nn.trainer import Objective, Schedule, held_out_mask, train
+from causalrep.study.design.target import Target
 
 # One restart for each weight of the ridge penalty; held-out rows choose.
 DECAYS = (1e-4, 3e-3, 3e-2)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from causalrep.core.estimate import Estimate
+from causalrep.methods.declaration import Options
 from causalrep.methods.table.checks import check_held_out_fit
 from causalrep.methods.table.screening import screen
-from causalrep.options import Options
-from causalrep.result import Check, Estimate
+from causalrep.result import Check
 from causalrep.stats.path_model import PathModel, maximise
 from causalrep.study import Study
 
@@ -30,5 +31,5 @@ def validate(estimate: Estimate, study: Study, options: Options) -> Check | None
     if len(data.names) < len(estimate.graph.columns):
         return None
     return check_held_out_fit(
-        maximise(path_model(estimate), data.select(estimate.graph.columns), estimate.model["joint"])
+        maximise(path_model(estimate), data.select(estimate.graph.columns), estimate.arrays["joint"])
     )

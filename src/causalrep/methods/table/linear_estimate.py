@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from causalrep.core.estimate import Estimate
 from causalrep.graph.equivalence import Pattern
 from causalrep.graph.rules import Rules
+from causalrep.methods.declaration import Options
 from causalrep.methods.table.checks import check_fit, check_sample_size
 from causalrep.methods.table.latent_graph.constraints import Constraints
 from causalrep.methods.table.latent_graph.naming import Named, name_graph
@@ -15,8 +17,7 @@ from causalrep.methods.table.linearity import check_linearity
 from causalrep.methods.table.panels import fit_panels
 from causalrep.methods.table.scores import scoring_model
 from causalrep.methods.table.screening import Screened
-from causalrep.options import Options
-from causalrep.result import Check, Estimate, Identifiability
+from causalrep.result import Check, Identifiability
 from causalrep.stats.fit_indices import fit_indices
 from causalrep.study import Study
 
@@ -57,7 +58,7 @@ def linear_estimate(
             check_sample_size(fit.data.rows, fit.model.free_parameters()),
             *checks,
         ),
-        model=scoring_model(screened.study, screened.pairs, named.joint) | {"residuals": residuals},
+        arrays=scoring_model(screened.study, screened.pairs, named.joint) | {"residuals": residuals},
         panels=panels,
         blocks={f"rotation{k + 1}": block for k, block in enumerate(blocks)},
         unplaced=screened.copies | dict.fromkeys(unplaced, why_unplaced),

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
-from causalrep.result import Estimate
 from causalrep.stats.correlations import LEAST_RELIABILITY, Pairs, covariate_weights, measure_pairs
 from causalrep.stats.gaps import fill_in
 from causalrep.study import Chunk, Study
-from causalrep.study.disk.scratch import gathered
+from causalrep.study.storage.disk.scratch import gathered
 
 FEWEST_TO_STANDARDISE = 30
 
@@ -81,14 +81,14 @@ def measurements_after(estimate: Estimate, study: Study, change: dict[str, np.nd
 
 def _model_for(estimate: Estimate, study: Study) -> Mapping[str, np.ndarray]:
     """A matrix tells no means, so a result from one standardises rows by their own."""
-    if "centre" in estimate.model:
-        return estimate.model
+    if "centre" in estimate.arrays:
+        return estimate.arrays
     if study.rows < FEWEST_TO_STANDARDISE:
         raise InputError(
             "This result comes from a matrix, so new rows are standardised by their own means and spreads, "
             f"and {study.rows} are too few for that. Give at least {FEWEST_TO_STANDARDISE}."
         )
-    return scoring_model(study, measure_pairs(study), estimate.model["joint"])
+    return scoring_model(study, measure_pairs(study), estimate.arrays["joint"])
 
 
 def standardise(chunk: Chunk, model: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 import torch
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError
 from causalrep.methods.time.timeline import Pace, labels_of, read_timeline
 from causalrep.methods.time.transitions import Form, Transitions
-from causalrep.neural.autoencoder import encoded
-from causalrep.neural.networks import arrays_of, restore, tensor
-from causalrep.neural.presenting import Presented
-from causalrep.neural.representation import Representation
-from causalrep.result import Estimate
+from causalrep.nn.autoencoder import encoded
+from causalrep.nn.networks import arrays_of, restore, tensor
+from causalrep.nn.presenting import Presented
+from causalrep.nn.representation import Representation
 from causalrep.study import Study
+from causalrep.study.design.times import time_cells
 from causalrep.study.new_rows import present
 from causalrep.study.selection import split_entries
-from causalrep.study.times import time_cells
 
 PATHS, ROWS_AT_ONCE = 32, 256
 
@@ -54,7 +54,7 @@ def predict(estimate: Estimate, study: Study) -> pd.DataFrame:
 
 def _forecasts(estimate: Estimate, study: Study, history: np.ndarray, regimes: np.ndarray) -> np.ndarray:
     """What the decoder misses of a row fades as it did in the fit: at once if it is noise, slowly if it is signal."""
-    maps = Representation.of(estimate.model)
+    maps = Representation.restored(estimate.arrays, {})
     x = maps.axes.coordinates(study)
     latents, forecasts = maps.encode(x), np.full(x.shape, np.nan)
     paths, missed = _Paths(estimate, latents), x - encoded(maps.decoder, latents)
@@ -65,7 +65,7 @@ def _forecasts(estimate: Estimate, study: Study, history: np.ndarray, regimes: n
         for start in range(0, len(ready), ROWS_AT_ONCE):
             rows, past = ready[start : start + ROWS_AT_ONCE], pasts[start : start + ROWS_AT_ONCE]
             decoded = encoded(maps.decoder, np.vstack(list(paths.step(rows, past, regimes[rows]))))
-            carried = estimate.model["process.persistence"] * missed[past[:, -1]]
+            carried = estimate.arrays["process.persistence"] * missed[past[:, -1]]
             forecasts[rows] = decoded.reshape(len(rows), PATHS, -1).mean(1) + carried
             missed[rows] = np.where(paths.is_empty[rows, None], carried, missed[rows])
     return maps.axes.centre + forecasts @ maps.axes.axes.T * maps.axes.scale
@@ -88,7 +88,7 @@ class _Paths:
     """The latents in the prior's terms: one value in a measured row, and one for each path in an empty one."""
 
     def __init__(self, estimate: Estimate, latents: np.ndarray) -> None:
-        self.model, process = estimate.model, estimate.details["process"]
+        self.model, process = estimate.arrays, estimate.details["process"]
         self.regimes = max(len(process["regimes"]), 1)
         with torch.random.fork_rng(devices=[]):
             self.prior = Transitions(Form(*process["form"]), process["lags"], self.regimes, latents.shape[1])

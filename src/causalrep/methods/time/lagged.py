@@ -8,13 +8,13 @@ import numpy as np
 import torch
 
 from causalrep.graph import Edge
+from causalrep.methods.declaration import Options
 from causalrep.methods.time.sample import Sample
 from causalrep.methods.time.transitions import Transitions
-from causalrep.neural.edges import LEAKAGE, STANDARD_ERRORS, ReadOut, edge_stability, read_edges
-from causalrep.neural.mechanisms import Mechanisms
-from causalrep.neural.networks import tensor
-from causalrep.neural.presenting import Presented
-from causalrep.options import Options
+from causalrep.nn.edges import LEAKAGE, STANDARD_ERRORS, ReadOut, edge_stability, read_edges
+from causalrep.nn.mechanisms import Mechanisms
+from causalrep.nn.networks import tensor
+from causalrep.nn.presenting import Presented
 
 # Shuffling a cause costs about twice what refitting without it does, so no edge hides below this.
 CANDIDATE, MOST_CANDIDATES, MOST_SCREENED = LEAKAGE / 2, 16, 4000

@@ -6,9 +6,9 @@ import numpy as np
 
 from causalrep.methods.time.lagged import Lagged
 from causalrep.methods.time.sample import Sample
-from causalrep.neural.presenting import Presented
+from causalrep.nn.presenting import Presented
 from causalrep.result.panels import Heatmap, Lines, Panel
-from causalrep.study.times import time_cells
+from causalrep.study.design.times import time_cells
 
 MOST_STEPS = 600
 

@@ -7,16 +7,16 @@ from functools import partial
 
 import numpy as np
 
+from causalrep.core.estimate import Estimate
+from causalrep.methods.declaration import Options
 from causalrep.methods.time.forecast import forecast_arrays
 from causalrep.methods.time.lagged import Lagged, read_lagged
 from causalrep.methods.time.panels import panels_of
 from causalrep.methods.time.sample import read_sample
 from causalrep.methods.time.transitions import Form, Transitions, linear_start
 from causalrep.methods.time.verdict import judge, noises_of
-from causalrep.neural import Task, learn
-from causalrep.neural.presenting import present
-from causalrep.options import Options
-from causalrep.result import Estimate
+from causalrep.nn import Task, learn
+from causalrep.nn.presenting import present
 from causalrep.study import Study
 
 BLOCKS = (

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.environments import env_column, environments
+from causalrep.methods.declaration import Options
 from causalrep.methods.time.timeline import Timeline, held_out_blocks, read_timeline
-from causalrep.options import Options
 from causalrep.study import Study
+from causalrep.study.design.environments import environments
+from causalrep.study.design.times import time_cells
 from causalrep.study.selection import match
-from causalrep.study.times import time_cells
 
 DEFAULT_LAGS, MOST_LAGS, MOST_REGIMES = 2, 20, 100
 # A tenth is held out, and a regime's spread is known to about 13% from 30 transitions.
@@ -62,14 +62,14 @@ def _design_columns(study: Study, options: Options) -> dict[str, str]:
         columns["series"], *others = found = match([options.series], list(study.design.columns), "--series")
         if others:
             raise InputError(f"--series takes one column, but {options.series!r} means {listing(found)}. Name one.")
-    return columns | ({"env": env_column(study, options)} if options.env else {})
+    return columns | ({"env": study.roles.env} if options.env else {})
 
 
 def _regimes(study: Study, options: Options, rows: np.ndarray) -> tuple[np.ndarray, list[str], list[str]]:
     """The regimes of these rows (-1 if set aside), their labels, and notes."""
     if not options.env:
         return np.zeros(len(rows), np.int64), [], []
-    given = environments(study, options, with_control=False)
+    given = environments(study, with_control=False)
     groups = given.groups[rows]
     is_large = np.bincount(groups[groups >= 0], minlength=len(given.names)) >= FEWEST_IN_REGIME
     if not 2 <= is_large.sum() <= MOST_REGIMES:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from causalrep.core.estimate import Estimate
+from causalrep.methods.declaration import Options
+from causalrep.methods.declared_representation import transform
 from causalrep.methods.time.forecast import predict
 from causalrep.methods.time.process import fit_process
 from causalrep.methods.time.transitions import Form
-from causalrep.neural.representation import transform
-from causalrep.options import Options
-from causalrep.result import Estimate
 from causalrep.study import Study
 
 __all__ = ["fit", "predict", "transform"]

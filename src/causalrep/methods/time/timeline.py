@@ -9,8 +9,8 @@ import pandas as pd
 
 from causalrep.errors import InputError
 from causalrep.study import env_label
-from causalrep.study.spelling import one_spelling
-from causalrep.study.times import read_times
+from causalrep.study.design.spelling import one_spelling
+from causalrep.study.design.times import read_times
 
 # One missing row doubles a step, while months, or days across a change of clocks, differ by a tenth at most.
 GAP = 1.5

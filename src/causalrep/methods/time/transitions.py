@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from causalrep.neural import Prior
+from causalrep.nn import Prior
 
 UNITS, WIDEST_LOG_SPREAD, MOST_START_ROWS = 24, 5.0, 20_000
 # A Gaussian prior's spreads for the weights. It keeps short series near a linear model, and fades as 1/rows.

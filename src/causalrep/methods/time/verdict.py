@@ -11,10 +11,10 @@ from causalrep.errors import listing
 from causalrep.methods.time.lagged import Lagged
 from causalrep.methods.time.sample import Sample
 from causalrep.methods.time.transitions import Form, Transitions, innovations
-from causalrep.neural.checks import check_clear_arrows, check_independence, check_local_correlation, graded
-from causalrep.neural.networks import tensor
-from causalrep.neural.noise import UNSEEN, check_noise
-from causalrep.neural.presenting import Presented
+from causalrep.nn.checks import check_clear_arrows, check_independence, check_local_correlation, graded
+from causalrep.nn.networks import tensor
+from causalrep.nn.noise import UNSEEN, check_noise
+from causalrep.nn.presenting import Presented
 from causalrep.result import Check, Identifiability, Level
 from causalrep.stats.local_correlation import local_correlations
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from causalrep.methods.declaration import Options
 from causalrep.methods.translation.referee import fit_referee
 from causalrep.methods.translation.translator import Domains, Translator, rows_of, some_of_each
-from causalrep.neural.checks import graded
-from causalrep.options import Options
+from causalrep.nn.checks import graded
 from causalrep.result import Check
 from causalrep.study import Study
 

@@ -11,18 +11,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import listing
 from causalrep.graph import Graph, latent_names
+from causalrep.methods.declaration import Options
 from causalrep.methods.shift.imsda.verdict import check_variability
 from causalrep.methods.translation.checks import Trial, check_content, check_invariance, check_restarts, check_target
 from causalrep.methods.translation.pictures import PictureTranslator, fit_pictures
 from causalrep.methods.translation.sheets import sheets
 from causalrep.methods.translation.tables import TableTranslator, fit_table
 from causalrep.methods.translation.translator import Domains, Translator, batches, read_domains, rows_of, sparsity_of
-from causalrep.neural.checks import check_finished
-from causalrep.neural.pictures.fidelity import check_pictures
-from causalrep.options import Options
-from causalrep.result import Check, Estimate, Identifiability
+from causalrep.nn.checks import check_finished
+from causalrep.pictures.codec.fidelity import check_pictures
+from causalrep.result import Check, Identifiability
 from causalrep.study import Study
 
 
@@ -39,7 +40,7 @@ def _fit_table(study: Study, domains: Domains, options: Options, rng: np.random.
     estimate = shown.estimate(
         Identifiability("none", ""),
         checks,
-        model=translator.arrays(),
+        arrays=translator.arrays(),
         notes=domains.notes,
         **_blocks_and_details(translator, shown.names, domains, options),
     )
@@ -67,7 +68,7 @@ def _fit_pictures(study: Study, domains: Domains, options: Options, rng: np.rand
         graph=Graph(tuple(names), (), ()),
         identifiability=claim(fields["blocks"], checks),
         checks=checks,
-        model=translator.arrays() | {panel.array: grid for panel, grid in drawn},
+        arrays=translator.arrays() | {panel.array: grid for panel, grid in drawn},
         notes=tuple(domains.notes),
         panels=tuple(panel for panel, _ in drawn),
         **fields,
@@ -116,7 +117,7 @@ def claim(blocks: dict[str, list[str]], checks: tuple[Check, ...]) -> Identifiab
 
 
 def translator_of(estimate: Estimate) -> Translator:
-    return (TableTranslator if "knots" in estimate.model else PictureTranslator).of(estimate.model)
+    return (TableTranslator if "knots" in estimate.arrays else PictureTranslator).of(estimate.arrays)
 
 
 def labelled_domains(estimate: Estimate, study: Study) -> np.ndarray:

@@ -9,8 +9,8 @@ from torch.func import functional_call
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from causalrep.methods.translation.networks import Encoder, Generator, Shape
-from causalrep.neural.networks import tensor
-from causalrep.neural.trainer import Objective
+from causalrep.nn.networks import tensor
+from causalrep.nn.trainer import Objective
 
 # Neighbouring pixels are far from independent, so a picture of any size counts as this many observed values.
 VALUES = 2400

@@ -11,11 +11,11 @@ import torch
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
+from causalrep.methods.declaration import Options
 from causalrep.methods.translation.objective import PictureModel, divergence
 from causalrep.methods.translation.translator import Domains, Translator, some_of_each, spans, sparsity_of
-from causalrep.neural.networks import arrays_of, restore, tensor
-from causalrep.neural.trainer import Schedule, finishers, train
-from causalrep.options import Options
+from causalrep.nn.networks import arrays_of, restore, tensor
+from causalrep.nn.trainer import Schedule, train
 from causalrep.study.pictures import Pictures, as_bytes
 
 LATENTS, STEPS = 32, 3200
@@ -133,7 +133,7 @@ def posterior(network: PictureModel, x: Pictures | np.ndarray, source: np.ndarra
 
 def fit_pictures(pictures: Pictures, domains: Domains, options: Options) -> tuple[list[PictureTranslator], bool]:
     """A translator from each restart, the best first, and whether they all finished."""
-    rows, restarts = np.flatnonzero(domains.groups >= 0), finishers(options)
+    rows, restarts = np.flatnonzero(domains.groups >= 0), options.restarts
     runs = train(
         lambda _: PictureModel(pictures.shape, domains.sizes, options.latents or LATENTS, sparsity_of(options)),
         [pictures.take(rows), domains.groups[rows]],

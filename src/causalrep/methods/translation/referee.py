@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from causalrep.methods.declaration import Options
 from causalrep.methods.translation.networks import Encoder
-from causalrep.neural.networks import Residual, tensor
-from causalrep.neural.trainer import Objective, Schedule, held_out_mask, train
-from causalrep.options import Options
+from causalrep.nn.networks import Residual, tensor
+from causalrep.nn.trainer import Objective, Schedule, held_out_mask, train
 
 
 class Referee(Objective):

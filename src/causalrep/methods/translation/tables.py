@@ -7,14 +7,14 @@ from functools import partial
 
 import numpy as np
 
+from causalrep.methods.declaration import Options
 from causalrep.methods.shift.imsda.flow import SCORES, knots_of, mapped
 from causalrep.methods.shift.imsda.prior import DomainMaps
 from causalrep.methods.shift.imsda.verdict import dependence
 from causalrep.methods.translation.translator import Domains, Translator, sparsity_of
-from causalrep.neural import Learnt, Task, learn
-from causalrep.neural.presenting import Presented, present
-from causalrep.neural.representation import Representation
-from causalrep.options import Options
+from causalrep.nn import Learnt, Task, learn
+from causalrep.nn.presenting import Presented, present
+from causalrep.nn.representation import Representation
 from causalrep.study import Column, Study
 
 NATS = 0.2  # the price, for each row, of a changing latent at sparsity 1
@@ -29,7 +29,7 @@ class TableTranslator(Translator):
 
     @classmethod
     def of(cls, model: dict[str, np.ndarray]) -> TableTranslator:
-        return cls(Representation.of(model), model["knots"], int(model["changing"][0]))
+        return cls(Representation.restored(model, {}), model["knots"], int(model["changing"][0]))
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {"knots": self.knots, "changing": np.array([self.changing])}

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.environments import env_column, environments
-from causalrep.neural.trainer import held_out_mask
-from causalrep.options import Options
+from causalrep.methods.declaration import Options
+from causalrep.nn.trainer import held_out_mask
 from causalrep.study import Study
+from causalrep.study.design.environments import environments
 from causalrep.study.study import CHUNK_CELLS
 
 SPARSITY = 0.1  # by default, as in the paper
@@ -36,7 +36,7 @@ class Domains(NamedTuple):
 
 def read_domains(study: Study, options: Options) -> Domains:
     """Rows with gaps take no part."""
-    found = environments(study, options, with_control=False)
+    found = environments(study, with_control=False)
     if len(found.names) > MOST_DOMAINS:
         raise InputError(
             f"--env {options.env} has {len(found.names):,} domains, and translate takes at most {MOST_DOMAINS}. "
@@ -44,7 +44,7 @@ def read_domains(study: Study, options: Options) -> Domains:
         )
     complete = np.concatenate([~np.isnan(chunk.values).any(1) for chunk in study.chunks()]) if study.columns else True
     domains = Domains(
-        env_column(study, options),
+        study.roles.env,
         found.names,
         np.where(complete, found.groups, -1),
         np.zeros(study.rows, bool),

@@ -7,18 +7,18 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError
 from causalrep.graph import Edge, Graph, latent_names
-from causalrep.methods import reduction
+from causalrep.measure import mixing as reduction
+from causalrep.methods.declaration import Options
 from causalrep.methods.unpaired import checks, pure_children, verdict
 from causalrep.methods.unpaired.joint import JointMixing
 from causalrep.methods.unpaired.matching import Matcher
 from causalrep.methods.unpaired.panels import panels
 from causalrep.methods.unpaired.shared_graph import SharedGraph, shared_graph
 from causalrep.methods.unpaired.sources import Domain, separate
-from causalrep.options import Options
 from causalrep.progress import report
-from causalrep.result import Estimate
 from causalrep.result.strongest import strongest_columns
 from causalrep.study import Study
 
@@ -65,7 +65,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
         identifiability=verdict.given_power(claim, power),
         checks=(*general, *on_matches, *on_graph, checks.SAME_POPULATION, checks.OWN_CAUSES),
-        model=model,
+        arrays=model,
         blocks={"shared": names},
         strongest=dict(zip(names, strongest_columns(model["loadings"], np.ones(len(study.names)), study.names))),
         notes=notes,
@@ -110,12 +110,12 @@ def _mapped(estimate: Estimate, study: Study, by: str) -> np.ndarray:
     for name, rows, part in study.domains():
         prefix = f"domain{list(estimate.details['domains']).index(name)}."
         scores = reduction.project(dict(_under(estimate, f"{prefix}reduction.")), part)
-        result[rows] = (scores - estimate.model[f"{prefix}centre"]) @ estimate.model[prefix + by].T
+        result[rows] = (scores - estimate.arrays[f"{prefix}centre"]) @ estimate.arrays[prefix + by].T
     return result
 
 
 def _under(estimate: Estimate, prefix: str) -> Iterator[tuple[str, np.ndarray]]:
-    return ((name.removeprefix(prefix), array) for name, array in estimate.model.items() if name.startswith(prefix))
+    return ((name.removeprefix(prefix), array) for name, array in estimate.arrays.items() if name.startswith(prefix))
 
 
 def _among(estimate: Estimate, names: Sequence[str]) -> np.ndarray:
@@ -130,7 +130,7 @@ def predict(estimate: Estimate, study: Study) -> pd.DataFrame:
     """The expectation of the other domains' columns, in their own units."""
     if not estimate.graph.latents:
         raise InputError("The domains of this result share no latent, so there is nothing to score or predict.")
-    model, others = estimate.model, ~_among(estimate, study.names)
+    model, others = estimate.arrays, ~_among(estimate, study.names)
     standard = _mapped(estimate, study, "predictor") @ model["mixing"][others].T
     values = model["centre"][others] + model["scale"][others] * standard
     return pd.DataFrame(values, columns=np.array(estimate.graph.columns, object)[others], copy=False)
@@ -145,4 +145,4 @@ def cannot_set(estimate: Estimate, latent: str) -> str | None:
 def measurements_after(estimate: Estimate, study: Study, change: dict[str, np.ndarray]) -> np.ndarray:
     moves, own = np.column_stack([change[name] for name in estimate.graph.latents]), _among(estimate, study.names)
     values = study.to_array()
-    return values + moves @ estimate.model["loadings"][own].T * estimate.model["scale"][own]
+    return values + moves @ estimate.arrays["loadings"][own].T * estimate.arrays["scale"][own]

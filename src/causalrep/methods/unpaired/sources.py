@@ -10,7 +10,7 @@ from scipy.special import chdtri
 from scipy.stats import rankdata
 
 from causalrep.errors import InputError
-from causalrep.methods import reduction
+from causalrep.measure import mixing as reduction
 from causalrep.methods.unpaired.shapes import gaussian_shape, gaussianity, shape_of
 from causalrep.stats.design_effect import nearly_independent
 from causalrep.stats.ica import Components, ica

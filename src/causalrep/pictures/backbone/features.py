@@ -12,15 +12,15 @@ from scipy.stats import ortho_group
 from sklearn.utils.extmath import randomized_svd
 from torch.nn.functional import adaptive_avg_pool2d
 
+from causalrep.core.neural import Training
 from causalrep.errors import InputError
-from causalrep.neural.columns import MOST_AXES
-from causalrep.options import Options
+from causalrep.nn.columns import MOST_AXES
 from causalrep.pictures.backbone.files import EXAMPLE, ModelFiles, find_model, is_timm
 from causalrep.pictures.backbone.places import recall, remember
 from causalrep.pictures.backbone.resnet import TimmResNet
 from causalrep.pictures.backbone.transformer import TransformersModel
 from causalrep.progress import report
-from causalrep.result import Result
+from causalrep.result import Record
 from causalrep.study.pictures import Pictures
 
 GRID = 2  # an average over the whole picture would forget where things are
@@ -63,11 +63,11 @@ class Backbone:
             ) from error
 
 
-def fit_features(pictures: Pictures, options: Options) -> Features:
-    from causalrep.neural.trainer import _device
+def fit_features(pictures: Pictures, name: str, training: Training) -> Features:
+    from causalrep.nn.trainer import _device
 
-    backbone = Backbone(files := find_model(str(options.backbone)), _device(options.device))
-    rng = np.random.default_rng(options.seed)
+    backbone = Backbone(files := find_model(name), _device(training.device))
+    rng = np.random.default_rng(training.seed)
     order = rng.permutation(len(pictures))
     sample = np.vstack(list(backbone.features(pictures, order[:MOST_FOR_AXES])))
     centre = sample.mean(0)
@@ -82,7 +82,7 @@ def fit_features(pictures: Pictures, options: Options) -> Features:
     return Features(codes[np.argsort(order)], {"backbone.centre": centre, "backbone.axes": projection}, identity)
 
 
-def features_like(pictures: Pictures, fitted: Result, moved_to: str | None) -> np.ndarray:
+def features_like(pictures: Pictures, fitted: Record, moved_to: str | None) -> np.ndarray:
     known = fitted.details["backbone"]
     if known["revision"] is None:
         moved_to = moved_to or str(recall(known["name"], known["sha256"]))
@@ -95,4 +95,4 @@ def features_like(pictures: Pictures, fitted: Result, moved_to: str | None) -> n
     if files.revision is None:
         remember(files.folder, known["sha256"])
     parts = Backbone(files).features(pictures, np.arange(len(pictures)))
-    return np.vstack([(part - fitted.model["backbone.centre"]) @ fitted.model["backbone.axes"] for part in parts])
+    return np.vstack([(part - fitted.arrays["backbone.centre"]) @ fitted.arrays["backbone.axes"] for part in parts])

@@ -9,8 +9,8 @@ from scipy.special import chdtri
 
 from causalrep.methods.domains.cdnod.mechanisms import LEVEL
 from causalrep.methods.domains.cdnod.sample import Sample
+from causalrep.relate.order_search import UNSCREENED, OrderSearch
 from causalrep.stats.design_effect import correlation_effects
-from causalrep.stats.order_search import UNSCREENED, OrderSearch
 
 # Keeps a column that is constant in one domain from making the likelihood infinite.
 RIDGE = 1e-7

@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError
 from causalrep.graph import Edge, Graph
 from causalrep.graph.equivalence import Pattern
 from causalrep.graph.rules import Rules
+from causalrep.methods.declaration import Options
 from causalrep.methods.domains.cdnod import checks, nonlinear
 from causalrep.methods.domains.cdnod.linear import ChangeSearch
 from causalrep.methods.domains.cdnod.mechanisms import Mechanisms
@@ -25,9 +27,8 @@ from causalrep.methods.domains.cdnod.orientation import (
 from causalrep.methods.domains.cdnod.panels import describe, panels
 from causalrep.methods.domains.cdnod.sample import Sample, prepare
 from causalrep.methods.knowledge_check import POSITIVE, check_knowledge
-from causalrep.options import Options
 from causalrep.progress import report
-from causalrep.result import Check, Estimate
+from causalrep.result import Check
 from causalrep.study import Study
 
 
@@ -55,7 +56,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         graph=graph,
         identifiability=checks.claim(list(graph), pattern, len(sample.domains)),
         checks=tuple(found),
-        model=arrays,
+        arrays=arrays,
         blocks={"changing": list(changes)},
         unplaced=sample.unplaced,
         notes=(*sample.notes, *([f"What changes: {told}."] if changes else [])),

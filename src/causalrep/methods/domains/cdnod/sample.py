@@ -11,11 +11,11 @@ from scipy.linalg import solve_toeplitz
 from scipy.stats import rankdata
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.environments import environments
-from causalrep.options import Options
+from causalrep.methods.declaration import Options
 from causalrep.stats.design_effect import contrasts, design_effect, nearly_independent
 from causalrep.study import Study
-from causalrep.study.times import read_times, time_cells
+from causalrep.study.design.environments import environments
+from causalrep.study.design.times import read_times, time_cells
 
 # A domain's regressions keep this many degrees of freedom.
 SPARE_ROWS = 10
@@ -103,7 +103,7 @@ def prepare(study: Study, options: Options) -> Sample:
 def _by_label(
     study: Study, options: Options, values: np.ndarray, complete: np.ndarray, fewest: int, notes: tuple[str, ...]
 ) -> Sample:
-    found = environments(study, options, with_control=False)
+    found = environments(study, with_control=False)
     groups = np.where(complete, found.groups, -1)
     large = np.bincount(groups + 1, minlength=len(found.names) + 1)[1:] >= fewest
     small = [name for name, kept in zip(found.names, large) if not kept]

@@ -5,17 +5,17 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError
 from causalrep.graph import Edge, Graph
+from causalrep.methods.declaration import Options
 from causalrep.methods.domains.icp import linear, logistic, nonlinear, panels, prediction, screening, verdict
 from causalrep.methods.domains.icp.accepted import Accepted
 from causalrep.methods.domains.icp.sample import complete_sample
-from causalrep.methods.environments import environments
-from causalrep.methods.target import read_target
-from causalrep.options import Options
 from causalrep.progress import report
-from causalrep.result import Estimate
 from causalrep.study import Study
+from causalrep.study.design.environments import environments
+from causalrep.study.design.target import read_target
 
 MOST_NONLINEAR_ROWS = 100_000
 ROWS_AT_ONCE = 20_000
@@ -24,7 +24,7 @@ ROWS_AT_ONCE = 20_000
 def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
     if options.nonlinear and study.rows > MOST_NONLINEAR_ROWS:
         raise InputError(f"icp takes at most {MOST_NONLINEAR_ROWS:,} rows with --nonlinear. Give a random sample.")
-    target, envs = read_target(study, options), environments(study, options, with_control=False)
+    target, envs = read_target(study), environments(study, with_control=False)
     everything, notes = complete_sample(study, target, envs)
     most = screening.capacity(everything, options.nonlinear)
     searched = screening.screen(
@@ -46,7 +46,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         graph=Graph((), (*study.names, target.name), _edges(accepted, target.name)),
         identifiability=verdict.claim(accepted, checks, target.name),
         checks=checks,
-        model=prediction.regress(sample.select(used), options.nonlinear),
+        arrays=prediction.regress(sample.select(used), options.nonlinear),
         unplaced=verdict.unplaced(accepted, study.names),
         notes=(*envs.notes, *notes, how),
         panels=panels.panels(details, target.name, sample.binary),
@@ -67,7 +67,7 @@ def predict(estimate: Estimate, study: Study) -> pd.DataFrame:
     name, classes = estimate.details["target"], estimate.details["classes"]
     used = [study.names.index(column) for column in estimate.details["predicted_from"]]
     parts = (chunk.values[:, used] for chunk in study.chunks(ROWS_AT_ONCE))
-    expected = np.concatenate([prediction.expected(estimate.model, part, bool(classes)) for part in parts])
+    expected = np.concatenate([prediction.expected(estimate.arrays, part, bool(classes)) for part in parts])
     if not classes:
         return pd.DataFrame({name: expected})
     return pd.DataFrame({name: np.array(classes)[(expected > 0.5).astype(int)], f"P({name}={classes[1]})": expected})

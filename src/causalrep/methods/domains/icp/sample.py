@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.environments import FEWEST_ROWS, Environments
-from causalrep.methods.target import Target
 from causalrep.stats.design_effect import contrasts, design_effect
 from causalrep.study import Study
+from causalrep.study.design.environments import FEWEST_ROWS, Environments
+from causalrep.study.design.target import Target
 
 MOST_ENVIRONMENTS = 200
 # Below this the tests' large-sample levels mean little.

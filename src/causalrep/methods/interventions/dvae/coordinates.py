@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from causalrep.measure.mixing import Reduction
+from causalrep.measure.mixing.sample import Model
 from causalrep.methods.interventions.gscale.changes import distances, joint_features
-from causalrep.methods.reduction import Reduction
-from causalrep.methods.reduction.sample import Model
 
 # The noise counts as at least this share of the strongest axis. With less, encoder and decoder hold each other so
 # tightly that the interventions cannot reshape the latents.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError, listing, suggestion
-from causalrep.methods.environments import Environments
+from causalrep.study.design.environments import Environments
 
 # Fewer rows show no spread, and hardly a mean.
 FEWEST_ROWS, FEWEST_ROWS_IN_ALL = 10, 200

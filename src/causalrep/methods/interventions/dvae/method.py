@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError
 from causalrep.graph import Graph
-from causalrep.methods import reduction
-from causalrep.methods.environments import environments
+from causalrep.measure import mixing as reduction
+from causalrep.measure.mixing.sample import Model, group_means
+from causalrep.methods.declaration import Options
 from causalrep.methods.interventions.dvae import baseline, training, verdict
 from causalrep.methods.interventions.dvae.coordinates import changed, coordinates, fit_axes
 from causalrep.methods.interventions.dvae.labels import Design, padded, read_design
@@ -18,12 +20,10 @@ from causalrep.methods.interventions.dvae.presenting import with_latents
 from causalrep.methods.interventions.dvae.profiles import Profiles
 from causalrep.methods.interventions.dvae.start import MOST_LATENTS
 from causalrep.methods.interventions.dvae.structure import encode
-from causalrep.methods.reduction.sample import Model, group_means
-from causalrep.neural.trainer import Run
-from causalrep.options import Options
+from causalrep.nn.trainer import Run
 from causalrep.progress import report
-from causalrep.result import Estimate
 from causalrep.study import Study
+from causalrep.study.design.environments import environments
 
 AS_SOFT = "dvae treats hard interventions as soft ones. To identify more from them, use gscale or lcd."
 
@@ -33,7 +33,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         raise InputError(
             f"--latents {options.latents} is too many: dvae takes up to {MOST_LATENTS}, and at most one a column."
         )
-    given = environments(study, options)
+    given = environments(study)
     reduced = _reduce(study, read_design(given).conditions, options)
     measured = ~np.isnan(reduced.scores).any(1)
     design = read_design(given, measured)
@@ -50,7 +50,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         graph=Graph((), tuple(study.names), ()),
         identifiability=verdict.NOTHING,
         checks=(comparison.check, verdict.check_interventions(0, len(numbers)), *verdict.check_finished(finished)),
-        model=_prefixed(reduced.model, "reduction.") | _prefixed(axes, "axes.") | predictor.arrays(),
+        arrays=_prefixed(reduced.model, "reduction.") | _prefixed(axes, "axes.") | predictor.arrays(),
         targets={label: [] for label, condition in design.labels.items() if condition},
         notes=(*design.notes, reduced.note, *[AS_SOFT] * (options.interventions == "hard")),
         panels=(comparison.panel,),
@@ -122,6 +122,6 @@ def _part(arrays: Model, prefix: str) -> Model:
 
 
 def transform(estimate: Estimate, study: Study) -> np.ndarray:
-    model = estimate.model
+    model = estimate.arrays
     x = coordinates(_part(model, "axes."), reduction.project(_part(model, "reduction."), study))
     return (encode(restored(model, 0), x) - model["centre"]) @ model["weights"]

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, silu
 
-from causalrep.neural.networks import Residual
-from causalrep.neural.trainer import Objective
+from causalrep.nn.networks import Residual
+from causalrep.nn.trainer import Objective
 
 UNITS = 48
 # Latents reach 4 or 5 under a perturbation. This keeps their products no larger.

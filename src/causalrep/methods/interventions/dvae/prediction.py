@@ -10,11 +10,11 @@ import torch
 from scipy.special import ndtri
 from scipy.stats import qmc
 
+from causalrep.measure.mixing.sample import Model
 from causalrep.methods.interventions.dvae.labels import padded
 from causalrep.methods.interventions.dvae.network import Autoencoder
 from causalrep.methods.interventions.dvae.profiles import Profiles
-from causalrep.methods.reduction.sample import Model
-from causalrep.neural.networks import arrays_of, restore, tensor
+from causalrep.nn.networks import arrays_of, restore, tensor
 
 DRAWS, CONDITIONS_AT_ONCE = 512, 32
 Members = Sequence[Sequence[int]]

@@ -8,7 +8,9 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 
+from causalrep.core.estimate import Estimate
 from causalrep.graph import Edge, Graph, latent_names
+from causalrep.measure.mixing.sample import group_means
 from causalrep.methods.interventions.dvae import verdict
 from causalrep.methods.interventions.dvae.labels import Design
 from causalrep.methods.interventions.dvae.network import Autoencoder
@@ -22,9 +24,7 @@ from causalrep.methods.interventions.dvae.structure import (
     without_cycles,
 )
 from causalrep.methods.interventions.dvae.training import Examples
-from causalrep.methods.reduction.sample import group_means
-from causalrep.neural.networks import tensor
-from causalrep.result import Estimate
+from causalrep.nn.networks import tensor
 from causalrep.result.panels import Heatmap
 from causalrep.result.strongest import strongest_columns
 
@@ -82,7 +82,7 @@ def with_latents(
         graph=Graph(tuple(names), bare.graph.columns, _edges(ancestries, names)),
         identifiability=verdict.claim(names, structure),
         checks=(*(check for check in bare.checks if check.name != "interventions"), *checks),
-        model=bare.model
+        arrays=bare.arrays
         | {"centre": control.mean(0), "weights": weights, "loadings": loadings}
         | {"shifts": group_means(scores[fitted], design.conditions[fitted])[1:]},
         targets={

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from causalrep.methods.reduction.sample import Model, group_sums, terms_of
+from causalrep.measure.mixing.sample import Model, group_sums, terms_of
 from causalrep.study import Study
 
 

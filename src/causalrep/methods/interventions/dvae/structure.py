@@ -10,7 +10,7 @@ import torch
 from scipy.special import chdtri, ndtri
 
 from causalrep.methods.interventions.dvae.network import Autoencoder
-from causalrep.neural.networks import tensor
+from causalrep.nn.networks import tensor
 
 LEVEL = 0.001  # the chance of any false target, and of any false rewiring
 # A direction is a new target if this much of its length lies outside the earlier ones, beyond its own error.

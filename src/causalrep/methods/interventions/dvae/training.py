@@ -8,12 +8,12 @@ from typing import NamedTuple, cast
 import numpy as np
 import torch
 
+from causalrep.methods.declaration import Options
 from causalrep.methods.interventions.dvae import start
 from causalrep.methods.interventions.dvae.network import REMAINDER_COST, UNITS, Autoencoder
 from causalrep.methods.interventions.dvae.profiles import Profiles
-from causalrep.neural.networks import tensor
-from causalrep.neural.trainer import Run, Schedule, finishers, held_out_mask, seeded, train
-from causalrep.options import Options
+from causalrep.nn.networks import tensor
+from causalrep.nn.trainer import Run, Schedule, held_out_mask, seeded, train
 
 STEPS, HEATS, FURTHER_STEPS = 2400, 400, 800
 BATCH, ROWS_A_CONDITION, LARGEST_BATCH = 192, 4, 512
@@ -41,7 +41,7 @@ def train_afresh(examples: Examples, options: Options) -> list[Run]:
         weights = start.chart(x, conditions, examples.noise, options.latents, number % 2 == 0, rng)
         return start.started(weights, x, conditions, examples.noise, examples.members)
 
-    count = finishers(options)
+    count = options.restarts
     schedule = Schedule(steps=STEPS, batch=_batch(examples), starts=count + 1, finishers=count, heats=HEATS)
     return train(build, *_split(examples, options), schedule, options)
 

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from causalrep.methods.declaration import Options
 from causalrep.methods.interventions.gscale.changes import marginal_changes
 from causalrep.methods.interventions.gscale.coupling import Design, couple
 from causalrep.methods.interventions.gscale.linear import unmix, unmixed
 from causalrep.methods.interventions.gscale.scores import Scores
-from causalrep.neural import Prior, Task, learn
-from causalrep.neural.learning import Learnt, Reduced
-from causalrep.neural.mechanisms import Regressions
-from causalrep.neural.networks import tensor
-from causalrep.options import Options
+from causalrep.nn import Prior, Task, learn
+from causalrep.nn.learning import Learnt, Reduced
+from causalrep.nn.mechanisms import Regressions
+from causalrep.nn.networks import tensor
 
 PILOT_STEPS, STEPS, MOST_PILOTS = 800, 2400, 3
 

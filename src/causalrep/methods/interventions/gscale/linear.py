@@ -15,9 +15,9 @@ from causalrep.methods.interventions.gscale.coupling import Design
 from causalrep.methods.interventions.lcd import likelihood
 from causalrep.methods.interventions.lcd.moments import measure
 from causalrep.methods.interventions.lcd.search import search
-from causalrep.neural.checks import graded
-from causalrep.neural.learning import Learnt, matched_to
-from causalrep.neural.networks import tensor
+from causalrep.nn.checks import graded
+from causalrep.nn.learning import Learnt, matched_to
+from causalrep.nn.networks import tensor
 from causalrep.result import Check
 
 # (warn, fail) below these. Two orders have equally many parameters, and a deviance of 10 is odds of 150 to 1.

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError
 from causalrep.graph import Edge, Graph
+from causalrep.methods.declaration import Options
 from causalrep.methods.interventions.gscale import verdict
 from causalrep.methods.interventions.gscale.changes import marginal_changes
 from causalrep.methods.interventions.gscale.coupling import Design
@@ -17,14 +19,12 @@ from causalrep.methods.interventions.gscale.sample import Sample, by_change, lar
 from causalrep.methods.interventions.gscale.scores import Scores, estimate_scores, parent_shares, scored_rows
 from causalrep.methods.interventions.gscale.supplied import ScoredStudy
 from causalrep.methods.interventions.gscale.warps import Warps, fit_warps
-from causalrep.neural import representation
-from causalrep.neural.autoencoder import encoded, fit_decoder
-from causalrep.neural.edges import ReadOut, edge_stability, read_edges
-from causalrep.neural.learning import Reduced, principal_rows, reduce_study
-from causalrep.neural.mechanisms import Mechanisms
-from causalrep.neural.presenting import Presented, present
-from causalrep.options import Options
-from causalrep.result import Estimate
+from causalrep.nn import representation
+from causalrep.nn.autoencoder import encoded, fit_decoder
+from causalrep.nn.edges import ReadOut, edge_stability, read_edges
+from causalrep.nn.learning import Reduced, principal_rows, reduce_study
+from causalrep.nn.mechanisms import Mechanisms
+from causalrep.nn.presenting import Presented, present
 from causalrep.result.panels import Heatmap
 from causalrep.study import Study
 
@@ -116,7 +116,7 @@ def _estimate(
         claim,
         checks,
         edges,
-        model=read.mechanisms.arrays | warps.arrays | {"gains": read.gains, "gain_errors": read.errors},
+        arrays=read.mechanisms.arrays | warps.arrays | {"gains": read.gains, "gain_errors": read.errors},
         panels=[gains] * (claim.level == "full"),
         notes=notes + ["Each column was first straightened by a monotone map."] * bool(warps.arrays),
         free=[name for name in names if claim.latents[name] == "none"],
@@ -149,7 +149,7 @@ def _ancestry(z: np.ndarray, groups: np.ndarray, design: Design, names: list[str
 
 
 def transform(estimate: Estimate, study: Study) -> np.ndarray:
-    return representation.transform(estimate, Warps.of(estimate.model).applied(study))
+    return representation.transform(estimate, Warps.of(estimate.arrays).applied(study))
 
 
 def cannot_set(estimate: Estimate, latent: str) -> str | None:
@@ -159,9 +159,9 @@ def cannot_set(estimate: Estimate, latent: str) -> str | None:
 
 def latents_after(estimate: Estimate, latents: np.ndarray, settings: dict[str, float]) -> np.ndarray:
     places = {estimate.graph.latents.index(name): value for name, value in settings.items()}
-    return Mechanisms.of(estimate.model).after(latents, places)
+    return Mechanisms.of(estimate.arrays).after(latents, places)
 
 
 def measurements_after(estimate: Estimate, study: Study, change: dict[str, np.ndarray]) -> np.ndarray:
-    warps = Warps.of(estimate.model)
+    warps = Warps.of(estimate.arrays)
     return warps.undone(representation.measurements_after(estimate, warps.applied(study), change))

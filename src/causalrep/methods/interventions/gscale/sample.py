@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.environments import environments
+from causalrep.methods.declaration import Options
 from causalrep.methods.interventions.gscale.changes import distances, joint_features
-from causalrep.options import Options
 from causalrep.study import Study
+from causalrep.study.design.environments import environments
 
 # Below this an environment's score difference is mostly noise; and all pairs of environments are compared.
 FEWEST_ROWS, MOST_ENVIRONMENTS = 50, 100
@@ -28,7 +28,7 @@ class Sample(NamedTuple):
 
 
 def read_sample(study: Study, options: Options) -> Sample:
-    given = environments(study, options)
+    given = environments(study)
     if len(given.names) > MOST_ENVIRONMENTS:
         raise InputError(
             f"The method gscale takes up to {MOST_ENVIRONMENTS} environments, and the data have {len(given.names):,}. "

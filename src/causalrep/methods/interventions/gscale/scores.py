@@ -14,9 +14,9 @@ from scipy.special import expit
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from causalrep.neural.networks import Residual, tensor
-from causalrep.neural.trainer import Objective, Schedule, held_out_mask, train
-from causalrep.options import Options
+from causalrep.methods.declaration import Options
+from causalrep.nn.networks import Residual, tensor
+from causalrep.nn.trainer import Objective, Schedule, held_out_mask, train
 
 STEPS, UNITS = 1200, 48
 SCORED_ROWS, FEWEST_SCORED_ROWS = 12_000, 100  # in all, and of each environment

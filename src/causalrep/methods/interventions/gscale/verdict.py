@@ -10,9 +10,9 @@ from causalrep.errors import listing
 from causalrep.methods.interventions.gscale.changes import marginal_changes
 from causalrep.methods.interventions.gscale.coupling import Design
 from causalrep.methods.interventions.gscale.scores import Scores
-from causalrep.neural.checks import check_independence, graded
-from causalrep.neural.edges import LEAKAGE
-from causalrep.neural.mechanisms import Mechanisms
+from causalrep.nn.checks import check_independence, graded
+from causalrep.nn.edges import LEAKAGE
+from causalrep.nn.mechanisms import Mechanisms
 from causalrep.result import Check, Identifiability
 from causalrep.result.verdict import Level
 from causalrep.stats.independence import features

@@ -7,22 +7,23 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
 from causalrep.graph import Graph, latent_names
-from causalrep.methods import reduction
-from causalrep.methods.environments import Environments, environments
+from causalrep.measure import mixing as reduction
+from causalrep.methods.declaration import Options
 from causalrep.methods.interventions.lcd import confounding, linearity, naming, verdict
 from causalrep.methods.interventions.lcd.judging import goodness
 from causalrep.methods.interventions.lcd.likelihood import Design, maximise
 from causalrep.methods.interventions.lcd.moments import Moments, measure
 from causalrep.methods.interventions.lcd.panels import panels
 from causalrep.methods.interventions.lcd.routes import find_model
-from causalrep.options import Options
 from causalrep.progress import report
-from causalrep.result import Check, Estimate
+from causalrep.result import Check
 from causalrep.result.strongest import strongest_columns
 from causalrep.result.verdict import held_out_check
 from causalrep.study import Study
+from causalrep.study.design.environments import Environments, environments
 
 # A Newton step takes the sixth power of this.
 MOST_LATENTS = 40
@@ -39,7 +40,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         raise InputError(
             f"--latents {options.latents} is too many: lcd takes up to {MOST_LATENTS}, and at most one a column."
         )
-    groups, hard = environments(study, options), options.interventions == "hard"
+    groups, hard = environments(study), options.interventions == "hard"
     report("Reducing the columns")
     reduced = reduction.reduce(study, groups.groups, options.counts, options.latents)
     if not reduced.scores.shape[1]:
@@ -89,7 +90,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
         identifiability=claim,
         checks=tuple(checks),
-        model=model | arrays,
+        arrays=model | arrays,
         targets=dict(sorted(hits.items())),
         strongest=strongest,
         panels=parts if names else (),
@@ -175,13 +176,13 @@ def _measure(
 def _reduction_model(estimate: Estimate) -> dict[str, np.ndarray]:
     return {
         name.removeprefix("reduction."): array
-        for name, array in estimate.model.items()
+        for name, array in estimate.arrays.items()
         if name.startswith("reduction.")
     }
 
 
 def transform(estimate: Estimate, study: Study) -> np.ndarray:
-    return (reduction.project(_reduction_model(estimate), study) - estimate.model["centre"]) @ estimate.model[
+    return (reduction.project(_reduction_model(estimate), study) - estimate.arrays["centre"]) @ estimate.arrays[
         "encoder"
     ].T
 
@@ -193,23 +194,23 @@ def cannot_set(estimate: Estimate, latent: str) -> str | None:
 
 def measurements_after(estimate: Estimate, study: Study, change: dict[str, np.ndarray]) -> np.ndarray:
     moves = np.column_stack([change[latent] for latent in estimate.graph.latents])
-    return reduction.shifted(_reduction_model(estimate), study, moves @ estimate.model["decoder"].T)
+    return reduction.shifted(_reduction_model(estimate), study, moves @ estimate.arrays["decoder"].T)
 
 
 def validate(estimate: Estimate, study: Study, options: Options) -> Check | None:
     """The same targets and edges on other rows, their weights estimated afresh."""
-    if "parents" not in estimate.model:
+    if "parents" not in estimate.arrays:
         return None
-    groups, model = environments(study, options), _reduction_model(estimate)
+    groups, model = environments(study), _reduction_model(estimate)
     scores = reduction.project(model, study.select(estimate.graph.columns))
     try:
-        noise = np.tile(estimate.model["noise"], (len(groups.names), 1, 1))
+        noise = np.tile(estimate.arrays["noise"], (len(groups.names), 1, 1))
         moments, whitener, _ = _measure(scores, groups, noise, study.units)
     except InputError:  # a column's few values all lie in the other rows
         return None
     hits = np.array([np.isin(estimate.graph.latents, estimate.targets.get(name, [])) for name in groups.names])
-    design = Design(estimate.details["route"] == "hard", hits, estimate.model["parents"])
-    test = goodness(maximise(moments, design, estimate.model["fitted_encoder"] @ np.linalg.inv(whitener)))
+    design = Design(estimate.details["route"] == "hard", hits, estimate.arrays["parents"])
+    test = goodness(maximise(moments, design, estimate.arrays["fitted_encoder"] @ np.linalg.inv(whitener)))
     if test.df <= 0:
         return None
     status, ratio = verdict.fit_status(test), test.statistic / test.df

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import import_extra
 from causalrep.graph import Edge, Graph, latent_names
-from causalrep.methods import reduction
-from causalrep.methods.environments import Environments, environments
+from causalrep.measure import mixing as reduction
+from causalrep.methods.declaration import Options
 from causalrep.methods.interventions.lcd import method as lcd
 from causalrep.methods.interventions.lcd.moments import Moments
 from causalrep.methods.interventions.lcd.panels import panels
@@ -19,11 +20,11 @@ from causalrep.methods.interventions.lcd.verdict import NOTHING
 from causalrep.methods.interventions.lscale import verdict
 from causalrep.methods.interventions.lscale.encoder import ancestors, causal_order, unmix
 from causalrep.methods.interventions.lscale.sample import Sample, changed_environments, check_latents, whitened_sample
-from causalrep.options import Options
 from causalrep.progress import report
-from causalrep.result import Check, Estimate
+from causalrep.result import Check
 from causalrep.result.strongest import strongest_columns
 from causalrep.study import Study
+from causalrep.study.design.environments import Environments, environments
 
 # An error in the encoder fakes a gain for an edge. In simulations it rarely passed this many nats a row, times the
 # encoder's sampling variance. Past the cap, more edges would be lost than false ones kept out.
@@ -52,7 +53,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     if hard:
         import_extra("torch", "neural")
     check_latents(options.latents or 0)
-    groups = environments(study, options)
+    groups = environments(study)
     report("Reducing the columns")
     reduced = reduction.reduce(study, groups.groups, False, options.latents)
     if not reduced.scores.shape[1]:
@@ -114,7 +115,7 @@ def _estimate(study: Study, options: Options, reduced: reduction.Reduction, samp
         graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
         identifiability=claim,
         checks=(*found.checks, coverage),
-        model=model | arrays,
+        arrays=model | arrays,
         targets={
             label: [names[i] for i in np.flatnonzero(hit)] for label, hit in zip(groups.names[1:], found.hits[1:])
         },
@@ -130,7 +131,7 @@ def _parents(
     latents: np.ndarray, sample: Sample, found: Found, allowed: np.ndarray, options: Options
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Those of each latent's ancestors that its mechanism needs, and the mechanisms."""
-    from causalrep.neural.edges import read_edges
+    from causalrep.nn.edges import read_edges
 
     members = sample.groups.groups
     counted = ~found.hits[members] & (members >= 0)[:, None]
@@ -168,7 +169,7 @@ def cannot_set(estimate: Estimate, latent: str) -> str | None:
 
 def latents_after(estimate: Estimate, latents: np.ndarray, settings: dict[str, float]) -> np.ndarray:
     import_extra("torch", "neural")
-    from causalrep.neural.mechanisms import Mechanisms
+    from causalrep.nn.mechanisms import Mechanisms
 
     numbers = {estimate.graph.latents.index(name): value for name, value in settings.items()}
-    return Mechanisms.of(estimate.model).after(latents, numbers)
+    return Mechanisms.of(estimate.arrays).after(latents, numbers)

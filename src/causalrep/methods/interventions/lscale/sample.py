@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError, listing
-from causalrep.methods import reduction
-from causalrep.methods.environments import Environments
+from causalrep.measure import mixing as reduction
 from causalrep.methods.interventions.lcd.moments import LEVEL, Moments, measure
 from causalrep.methods.interventions.lscale.scores import tests
 from causalrep.methods.interventions.lscale.sinks import Change
 from causalrep.stats.design_effect import contrasts, products
+from causalrep.study.design.environments import Environments
 
 # The features grow as the square of the latents, and the search as the square of the environments.
 MOST_LATENTS, MOST_CHANGED = 12, 60

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
 from causalrep.graph import Edge, Graph
 from causalrep.graph.knowledge import Knowledge
 from causalrep.graph.rules import Rules
+from causalrep.methods.declaration import Options
 from causalrep.methods.knowledge_check import check_knowledge
 from causalrep.methods.labels.causalvae import verdict
 from causalrep.methods.labels.causalvae.model import Model, Units, drawn, read, rest_of, size_of
@@ -16,12 +18,11 @@ from causalrep.methods.labels.causalvae.structure import Structure, edges_of, fi
 from causalrep.methods.labels.causalvae.training import fit_decoder, fit_encoders, fit_mask_layer, fit_rest_prior
 from causalrep.methods.labels.causalvae.using import cannot_set, cautions, latents_after, measurements_after, transform
 from causalrep.methods.labels.concepts import Concepts, read_concepts
-from causalrep.neural.checks import check_finished, check_reconstruction
-from causalrep.neural.columns import principal_axes
-from causalrep.neural.trainer import held_out_mask
-from causalrep.options import Options
+from causalrep.nn.checks import check_finished, check_reconstruction
+from causalrep.nn.columns import principal_axes
+from causalrep.nn.trainer import held_out_mask
 from causalrep.progress import report
-from causalrep.result import Check, Estimate
+from causalrep.result import Check
 from causalrep.result.panels import Listing
 from causalrep.result.strongest import strongest_columns
 from causalrep.study import Study
@@ -77,7 +78,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
             *about_knowledge,
             verdict.NO_HIDDEN_CAUSE,
         ),
-        model=model.arrays()
+        arrays=model.arrays()
         | {"loadings": effects, "is_linear": structure.is_linear & ~units.is_binary, "is_shown": is_shown},
         strongest=dict(zip(names, strongest_columns(effects, np.ones(len(effects)), study.names))),
         notes=(

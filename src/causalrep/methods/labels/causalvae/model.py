@@ -11,9 +11,9 @@ import numpy as np
 import torch
 
 from causalrep.methods.labels.causalvae.networks import Decoder, Encoder
-from causalrep.neural.columns import Axes
-from causalrep.neural.mechanisms import Mechanisms
-from causalrep.neural.networks import arrays_of, restore, tensor
+from causalrep.nn.columns import Axes
+from causalrep.nn.mechanisms import Mechanisms
+from causalrep.nn.networks import arrays_of, restore, tensor
 
 CHUNK = 8192
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from causalrep.neural.networks import Residual, tensor
-from causalrep.neural.trainer import Objective
+from causalrep.nn.networks import Residual, tensor
+from causalrep.nn.trainer import Objective
 
 UNITS = 128
 # An error's variance counts as at least this, so that an exact fit does not outweigh all else.

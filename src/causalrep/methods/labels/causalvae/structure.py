@@ -14,9 +14,9 @@ from causalrep.methods.labels.causalvae.acyclicity import adjacency, causal_orde
 from causalrep.methods.labels.causalvae.regression import MOST_LEVELS, Regressions
 from causalrep.methods.table.orientation import Arrow, orient
 from causalrep.progress import report
+from causalrep.relate.order_search import OrderSearch
 from causalrep.stats.halves import half
 from causalrep.stats.independence import features, residual_tests
-from causalrep.stats.order_search import OrderSearch
 
 # The weakest link that counts is plain in this many rows, and more would only expose the splines' own error.
 MOST_ROWS = 5000

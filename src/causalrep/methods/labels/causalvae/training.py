@@ -8,13 +8,13 @@ from typing import TypeVar
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
+from causalrep.methods.declaration import Options
 from causalrep.methods.labels.causalvae.networks import Decoder, Encoder
 from causalrep.methods.labels.causalvae.structure import Structure
-from causalrep.neural.edges import read_edges
-from causalrep.neural.mechanisms import Mechanisms
-from causalrep.neural.networks import Residual
-from causalrep.neural.trainer import Objective, Run, Schedule, finishers, train
-from causalrep.options import Options
+from causalrep.nn.edges import read_edges
+from causalrep.nn.mechanisms import Mechanisms
+from causalrep.nn.networks import Residual
+from causalrep.nn.trainer import Objective, Run, Schedule, train
 
 ENCODING_STEPS, DECODING_STEPS, LINEAR_STEPS, BATCH = 3200, 4000, 400, 128
 MOST_ROWS_FOR_A_LINE = 20_000
@@ -52,9 +52,7 @@ def fit_encoders(
         slopes[own, k] = np.linalg.lstsq(complete[:, own] - complete[:, own].mean(0), complete[:, k])[0]
     start = np.column_stack([_ridge(x[own], column[own]) for column, own in zip(z.T, is_given.T & ~held_out)])
     examples = [part[rows].astype(np.float32) for part in (x, np.nan_to_num(z), is_given)]
-    schedule = Schedule(
-        steps=ENCODING_STEPS, rate=3e-3, batch=BATCH, starts=(runs := finishers(options)), finishers=runs
-    )
+    schedule = Schedule(steps=ENCODING_STEPS, rate=3e-3, batch=BATCH, starts=(runs := options.restarts), finishers=runs)
 
     def build() -> Encoder:
         return Encoder(x.shape[1], slopes, is_binary, start)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import networkx as nx
 import numpy as np
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
 from causalrep.methods.labels.causalvae.model import Model, read, size_of
-from causalrep.result import Estimate
 from causalrep.study import Study
 
 # A concept can be set this share of its labels' range beyond them.
@@ -16,7 +16,7 @@ MARGIN = 0.5
 
 def transform(estimate: Estimate, study: Study) -> np.ndarray:
     """For a binary concept, its expected value."""
-    model = Model.of(estimate.model)
+    model = Model.of(estimate.arrays)
     return model.units.own(read(model.encoder, model.axes.coordinates(study) / size_of(model.axes)))
 
 
@@ -25,8 +25,8 @@ def cautions(estimate: Estimate, study: Study) -> list[str]:
 
 
 def cannot_set(estimate: Estimate, latent: str) -> str | None:
-    names, is_linear = estimate.graph.latents, estimate.model["is_linear"]
-    if not estimate.model["is_shown"][names.index(latent)]:
+    names, is_linear = estimate.graph.latents, estimate.arrays["is_linear"]
+    if not estimate.arrays["is_shown"][names.index(latent)]:
         return f"the data show too little of {latent} to tell what a row has now. See the report's panel Concepts."
     below = {names[k] for k in nx.descendants(nx.DiGraph(_parents(estimate).T), names.index(latent))}
     # Along lines, every graph of the class carries a change alike.
@@ -45,7 +45,7 @@ def _parents(estimate: Estimate) -> np.ndarray:
 
 
 def latents_after(estimate: Estimate, latents: np.ndarray, settings: dict[str, float]) -> np.ndarray:
-    model, places = Model.of(estimate.model), {}
+    model, places = Model.of(estimate.arrays), {}
     units = model.units
     for name, value in settings.items():
         k = estimate.graph.latents.index(name)
@@ -63,7 +63,7 @@ def latents_after(estimate: Estimate, latents: np.ndarray, settings: dict[str, f
 
 def measurements_after(estimate: Estimate, study: Study, change: dict[str, np.ndarray]) -> np.ndarray:
     """Each row keeps its free latents, and what the decoder does not explain of it."""
-    model = Model.of(estimate.model)
+    model = Model.of(estimate.arrays)
     z = read(model.encoder, x := model.axes.coordinates(study) / size_of(model.axes))
     after = z + np.column_stack([change[name] for name in estimate.graph.latents]) / model.units.scale
     return study.to_array() + model.moved(x, z, after)

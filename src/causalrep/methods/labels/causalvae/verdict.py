@@ -13,7 +13,7 @@ from causalrep.graph.knowledge import Knowledge
 from causalrep.graph.rules import Rules
 from causalrep.methods.labels.causalvae.regression import Regressions
 from causalrep.methods.labels.causalvae.structure import MOST_ROWS, Structure, find_structure
-from causalrep.neural.checks import AGREEMENT, check_independence, graded
+from causalrep.nn.checks import AGREEMENT, check_independence, graded
 from causalrep.result import Check, Identifiability, Level
 from causalrep.stats.independence import standardised
 from causalrep.stats.local_correlation import FARTHEST

@@ -7,8 +7,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import listing
 from causalrep.graph import Edge
+from causalrep.methods.declaration import Options
+from causalrep.methods.declared_representation import cannot_set, measurements_after, transform
 from causalrep.methods.nonlinear.sparse_ica import pixels
 from causalrep.methods.nonlinear.sparse_ica.support import support_of
 from causalrep.methods.nonlinear.sparse_ica.training import (
@@ -19,14 +22,11 @@ from causalrep.methods.nonlinear.sparse_ica.training import (
     train_sparse,
 )
 from causalrep.methods.nonlinear.sparse_ica.verdict import SIDE_INFORMATION, judge
-from causalrep.neural.autoencoder import encoded
-from causalrep.neural.checks import check_independence
-from causalrep.neural.learning import Learnt, Reduced, matched_to, reduce_study
-from causalrep.neural.presenting import Presented, present
-from causalrep.neural.representation import cannot_set, measurements_after, transform
-from causalrep.neural.trainer import Run
-from causalrep.options import Options
-from causalrep.result import Estimate
+from causalrep.nn.autoencoder import encoded
+from causalrep.nn.checks import check_independence
+from causalrep.nn.learning import Learnt, Reduced, matched_to, reduce_study
+from causalrep.nn.presenting import Presented, present
+from causalrep.nn.trainer import Run
 from causalrep.result.panels import Heatmap
 from causalrep.study import Study
 
@@ -82,7 +82,7 @@ def _fit_pictures(study: Study, reduced: Reduced, options: Options) -> Estimate:
     return shown.estimate(
         replace(claim, to_improve=[SIDE_INFORMATION] * (claim.level != "full")),
         [*checks, check_independence(latents, shown.names, "across the rows", "independence")],
-        model=arrays,
+        arrays=arrays,
         panels=[panel],
         notes=[f"Sparsity was sought and judged in {len(chosen)} telling pixels, which the checks call columns."],
     )

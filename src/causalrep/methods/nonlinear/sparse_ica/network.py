@@ -5,8 +5,8 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from causalrep.neural.networks import Flow, Residual
-from causalrep.neural.trainer import Objective
+from causalrep.nn.networks import Flow, Residual
+from causalrep.nn.trainer import Objective
 
 UNITS, HARMONICS = 24, 3
 # Errors below this share of a column's variance are not worth a denser Jacobian.

@@ -9,12 +9,12 @@ from functools import partial
 import numpy as np
 import torch
 
+from causalrep.methods.declaration import Options
 from causalrep.methods.nonlinear.sparse_ica.network import SparseAutoencoding
 from causalrep.methods.nonlinear.sparse_ica.rotation import sparsest_rotation
-from causalrep.neural.learning import Reduced
-from causalrep.neural.networks import tensor
-from causalrep.neural.trainer import Run, Schedule, finishers, train
-from causalrep.options import Options
+from causalrep.nn.learning import Reduced
+from causalrep.nn.networks import tensor
+from causalrep.nn.trainer import Run, Schedule, train
 
 # (penalty, steps, rate). A rotation is sought before each penalised stage: descent alone stays in its first basin.
 STAGES = ((0.0, 400, 1e-2), (0.1, 800, 1e-2), (0.1, 1200, 6e-3))
@@ -23,7 +23,7 @@ MOST_READ_ROWS = 4000
 
 def train_sparse(reduced: Reduced, columns: np.ndarray, options: Options) -> list[Run]:
     """The restarts, best first. `columns` are the complete rows, standardised."""
-    x, restarts = reduced.x[reduced.complete], finishers(options)
+    x, restarts = reduced.x[reduced.complete], options.restarts
     held_out = reduced.held_out(reduced.complete, options.seed)
     runs: list[Run] = []
     for stage, (penalty, steps, rate) in enumerate(STAGES):

@@ -7,20 +7,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from causalrep.core.estimate import Estimate
 from causalrep.graph import Edge
+from causalrep.methods.declaration import Options
+from causalrep.methods.declared_representation import measurements_after, transform
 from causalrep.methods.pairs.ilcm import verdict
 from causalrep.methods.pairs.ilcm.targets import Targeting
 from causalrep.methods.pairs.ilcm.training import find_latents
 from causalrep.methods.pairs.pairing import Pairs, check_pairing, differing, find_pairs, read_pairs, unpaired
-from causalrep.neural.checks import check_clear_arrows, check_independence
-from causalrep.neural.edges import ReadOut, edge_stability, read_edges
-from causalrep.neural.learning import reduce_study
-from causalrep.neural.mechanisms import Mechanisms
-from causalrep.neural.noise import UNSEEN
-from causalrep.neural.presenting import Presented, present
-from causalrep.neural.representation import measurements_after, transform
-from causalrep.options import Options
-from causalrep.result import Estimate
+from causalrep.nn.checks import check_clear_arrows, check_independence
+from causalrep.nn.edges import ReadOut, edge_stability, read_edges
+from causalrep.nn.learning import reduce_study
+from causalrep.nn.mechanisms import Mechanisms
+from causalrep.nn.noise import UNSEEN
+from causalrep.nn.presenting import Presented, present
 from causalrep.result.panels import Listing
 from causalrep.study import Study
 
@@ -56,7 +56,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         claim,
         [*checks, check_clear_arrows(read.gains, names, names), UNSEEN],
         edges,
-        model=read.mechanisms.arrays | targeting.arrays() | {"gains": read.gains, "gain_errors": read.errors},
+        arrays=read.mechanisms.arrays | targeting.arrays() | {"gains": read.gains, "gain_errors": read.errors},
         panels=[_targets_by_pair(shown, targeting, pairs)],
         notes=[*pairs.notes, "Each pair's inferred target is in the predictions, beside both of its rows."],
         free=[name for name, known in zip(names, is_known) if not known],
@@ -104,7 +104,7 @@ def predict(estimate: Estimate, study: Study) -> pd.DataFrame:
         latents = transform(estimate, study)
         rows = _scored(latents, find_pairs(study, Options(pair=estimate.details["pair"])))
         if len(rows):
-            chances = Targeting.of(estimate.model).probabilities(latents[rows])
+            chances = Targeting.of(estimate.arrays).probabilities(latents[rows])
             role[rows], probability[rows] = ["before", "after"], chances.max(1, keepdims=True)
             target[rows] = np.array([*estimate.graph.latents, NO_TARGET], object)[chances.argmax(1), None]
     return pd.DataFrame({"role": role, "target": target, "probability": probability})
@@ -117,4 +117,4 @@ def cannot_set(estimate: Estimate, latent: str) -> str | None:
 
 def latents_after(estimate: Estimate, latents: np.ndarray, settings: dict[str, float]) -> np.ndarray:
     places = {estimate.graph.latents.index(name): value for name, value in settings.items()}
-    return Mechanisms.of(estimate.model).after(latents, places)
+    return Mechanisms.of(estimate.arrays).after(latents, places)

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from causalrep.methods.pairs.ilcm.shear import Shear
-from causalrep.neural import Prior
-from causalrep.neural.mechanisms import Regressions
+from causalrep.nn import Prior
+from causalrep.nn.mechanisms import Regressions
 
 # A kept noise changes by the encoder's error: a Student-t, since that error is large at the mixing's kinks. Its
 # scale has a floor, or the likelihood would have no maximum.

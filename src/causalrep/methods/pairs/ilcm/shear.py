@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from causalrep.neural.networks import SHARPNESS, STRIDE, Flow, flow_units
+from causalrep.nn.networks import SHARPNESS, STRIDE, Flow, flow_units
 
 
 class Shear(nn.Module):

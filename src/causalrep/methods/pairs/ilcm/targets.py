@@ -10,8 +10,8 @@ from scipy.special import softmax
 
 from causalrep.methods.pairs.ilcm.priors import Explicit
 from causalrep.methods.pairs.pairing import are_same
-from causalrep.neural.networks import arrays_of, restore, tensor
-from causalrep.neural.presenting import Presented
+from causalrep.nn.networks import arrays_of, restore, tensor
+from causalrep.nn.presenting import Presented
 
 # A noise has clearly changed if it moved this many standard deviations, and this many times as far as any other.
 CLEAR, DOMINANT = 0.5, 3.0

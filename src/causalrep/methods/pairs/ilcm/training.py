@@ -11,14 +11,14 @@ import torch
 from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 
+from causalrep.methods.declaration import Options
 from causalrep.methods.pairs.ilcm.priors import Explicit, Implicit
 from causalrep.methods.pairs.ilcm.targets import BEYOND_ERRORS, are_hit, clear_targets
-from causalrep.neural import Learnt, Task, learn
-from causalrep.neural.learning import Reduced, learnt_from
-from causalrep.neural.networks import tensor
-from causalrep.neural.objective import Likelihood
-from causalrep.neural.trainer import Schedule, finishers, train
-from causalrep.options import Options
+from causalrep.nn import Learnt, Task, learn
+from causalrep.nn.learning import Reduced, learnt_from
+from causalrep.nn.networks import tensor
+from causalrep.nn.objective import Likelihood
+from causalrep.nn.trainer import Schedule, train
 from causalrep.stats.independence import features
 
 NOISE_STEPS, LATENT_STEPS = 1600, 3200  # for five latents; more are given more
@@ -32,7 +32,7 @@ def find_latents(reduced: Reduced, rows: np.ndarray, options: Options) -> Learnt
     first taken as hit, and only if the second stage does not bear that out is that stage repeated without it.
     """
     found: list[Learnt] = []
-    for number in range(finishers(options)):
+    for number in range(options.restarts):
         found.append(_learn_noises(reduced, rows, replace(options, seed=options.seed + 1000 * number, resamples=0)))
         if not found[-1].finished:
             break

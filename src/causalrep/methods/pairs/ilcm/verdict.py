@@ -6,8 +6,8 @@ import numpy as np
 
 from causalrep.errors import listing
 from causalrep.methods.pairs.ilcm.targets import CLEAR, FEWEST_HITS, changes, two_largest
-from causalrep.neural.checks import graded
-from causalrep.neural.noise import graded_noise
+from causalrep.nn.checks import graded
+from causalrep.nn.noise import graded_noise
 from causalrep.result import Check, Identifiability, Level
 from causalrep.stats.independence import features
 

@@ -7,17 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from causalrep.core.estimate import Estimate
 from causalrep.graph import Edge, Graph
+from causalrep.methods.declaration import Options
 from causalrep.methods.shift.comparison import compare
 from causalrep.methods.shift.icarl import verdict
 from causalrep.methods.shift.icarl.causes import MOST_ROWS, Choice, choose_causes
 from causalrep.methods.shift.icarl.invariance import Sample
 from causalrep.methods.shift.labelled import Labelled
 from causalrep.methods.shift.predictor import Predictor, fit_predictor
-from causalrep.neural.networks import arrays_of
-from causalrep.options import Options
+from causalrep.nn.networks import arrays_of
 from causalrep.progress import report
-from causalrep.result import Estimate
 from causalrep.study import Study
 
 REFITTED = (
@@ -77,13 +77,13 @@ def with_causes(
     edges = _edges(choices, names, target)
     panel, alternatives = verdict.alternatives(choice, names, target)
     # The target is a node of the graph, but no latent loads on it as on a measurement.
-    loadings = np.pad(estimate.model["loadings"], ((0, 1), (0, 0)))
+    loadings = np.pad(estimate.arrays["loadings"], ((0, 1), (0, 0)))
     return replace(
         estimate,
         graph=Graph(names, (*estimate.graph.columns, target), edges),
         identifiability=verdict.claim(checks, names, target),
         checks=(*estimate.checks, *checks, comparison.check),
-        model=estimate.model | {"loadings": loadings} | arrays_of(predictor_from(choice, labelled), "predictor"),
+        arrays=estimate.arrays | {"loadings": loadings} | arrays_of(predictor_from(choice, labelled), "predictor"),
         blocks={"causes": causes, "effects": effects} | ({"unrelated": unrelated} if unrelated else {}),
         panels=(panel, *comparison.panels, *estimate.panels),
         details=estimate.details | labelled.details | comparison.details | {"alternatives": alternatives},
@@ -105,5 +105,5 @@ def _edges(choices: Sequence[Choice], names: Sequence[str], target: str) -> tupl
 def expected(estimate: Estimate, latents: np.ndarray) -> np.ndarray:
     """A row without latents gets no prediction."""
     causes = [estimate.graph.latents.index(name) for name in estimate.blocks["causes"]]
-    values = Predictor.of(estimate.model).expected(only(causes, latents))
+    values = Predictor.of(estimate.arrays).expected(only(causes, latents))
     return np.where(np.isnan(latents).any(1, keepdims=True), np.nan, values)

@@ -9,15 +9,15 @@ from functools import partial
 import numpy as np
 import torch
 
+from causalrep.methods.declaration import Options
 from causalrep.methods.shift.icarl.causes import Choice, Members, choose_causes
 from causalrep.methods.shift.icarl.invariance import Sample
 from causalrep.methods.shift.icarl.priors import CausalModel, OpenRoles
-from causalrep.neural import Learnt, Task, learn
-from causalrep.neural.learning import Reduced, learnt_from
-from causalrep.neural.networks import tensor
-from causalrep.neural.objective import Likelihood
-from causalrep.neural.trainer import Run, Schedule, finishers, train
-from causalrep.options import Options
+from causalrep.nn import Learnt, Task, learn
+from causalrep.nn.learning import Reduced, learnt_from
+from causalrep.nn.networks import tensor
+from causalrep.nn.objective import Likelihood
+from causalrep.nn.trainer import Run, Schedule, train
 
 OPEN_STEPS, CAUSAL_STEPS, HEATS = 1600, 2800, 800
 OPEN_STARTS = 3
@@ -27,7 +27,7 @@ MODELS = 4  # sets of causes that enter the heats
 def identify(reduced: Reduced, rows: np.ndarray, y: np.ndarray, domains: np.ndarray, options: Options) -> Learnt:
     """`y` and `domains` belong to `rows`, which are labelled and have no gap. Restarts share only the held-out rows."""
     held_out, runs, finished = reduced.held_out(rows, options.seed), [], True
-    for seed in np.random.SeedSequence(options.seed).generate_state(finishers(options)):
+    for seed in np.random.SeedSequence(options.seed).generate_state(options.restarts):
         restart = _restart(reduced, rows, y, domains, held_out, replace(options, seed=int(seed), resamples=0))
         runs.append(restart)
         if not (finished := restart.finished):

@@ -7,18 +7,19 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError
+from causalrep.methods.declaration import Options
+from causalrep.methods.declared_representation import cannot_set, measurements_after, transform
 from causalrep.methods.rich_pictures import are_rich_pictures
 from causalrep.methods.shift.icarl.blocks import method as by_blocks
 from causalrep.methods.shift.icarl.from_causes import expected, sample_of, with_causes
 from causalrep.methods.shift.icarl.latents import identify
 from causalrep.methods.shift.labelled import Labelled, read_labelled
 from causalrep.methods.shift.predictor import predictions_frame
-from causalrep.neural.learning import principal_rows, reduce_study
-from causalrep.neural.presenting import present
-from causalrep.neural.representation import cannot_set, measurements_after, transform
-from causalrep.options import Options
-from causalrep.result import Estimate, Identifiability
+from causalrep.nn.learning import principal_rows, reduce_study
+from causalrep.nn.presenting import present
+from causalrep.result import Identifiability
 from causalrep.study import Study
 
 __all__ = ["cannot_set", "fit", "latents_after", "measurements_after", "predict", "transform"]

@@ -8,8 +8,8 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from causalrep.neural import Prior
-from causalrep.neural.networks import Residual
+from causalrep.nn import Prior
+from causalrep.nn.networks import Residual
 
 MOST_COUPLINGS, MECHANISM_UNITS = 3, 16
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from causalrep.methods.shift.icarl.causes import ERRORS, NEGLIGIBLE_DRIFT, Choice, Members
 from causalrep.methods.shift.icarl.invariance import Sample
-from causalrep.neural.checks import check_independence
+from causalrep.nn.checks import check_independence
 from causalrep.result import Check, Identifiability
 from causalrep.result.panels import Listing
 from causalrep.stats.variability import by_group, distinct_changes

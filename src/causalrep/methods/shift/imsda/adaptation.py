@@ -13,7 +13,7 @@ from causalrep.methods.shift.imsda.selftraining import Unlabelled, label_jointly
 from causalrep.methods.shift.imsda.split import Classes, Split, fit_classes, split_by
 from causalrep.methods.shift.kernel import RIDGES, Kernel, Ridge
 from causalrep.methods.shift.labelled import MOST_FOLDS
-from causalrep.methods.target import Target
+from causalrep.study.design.target import Target
 
 # Turns regression outputs for classes, which lie around 0 and 1, into logits.
 SHARPNESS = 10.0

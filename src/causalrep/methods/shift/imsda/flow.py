@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from causalrep.methods.environments import Environments
+from causalrep.core.estimate import Estimate
+from causalrep.methods.declaration import Options
 from causalrep.methods.shift.comparison import compare
 from causalrep.methods.shift.imsda.adaptation import one_hot
 from causalrep.methods.shift.imsda.placing import whereabouts
@@ -17,14 +18,13 @@ from causalrep.methods.shift.imsda.verdict import CHANGES, dependence, judge
 from causalrep.methods.shift.kernel import Ridge
 from causalrep.methods.shift.labelled import Labelled
 from causalrep.methods.shift.predictor import Predictor, fit_predictor
-from causalrep.neural import Task, learn
-from causalrep.neural.learning import Reduced
-from causalrep.neural.networks import arrays_of
-from causalrep.neural.noise import UNSEEN, check_noise_in_domains
-from causalrep.neural.presenting import present
-from causalrep.options import Options
-from causalrep.result import Estimate
+from causalrep.nn import Task, learn
+from causalrep.nn.learning import Reduced
+from causalrep.nn.networks import arrays_of
+from causalrep.nn.noise import UNSEEN, check_noise_in_domains
+from causalrep.nn.presenting import present
 from causalrep.study import Study
+from causalrep.study.design.environments import Environments
 
 # A domain's map takes its quantiles to these normal scores, and is linear between and beyond them.
 SCORES = np.linspace(-2, 2, 9)

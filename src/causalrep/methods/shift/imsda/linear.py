@@ -8,8 +8,9 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
+from causalrep.core.estimate import Estimate
 from causalrep.graph import Graph, latent_names
-from causalrep.methods.environments import Environments
+from causalrep.methods.declaration import Options
 from causalrep.methods.shift.comparison import compare
 from causalrep.methods.shift.imsda.adaptation import Adapted, adapt, expected, one_hot, transfer
 from causalrep.methods.shift.imsda.placing import whereabouts
@@ -18,11 +19,10 @@ from causalrep.methods.shift.imsda.verdict import judge
 from causalrep.methods.shift.imsda.views import MOST_ROWS, View
 from causalrep.methods.shift.kernel import Kernel
 from causalrep.methods.shift.labelled import Labelled
-from causalrep.options import Options
 from causalrep.progress import report
-from causalrep.result import Estimate
 from causalrep.result.strongest import strongest_columns
 from causalrep.study import Study
+from causalrep.study.design.environments import Environments
 
 TINY = 1e-300
 
@@ -94,7 +94,7 @@ def fit(
         graph=Graph(tuple(names), tuple(study.names), ()),
         identifiability=verdict.claim,
         checks=(*verdict.checks, *checks),
-        model=model | _arrays(view) | verdict.model | {"loadings": loadings},
+        arrays=model | _arrays(view) | verdict.model | {"loadings": loadings},
         blocks=verdict.blocks,
         strongest=dict(zip(names, strongest_columns(loadings, np.ones(len(loadings)), study.names))),
         notes=_notes(view, x),
@@ -105,7 +105,7 @@ def fit(
 
 
 def transform(estimate: Estimate, study: Study) -> np.ndarray:
-    view, split = _read(View, estimate.model), _read(Split, estimate.model)
+    view, split = _read(View, estimate.arrays), _read(Split, estimate.arrays)
     return np.vstack([view.coordinates(chunk.values) for chunk in study.chunks()]) @ split.unmixing
 
 

@@ -7,22 +7,21 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError
-from causalrep.methods.environments import env_column
+from causalrep.methods.declaration import Options
+from causalrep.methods.declared_representation import measurements_after
 from causalrep.methods.shift.imsda import flow, linear
 from causalrep.methods.shift.imsda.placing import Head, cautions, expected_in_place
 from causalrep.methods.shift.imsda.views import View, views_of
 from causalrep.methods.shift.labelled import read_domains, read_labelled
 from causalrep.methods.shift.predictor import predictions_frame
-from causalrep.neural import representation
-from causalrep.neural.autoencoder import encoded, fit_decoder
-from causalrep.neural.checks import check_reconstruction
-from causalrep.neural.columns import FEWEST_ROWS, MOST_AXES
-from causalrep.neural.learning import MOST_LATENTS, Reduced, reduce_study
-from causalrep.neural.manifold import estimate_dimension
-from causalrep.neural.representation import measurements_after
-from causalrep.options import Options
-from causalrep.result import Estimate
+from causalrep.nn import representation
+from causalrep.nn.autoencoder import encoded, fit_decoder
+from causalrep.nn.checks import check_reconstruction
+from causalrep.nn.columns import FEWEST_ROWS, MOST_AXES
+from causalrep.nn.learning import MOST_LATENTS, Reduced, reduce_study
+from causalrep.nn.manifold import estimate_dimension
 from causalrep.study import Study
 
 __all__ = ["cannot_set", "cautions", "fit", "measurements_after", "predict", "transform"]
@@ -44,7 +43,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         estimate = flow.fit(study, reduced, domains, labelled, options)
     else:
         estimate = linear.fit(study, x, views, domains, labelled, options)
-    details = {"env": env_column(study, options), "domains": domains.names} | (labelled.details if labelled else {})
+    details = {"env": study.roles.env, "domains": domains.names} | (labelled.details if labelled else {})
     estimate = replace(estimate, details=estimate.details | details)
     return replace(estimate, notes=(*(labelled or domains).notes, *estimate.notes, *cautions(estimate, study)))
 
@@ -75,7 +74,7 @@ def predict(estimate: Estimate, study: Study) -> pd.DataFrame | None:
     if "target" not in estimate.details:
         return None
     is_flow = estimate.details["route"] == "flow"
-    head: Head = flow.FlowHead.of(estimate.model) if is_flow else linear.LinearHead.of(estimate.model)
+    head: Head = flow.FlowHead.of(estimate.arrays) if is_flow else linear.LinearHead.of(estimate.arrays)
     return predictions_frame(estimate.details, expected_in_place(head, transform(estimate, study), estimate, study))
 
 

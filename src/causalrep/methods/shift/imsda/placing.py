@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import softmax
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import listing
-from causalrep.result import Estimate
 from causalrep.stats.variability import by_group
 from causalrep.study import Study
 
@@ -46,7 +46,7 @@ def whereabouts(changing: np.ndarray, groups: np.ndarray, sources: list[int], do
 
 def place(estimate: Estimate, study: Study, usable: np.ndarray) -> Placed:
     column, names = estimate.details["env"], estimate.details["domains"]
-    numbers = {name: k for k, name in enumerate(names) if estimate.model["domains.rows"][k]}
+    numbers = {name: k for k, name in enumerate(names) if estimate.arrays["domains.rows"][k]}
     known, new, astray = {}, {}, usable.copy()
     if found := [name for name in study.design if name == column or name.casefold() == column.casefold()]:
         for label, rows in study.design.groupby(column if column in found else found[0], observed=True).indices.items():
@@ -73,8 +73,8 @@ def expected_in_place(head: Head, latents: np.ndarray, estimate: Estimate, study
 
 def _blended(head: Head, latents: np.ndarray, estimate: Estimate) -> np.ndarray:
     """The mean over the fitted domains, each weighted by how likely it is to have given the row's changing latents."""
-    domains = np.flatnonzero(sizes := estimate.model["domains.rows"])
-    means, spreads = estimate.model["domains.moments"]
+    domains = np.flatnonzero(sizes := estimate.arrays["domains.rows"])
+    means, spreads = estimate.arrays["domains.moments"]
     changing = latents[:, : means.shape[1]]
     evidence = [
         np.log(sizes[k]) - (((changing - means[k]) / spreads[k]) ** 2 / 2 + np.log(spreads[k])).sum(1) for k in domains

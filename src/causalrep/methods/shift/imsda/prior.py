@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from causalrep.neural import Prior
+from causalrep.nn import Prior
 
 # The price, in nats a row, of a latent whose maps differ between domains. It is concave, so that a change is cheaper
 # in one latent than spread over two; past FAINT it hardly grows, and so hardly biases a latent that does change.

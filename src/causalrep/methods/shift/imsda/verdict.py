@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalrep.neural.checks import FIXED_ARROWS, check_independence, check_local_correlation, graded
+from causalrep.nn.checks import FIXED_ARROWS, check_independence, check_local_correlation, graded
 from causalrep.result import Check, Identifiability, Level
 from causalrep.result.panels import Heatmap
 from causalrep.stats.independence import features

@@ -7,8 +7,10 @@ from itertools import combinations
 
 import numpy as np
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
 from causalrep.graph.equivalence import Pattern
+from causalrep.methods.declaration import Options
 from causalrep.methods.table.gin.clusters import find_clusters
 from causalrep.methods.table.gin.ordering import Conditions, StandIns, stand_in_weights
 from causalrep.methods.table.held_out import validate
@@ -23,9 +25,8 @@ from causalrep.methods.table.non_gaussian import check_independence, check_non_g
 from causalrep.methods.table.orientation import orient
 from causalrep.methods.table.scores import cannot_set, measurements_after, transform
 from causalrep.methods.table.screening import Screened, screen
-from causalrep.options import Options
 from causalrep.progress import report
-from causalrep.result import Check, Estimate, Identifiability, Level
+from causalrep.result import Check, Identifiability, Level
 from causalrep.stats import Test
 from causalrep.stats.fit_indices import dispersion
 from causalrep.study import Study

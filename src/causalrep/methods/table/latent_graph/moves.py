@@ -12,8 +12,8 @@ import numpy as np
 from causalrep.methods.table.latent_graph.clusters import LARGEST_COVER
 from causalrep.methods.table.latent_graph.scoring import Proposal, Scored, Scorer, principal_sums
 from causalrep.methods.table.latent_graph.structure import Arrow, Structure
+from causalrep.relate.order_search import OrderSearch
 from causalrep.stats.fit_indices import fits_exactly
-from causalrep.stats.order_search import OrderSearch
 
 # Score statistics are worked out in full for this many absent arrows.
 SHORTLIST = 120

@@ -7,7 +7,9 @@ from functools import cache
 import numpy as np
 from scipy.special import chdtrc
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
+from causalrep.methods.declaration import Options
 from causalrep.methods.table.held_out import validate
 from causalrep.methods.table.latent_graph.informed import check_obeying
 from causalrep.methods.table.latent_graph.scoring import Scored, Scorer
@@ -17,9 +19,8 @@ from causalrep.methods.table.lingam.ordering import NonGaussianSearch
 from causalrep.methods.table.non_gaussian import check_independence, check_non_gaussianity, complete_rows, is_coarse
 from causalrep.methods.table.orientation import orient
 from causalrep.methods.table.screening import Screened, screen
-from causalrep.options import Options
 from causalrep.progress import report
-from causalrep.result import Check, Estimate, Identifiability
+from causalrep.result import Check, Identifiability
 from causalrep.stats import Test
 from causalrep.stats.independence import features, residual_tests
 from causalrep.study import Study

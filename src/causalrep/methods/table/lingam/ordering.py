@@ -6,9 +6,9 @@ from collections.abc import Collection
 
 import numpy as np
 
+from causalrep.relate.order_search import OrderSearch
 from causalrep.stats.correlations import Correlations
 from causalrep.stats.independence import negentropy, standardised
-from causalrep.stats.order_search import OrderSearch
 
 # The start compares each column with this many, those most correlated with it, in at most so many rows.
 PARTNERS, ROWS_FOR_THE_START = 3, 1000

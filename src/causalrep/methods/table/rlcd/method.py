@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
+from causalrep.methods.declaration import Options
 from causalrep.methods.table.held_out import validate
 from causalrep.methods.table.latent_graph.constraints import Constraints
 from causalrep.methods.table.latent_graph.informed import check_obeying, obeying
@@ -17,9 +19,7 @@ from causalrep.methods.table.rlcd import doubts
 from causalrep.methods.table.rlcd.conditions import identifiability
 from causalrep.methods.table.scores import cannot_set, measurements_after, transform
 from causalrep.methods.table.screening import Screened, screen
-from causalrep.options import Options
 from causalrep.progress import report
-from causalrep.result import Estimate
 from causalrep.study import Study
 
 __all__ = ["cannot_set", "fit", "measurements_after", "transform", "validate"]

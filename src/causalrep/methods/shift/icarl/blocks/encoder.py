@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from causalrep.methods.declaration import Options
 from causalrep.methods.shift.icarl.blocks.alignment import Anchors, aligned, cells_of
 from causalrep.methods.shift.icarl.blocks.balance import balancing, trace
 from causalrep.methods.shift.icarl.blocks.effects import Split
 from causalrep.methods.shift.icarl.invariance import Sample
-from causalrep.neural.autoencoder import DECODING_STEPS, Decoding
-from causalrep.neural.networks import Residual, tensor
-from causalrep.neural.trainer import Schedule, held_out_mask, seeded, train
-from causalrep.options import Options
+from causalrep.nn.autoencoder import DECODING_STEPS, Decoding
+from causalrep.nn.networks import Residual, tensor
+from causalrep.nn.trainer import Schedule, held_out_mask, seeded, train
 
 # Up to this share of an effect's noise, what the causes predict of it is no more than an inexact split leaves.
 FAINT_TRACE = 0.03

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from causalrep.core.estimate import Estimate
 from causalrep.graph import Edge, Graph
+from causalrep.methods.declaration import Options
 from causalrep.methods.rich_pictures import without_flow
 from causalrep.methods.shift.comparison import CLEAR, compare
 from causalrep.methods.shift.icarl.blocks import verdict
@@ -20,13 +22,11 @@ from causalrep.methods.shift.icarl.invariance import Sample, invariance
 from causalrep.methods.shift.icarl.verdict import check_variability
 from causalrep.methods.shift.kernel import Kernel
 from causalrep.methods.shift.labelled import Labelled
-from causalrep.neural.autoencoder import encoded
-from causalrep.neural.columns import Axes
-from causalrep.neural.learning import Learnt, Reduced
-from causalrep.neural.presenting import present
-from causalrep.options import Options
+from causalrep.nn.autoencoder import encoded
+from causalrep.nn.columns import Axes
+from causalrep.nn.learning import Learnt, Reduced
+from causalrep.nn.presenting import present
 from causalrep.progress import report
-from causalrep.result import Estimate
 from causalrep.study import Study
 
 REFITTED = "The predictor was refitted without that domain. The blocks were found once, with every domain's labels."
@@ -73,7 +73,7 @@ def fit(
     estimate = shown.estimate(
         verdict.claim(checks[0], names, target),
         [*checks, comparison.check],
-        model={f"kernel.{name}": array for name, array in kernel_from(labelled)._asdict().items()},
+        arrays={f"kernel.{name}": array for name, array in kernel_from(labelled)._asdict().items()},
         panels=[verdict.panel(found, split, target), *comparison.panels],
         notes=labelled.notes,
         blocks={"causes": names[count:], "effects": names[:count]},
@@ -81,8 +81,10 @@ def fit(
     )
     edges = [Edge(target, name, stability=share) for name, share in zip(names, shares)]
     graph = Graph(tuple(names), (*study.names, target), (*(Edge(name, target) for name in names[count:]), *edges))
-    loadings = np.pad(estimate.model["loadings"], ((0, 1), (0, 0)))  # none on the target
-    return replace(estimate, graph=graph, model=estimate.model | {"loadings": loadings, "kernel.sizes": encoder.sizes})
+    loadings = np.pad(estimate.arrays["loadings"], ((0, 1), (0, 0)))  # none on the target
+    return replace(
+        estimate, graph=graph, arrays=estimate.arrays | {"loadings": loadings, "kernel.sizes": encoder.sizes}
+    )
 
 
 def _learnt(encoder: Encoder, axes: Axes, x: np.ndarray, complete: np.ndarray) -> Learnt:
@@ -103,12 +105,12 @@ def _predicts(held_out: np.ndarray, sample: Sample) -> bool:
 
 
 def is_by_blocks(estimate: Estimate) -> bool:
-    return "kernel.sizes" in estimate.model
+    return "kernel.sizes" in estimate.arrays
 
 
 def expected(estimate: Estimate, latents: np.ndarray) -> np.ndarray:
-    kernel = Kernel(*(estimate.model[f"kernel.{name}"] for name in Kernel._fields))
-    return _expected(kernel, latents[:, len(estimate.blocks["effects"]) :] * estimate.model["kernel.sizes"])
+    kernel = Kernel(*(estimate.arrays[f"kernel.{name}"] for name in Kernel._fields))
+    return _expected(kernel, latents[:, len(estimate.blocks["effects"]) :] * estimate.arrays["kernel.sizes"])
 
 
 def _expected(kernel: Kernel, causes: np.ndarray) -> np.ndarray:

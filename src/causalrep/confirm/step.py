@@ -1,0 +1,27 @@
+"""From an estimate to the one that a result shows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from causalrep.confirm.edges import confirmed_edges
+from causalrep.confirm.stability import with_stability
+from causalrep.confirm.verdict import verdict
+from causalrep.core.estimate import Estimate
+from causalrep.core.method import Method
+from causalrep.progress import report
+from causalrep.study import Study
+
+
+def confirm(estimate: Estimate[Any], method: Method, study: Study) -> Estimate[Any]:
+    """Return the estimate with all its checks, a stability on each part, and the graph and verdict that they leave."""
+    if estimate.diagnostics:
+        report("Checking the assumptions")
+        estimate = replace(estimate, checks=(*estimate.checks, *estimate.diagnostics()), diagnostics=None)
+    estimate, recurrence = with_stability(estimate, method, study)
+    graph, replication = confirmed_edges(estimate.graph, estimate.checks, recurrence)
+    checks = (*estimate.checks, *replication)
+    return replace(
+        estimate, graph=graph, checks=checks, identifiability=verdict(estimate.identifiability, checks, graph)
+    )

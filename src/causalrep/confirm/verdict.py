@@ -1,0 +1,61 @@
+"""The one rule by which checks and resamples lower what a method's theory would grant."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from causalrep.errors import listing
+from causalrep.graph import Graph
+from causalrep.result import Check, Identifiability, Level
+
+LEVELS: tuple[Level, ...] = ("none", "partial", "full")
+
+
+def verdict(claim: Identifiability, checks: Sequence[Check], graph: Graph) -> Identifiability:
+    """Return the claim as far as it stands.
+
+    A check that warns or fails rules out `full`, for the whole and for each latent that it touches. An essential
+    check that fails leaves those latents, and the whole if it touches all, at `none`. A graph with an undirected link
+    is not `full`. No level ever rises.
+
+    >>> claim, graph = Identifiability("full", "Everything."), Graph(("L1", "L2"), (), ())
+    >>> after = verdict(claim, [Check("restarts", "warn", 0.8, "They differ.", latents=("L2",))], graph)
+    >>> after.level, after.latents
+    ('partial', {'L1': 'full', 'L2': 'partial'})
+    """
+    doubts = sorted((check for check in checks if check.status in ("fail", "warn")), key=_ceiling_rank)
+    latents = {
+        latent: _lowest(
+            claim.latents.get(latent, claim.level), *(_ceiling(check) for check in doubts if check.touches(latent))
+        )
+        for latent in graph.latents
+    }
+    fatal = [check for check in doubts if _ceiling(check) == "none" and all(map(check.touches, graph.latents))]
+    undirected = [edge for edge in graph if not edge.directed]
+    level, up_to = claim.level, claim.up_to
+    if fatal and level != "none":
+        level, up_to = "none", f"Nothing is identified, since the data fail the check of {_names(fatal)}."
+    elif doubts and level == "full":
+        failed = [check for check in doubts if check.status == "fail"]
+        seen = f"fail its check of {_names(failed)}" if failed else f"leave doubt in its check of {_names(doubts)}"
+        level, up_to = "partial", f"The model would be fully identified, but the data {seen}."
+    elif undirected and level == "full":
+        level, up_to = "partial", f"The data determine all but the direction of {listing(undirected, 3)}."
+    advice = dict.fromkeys([*claim.to_improve, *(check.advice for check in doubts if check.advice)])
+    return Identifiability(level, up_to, list(advice), latents)
+
+
+def _ceiling(check: Check) -> Level:
+    return "none" if check.essential and check.status == "fail" else "partial"
+
+
+def _ceiling_rank(check: Check) -> int:
+    return LEVELS.index(_ceiling(check))
+
+
+def _lowest(*levels: Level) -> Level:
+    return min(levels, key=LEVELS.index)
+
+
+def _names(checks: Sequence[Check]) -> str:
+    return listing(dict.fromkeys(check.name.replace("_", " ") for check in checks), 3)

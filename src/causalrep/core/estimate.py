@@ -1,0 +1,37 @@
+"""An `Estimate`: what a method returns, before it is confirmed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar, cast
+
+import numpy as np
+
+from causalrep.core.model import Model
+from causalrep.result import Check, Findings
+
+Fitted = TypeVar("Fitted", bound=Model | None, covariant=True)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Estimate(Findings, Generic[Fitted]):
+    """A fitted model with its `Findings`. Only `graph` must be given.
+
+    Its `identifiability` is what the method's theory grants for this design and graph if every assumption holds. The
+    confirm step lowers that by the checks, so a method never does.
+
+    Attributes:
+        model: Needed if the graph has latents, or for predictions.
+        diagnostics: Makes further checks that take time. It is called for the fit of all rows, and for no resample.
+        scores: The fitted rows' latents (rows, latents), where the fit has them anyway.
+    """
+
+    model: Fitted = field(default=cast(Any, None))
+    diagnostics: Callable[[], Iterable[Check]] | None = None
+    scores: np.ndarray | None = None
+
+    def saved(self) -> Findings:
+        """Return the findings, with the model among their `arrays` and `details`."""
+        arrays, details = ({}, {}) if self.model is None else self.model.saved()
+        return replace(Findings(**self.findings()), arrays=self.arrays | arrays, details=self.details | details)

@@ -1,5 +1,0 @@
-"""From many columns to a few coordinates that span the latents, in no particular basis."""
-
-from causalrep.methods.reduction.stage import Reduction, project, reduce, shifted
-
-__all__ = ["Reduction", "project", "reduce", "shifted"]

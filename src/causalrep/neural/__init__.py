@@ -1,9 +1,0 @@
-"""The neural core: one trainer, and the networks that every nonlinear method shares. It needs the extra `neural`.
-
-A method is a `Task` (a prior over latents, and the examples that it explains) and a way to read the graph.
-"""
-
-from causalrep.neural.learning import Learnt, learn
-from causalrep.neural.objective import Prior, Task
-
-__all__ = ["Learnt", "Prior", "Task", "learn"]

@@ -1,0 +1,197 @@
+"""The edge read-out: which candidate causes each effect needs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from causalrep.core.neural import Training
+from causalrep.errors import InputError
+from causalrep.graph import Edge
+from causalrep.nn.mechanisms import Mechanisms, Regressions
+from causalrep.nn.networks import arrays_of, tensor
+from causalrep.nn.trainer import Objective, Schedule, train
+from causalrep.stats.halves import half
+
+# Nats a row. An encoder that leaks a share r of one latent into another fakes a gain of about r²/2: this is r = 0.2.
+LEAKAGE = 0.02
+# A gain must also exceed this many of its standard errors, which chance does once in 700 candidates.
+STANDARD_ERRORS = 3.0
+STEPS, MOST_ROUNDS = 600, 4
+# The gains are measured on a third of the rows, since a tenth would leave their errors as large as the floor.
+JUDGED, MOST_JUDGED, FEWEST_ROWS = 1 / 3, 15_000, 30
+
+
+class _Fitting(Objective):
+    """Network n explains what least squares leaves of the effect `of[n]`, in units of that residual's spread."""
+
+    of: Tensor
+    slopes: Tensor
+    levels: Tensor
+    spreads: Tensor
+
+    def __init__(self, sees: np.ndarray, of: np.ndarray, lines: Sequence[np.ndarray]) -> None:
+        super().__init__()
+        self.networks = Regressions(sees)
+        self.register_buffer("of", torch.tensor(of))
+        for name, array in zip(("slopes", "levels", "spreads"), lines):
+            self.register_buffer(name, tensor(array))
+
+    def losses(self, causes: Tensor, effects: Tensor) -> Tensor:
+        mean, log_spread = self.networks(causes)
+        left = (effects[:, self.of] - torch.addmm(self.levels, causes, self.slopes.T)) / self.spreads
+        return ((left - mean) * (-log_spread).exp()).square() / 2 + log_spread + self.spreads.log()
+
+    def forward(self, causes: Tensor, effects: Tensor, counted: Tensor) -> Tensor:
+        return (self.losses(causes, effects) * counted[:, self.of]).mean(1)
+
+
+@dataclass(frozen=True, eq=False)
+class ReadOut:
+    """Arrays are (effects, causes)."""
+
+    gains: np.ndarray  # held-out nats a row that a candidate adds to the effect's other parents; 0 if not allowed
+    errors: np.ndarray  # their standard errors
+    mechanisms: Mechanisms
+    finished: bool
+
+    @property
+    def parents(self) -> np.ndarray:
+        return self.mechanisms.parents
+
+    def edges(self, names: Sequence[str], stability: np.ndarray | None = None) -> list[Edge]:
+        """The arrows, where the causes are the effects."""
+        return [
+            Edge(names[cause], names[effect], stability=None if stability is None else float(stability[effect, cause]))
+            for cause, effect in np.argwhere(self.parents.T)
+        ]
+
+
+def read_edges(
+    effects: np.ndarray,
+    causes: np.ndarray,
+    allowed: np.ndarray,
+    counted: np.ndarray | None,
+    training: Training,
+    floor: float = LEAKAGE,
+    given: np.ndarray | None = None,
+) -> ReadOut:
+    """The parents of effects (rows, k) among causes (rows, m).
+
+    `allowed` (k, m) says which an effect may have, and `counted` (rows, k) in which rows it follows its usual
+    mechanism; None is all. Rows with a NaN are left out. Each round fits an effect on its parents and, beside that,
+    with each candidate toggled. It drops the parents that gain too little, or else takes back the best of the others,
+    so that of two candidates that stand in for each other one survives. `given` (k, m) are parents whatever they gain.
+    """
+    rows = _Rows.of(effects, causes, counted, training.seed)
+    allowed = np.asarray(allowed, bool)
+    given = np.zeros_like(allowed) if given is None else given
+    parents, gains, errors = allowed | given, np.zeros(allowed.shape), np.zeros(allowed.shape)
+    kept: dict[int, dict[str, np.ndarray]] = {}
+    unsettled, finished = list(range(len(allowed))), True
+    for _ in range(MOST_ROUNDS):
+        toggles = [(k, j) for k in unsettled for j in (-1, *np.flatnonzero(allowed[k]))]
+        sees = np.array([parents[k] ^ (np.arange(allowed.shape[1]) == j) for k, j in toggles])
+        fitted, losses, finished = _fit(rows, sees, np.array([k for k, _ in toggles]), training)
+        for n, (k, j) in enumerate(toggles):
+            if j < 0:
+                own, kept[k] = n, {name: array[n] for name, array in fitted.items()}
+                continue
+            rise = (losses[:, n] - losses[:, own])[rows.counted[rows.judged, k]]
+            gains[k, j], errors[k, j] = rise.mean() * (1 if parents[k, j] else -1), rise.std() / np.sqrt(len(rise))
+        revised = _revised(parents, gains - np.maximum(floor, STANDARD_ERRORS * errors), allowed) | given
+        unsettled, parents = np.flatnonzero((revised != parents).any(1)).tolist(), revised
+        if not unsettled or not finished:
+            break
+    arrays = {name: np.stack([kept[k][name] for k in range(len(allowed))]) for name in kept[0]}
+    arrays |= {"mechanisms.centre": rows.centre, "mechanisms.scale": rows.scale}
+    return ReadOut(gains, errors, Mechanisms(arrays), finished)
+
+
+def edge_stability(
+    versions: Sequence[tuple[np.ndarray, np.ndarray]],
+    allowed: np.ndarray,
+    counted: np.ndarray | None,
+    training: Training,
+    floor: float = LEAKAGE,
+    given: np.ndarray | None = None,
+) -> np.ndarray:
+    """The share of read-outs that have each edge (k, m).
+
+    `versions` holds each finished run's (effects, causes), matched to the first's. The first is read on each half of
+    the rows, and its rivals on all of them.
+    """
+    (effects, causes), *rivals = versions
+    halves = [(np.where(half(len(effects), training.seed, k)[:, None], effects, np.nan), causes) for k in (0, 1)]
+    found = [
+        read_edges(*version, allowed, counted, replace(training, seed=training.seed + number), floor, given).parents
+        for number, version in enumerate([*halves, *rivals], 1)
+    ]
+    return np.mean(found, axis=0)
+
+
+def _revised(parents: np.ndarray, margins: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    revised, absent = parents & (margins > 0), np.where(allowed & ~parents, margins, -np.inf)
+    for k in np.flatnonzero((absent > 0).any(1)):
+        revised[k] = parents[k] | (np.arange(parents.shape[1]) == absent[k].argmax())
+    return revised
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    effects: np.ndarray
+    causes: np.ndarray  # standardised
+    counted: np.ndarray
+    judged: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def of(cls, effects: np.ndarray, causes: np.ndarray, counted: np.ndarray | None, seed: int) -> _Rows:
+        counted = np.ones(effects.shape, bool) if counted is None else np.asarray(counted, bool)
+        usable = np.isfinite(effects).all(1) & np.isfinite(causes).all(1) & counted.any(1)
+        effects, causes, counted = effects[usable], causes[usable], counted[usable]
+        if (fewest := int(counted.sum(0).min())) < FEWEST_ROWS:
+            raise InputError(
+                f"A latent has {fewest} rows to learn its mechanism from, and needs {FEWEST_ROWS}. Add rows."
+            )
+        centre, scale = causes.mean(0), np.maximum(causes.std(0), 1e-12)
+        judged = np.random.default_rng(seed).permutation(len(effects)) < min(JUDGED * len(effects), MOST_JUDGED)
+        return cls(effects, (causes - centre) / scale, counted, judged, centre, scale)
+
+
+def _lines(rows: _Rows, sees: np.ndarray, of: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Least squares for each network: slopes (networks, causes), intercepts and residual spreads."""
+    slopes, levels, spreads = np.zeros(sees.shape), np.zeros(len(of)), np.zeros(len(of))
+    for k in np.unique(of):
+        table = np.column_stack([rows.causes, rows.effects[:, k]])[rows.counted[:, k] & ~rows.judged]
+        mean, covariance = table.mean(0), np.atleast_2d(np.cov(table.T))
+        for n in np.flatnonzero(of == k):
+            seen = np.flatnonzero(sees[n])
+            slopes[n, seen] = np.linalg.pinv(covariance[np.ix_(seen, seen)], 1e-6) @ covariance[seen, -1]
+            left = covariance[-1, -1] - slopes[n] @ covariance[:-1, -1]
+            levels[n], spreads[n] = (
+                mean[-1] - slopes[n] @ mean[:-1],
+                np.sqrt(max(left, 1e-6 * covariance[-1, -1], 1e-24)),
+            )
+    return slopes, levels, spreads
+
+
+def _fit(
+    rows: _Rows, sees: np.ndarray, of: np.ndarray, training: Training
+) -> tuple[dict[str, np.ndarray], np.ndarray, bool]:
+    """The networks' arrays, their losses (judged rows, networks), and whether the training was finished."""
+    lines = _lines(rows, sees, of)
+    examples = [part.astype(np.float32) for part in (rows.causes, rows.effects, rows.counted)]
+    schedule = Schedule(steps=STEPS, rate=2e-2)
+    (run,) = train(lambda _: _Fitting(sees, of, lines), examples, rows.judged, schedule, training, "Reading the edges")
+    fitting = run.objective
+    assert isinstance(fitting, _Fitting)
+    batches = zip(*(tensor(part[rows.judged]).split(512) for part in examples[:2]))
+    losses = torch.cat([fitting.losses(*batch) for batch in batches]).numpy()
+    named = {f"mechanisms.{name}": array for name, array in zip(("slopes", "levels", "spreads"), lines)}
+    return arrays_of(fitting.networks, "mechanisms") | named, losses, run.finished

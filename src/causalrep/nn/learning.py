@@ -1,0 +1,156 @@
+"""From a study and a method's task to latents: reduce the columns, train restarts of the flow, and compare them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.optimize import linear_sum_assignment
+from scipy.stats import rankdata
+
+from causalrep.core.neural import Training
+from causalrep.errors import InputError
+from causalrep.nn.autoencoder import encoded, reduce
+from causalrep.nn.columns import Axes, principal_axes
+from causalrep.nn.manifold import estimate_dimension
+from causalrep.nn.networks import Flow, Residual, tensor
+from causalrep.nn.objective import Likelihood, Prior, Task
+from causalrep.nn.trainer import HELD_OUT, Run, Schedule, held_out_mask, seeded, train
+from causalrep.progress import report
+from causalrep.study import Study
+from causalrep.study.storage.disk.scratch import BLOCK_ROWS, rows_of
+
+# A step costs the cube of the number of latents.
+MOST_LATENTS = 40
+LINEAR_STEPS, FEWEST_EXAMPLES = 400, 100
+
+
+@dataclass(frozen=True, eq=False)
+class Reduced:
+    """A study's rows in as many coordinates as there are latents. Several tasks can be learnt on one reduction."""
+
+    axes: Axes
+    x: np.ndarray  # (rows, axes); NaN in a row without any value
+    complete: np.ndarray  # (rows,) which have no gap; only those are trained on
+    reducer: Residual
+    coordinates: np.ndarray  # (rows, latents), roughly white
+    notes: tuple[str, ...]
+    finished: bool
+    units: np.ndarray | None = None  # (rows,) where rows share them
+
+    def held_out(self, rows: np.ndarray, seed: int, share: float = HELD_OUT) -> np.ndarray:
+        """Which of these examples to hold out. They are a mask of rows, or numbers (examples,) or (examples, rows)."""
+        first = np.flatnonzero(rows) if rows.dtype == bool else rows.reshape(len(rows), -1)[:, 0]
+        return held_out_mask(len(first), seed, share, None if self.units is None else self.units[first])
+
+
+@dataclass(frozen=True, eq=False)
+class Learnt:
+    """The best run's flow and prior, in the flow's own order and scale of latents."""
+
+    reduced: Reduced
+    flow: Flow
+    prior: Prior | None
+    latents: np.ndarray  # (rows, latents)
+    rivals: list[np.ndarray]  # the other finished runs' latents, each matched to these
+    loss: float  # held out
+    folded: float | None  # the share of rows in which the flow is folded; None without a flow
+    finished: bool
+
+    def agreement(self) -> np.ndarray | None:
+        """Each latent's mean rank correlation with its match in the other runs."""
+        rows = np.flatnonzero(self.reduced.complete)[:20_000]
+        each = [_correlations(self.latents[rows], rival[rows]).diagonal() for rival in self.rivals]
+        return np.mean(each, axis=0) if each else None
+
+
+def principal_rows(study: Study, training: Training) -> tuple[Axes, np.ndarray, np.ndarray, int]:
+    """The axes, the rows on them, which rows have no gap, and the number of latents."""
+    report("Finding the dimension")
+    axes, complete = principal_axes(study)
+    x, rank = axes.coordinates(study), len(axes.variances)
+    if (training.latents or 0) > min(rank, MOST_LATENTS):
+        raise InputError(
+            f"--latents {training.latents} is too many: the columns span {rank}, and the limit is {MOST_LATENTS}."
+        )
+    return axes, x, complete, training.latents or estimate_dimension(rows_of(x, complete), MOST_LATENTS, training.seed)
+
+
+def reduce_study(study: Study, training: Training) -> Reduced:
+    axes, x, complete, dimension = principal_rows(study, training)
+    held_out = held_out_mask(int(complete.sum()), training.seed, units=study.units_of(complete))
+    with seeded(training.seed):
+        reducer, is_nonlinear, finished = reduce(rows_of(x, complete), dimension, held_out, training)
+    how = "an encoder and decoder with a noise model" if is_nonlinear else "a linear view, under the exact likelihood"
+    notes = [f"{dimension} dimensions ({'as asked' if training.latents else 'estimated'}), through {how}."]
+    if not complete.all():
+        notes.append(f"Rows with gaps ({(~complete).sum():,}) were filled in and scored, but not trained on.")
+    return Reduced(axes, x, complete, reducer, encoded(reducer, x), tuple(notes), finished, study.units)
+
+
+def learn(data: Study | Reduced, training: Training, task: Task) -> Learnt:
+    reduced = data if isinstance(data, Reduced) else reduce_study(data, training)
+    usable, dimension = reduced.complete[task.examples].all(1), reduced.coordinates.shape[1]
+    if usable.sum() < FEWEST_EXAMPLES:
+        raise InputError(
+            f"Only {usable.sum()} examples are left to train on, and a neural method needs {FEWEST_EXAMPLES}."
+        )
+    examples = [reduced.coordinates[task.examples[usable]], *(side[usable] for side in task.side)]
+    held_out = (
+        reduced.held_out(task.examples[usable], training.seed) if task.held_out is None else task.held_out[usable]
+    )
+    to_the_end = training.restarts
+    starts = max(task.starts, to_the_end)
+
+    def linear(number: int) -> Likelihood:
+        flow = Flow(dimension, blocks=0)
+        if task.start:
+            flow.linear.data = tensor(task.start(reduced.coordinates, number))
+        return Likelihood(flow, task.prior(dimension), task.explained)
+
+    # After Ctrl-C in the reduction, the linear fits still run: they take a moment, and make the result usable.
+    quick = Schedule(steps=LINEAR_STEPS, rate=3e-2, batch=task.batch, starts=starts, finishers=starts)
+    runs = train(linear, examples, held_out, quick, training, "Fitting linear starts")
+    finished = reduced.finished and runs[0].finished
+    if finished:
+        steps = int(task.steps * max(1, (dimension + 5) / 10))
+        schedule = Schedule(steps=steps, batch=task.batch, starts=starts, finishers=to_the_end, heats=steps // 5)
+        straight = runs
+        runs = train(lambda number: _bendable(straight[number]), examples, held_out, schedule, training)
+        finished = all(run.finished for run in runs)
+    return learnt_from(reduced, runs[:to_the_end], finished)
+
+
+def _bendable(run: Run) -> Likelihood:
+    straight = run.objective
+    assert isinstance(straight, Likelihood)
+    flow = Flow(len(straight.flow.linear))
+    flow.linear.data, flow.offset.data = straight.flow.linear.data.clone(), straight.flow.offset.data.clone()
+    return Likelihood(flow, copy.deepcopy(straight.prior).requires_grad_(True), straight.explained)
+
+
+def learnt_from(reduced: Reduced, runs: Sequence[Run], finished: bool) -> Learnt:
+    best, *others = (run.objective for run in runs if isinstance(run.objective, Likelihood))
+    coordinates = tensor(reduced.coordinates)
+    with torch.no_grad():
+        latents, *rivals = (
+            torch.cat([*map(likelihood.flow.encode, coordinates.split(BLOCK_ROWS))]).numpy().astype(float)
+            for likelihood in (best, *others)
+        )
+        folded = best.folded_share(coordinates[reduced.complete][:10_000])
+    matched = [matched_to(latents, rival, reduced.complete) for rival in rivals]
+    return Learnt(reduced, best.flow, best.prior, latents, matched, runs[0].loss, folded, finished)
+
+
+def matched_to(latents: np.ndarray, rival: np.ndarray, complete: np.ndarray) -> np.ndarray:
+    rows = np.flatnonzero(complete)[:20_000]
+    return rival[:, linear_sum_assignment(_correlations(latents[rows], rival[rows]), maximize=True)[1]]
+
+
+def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    ranks = [rankdata(side, axis=0) - (len(side) + 1) / 2 for side in (first, second)]
+    units = [side / np.maximum(np.linalg.norm(side, axis=0), 1e-300) for side in ranks]
+    return np.abs(units[0].T @ units[1])

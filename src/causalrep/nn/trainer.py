@@ -1,0 +1,207 @@
+"""The one trainer: restarts in parallel, judged on held-out examples, in rounds that Ctrl-C can stop between."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from causalrep.core.neural import Training
+from causalrep.errors import InputError
+from causalrep.nn.examples import Examples, Rows
+from causalrep.parallel import spread
+from causalrep.progress import report
+
+ROUND = 400  # steps between two looks at the held-out examples
+LARGEST_GRADIENT = 3.0
+# Training stops early after this many rounds in which the held-out loss got worse while the training loss fell.
+PATIENCE = 2
+HELD_OUT, MOST_HELD_OUT = 0.1, 5000
+# Of fewer units, one or two would be all that is held out, and their quirks would choose the model.
+FEWEST_UNITS = 20
+
+
+class Objective(nn.Module):
+    """What the trainer minimises. `forward` takes the examples' tensors and returns each example's loss."""
+
+    def is_valid(self, *examples: Tensor) -> bool:
+        """Whether the loss can be trusted. An invalid run loses to every valid one."""
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    steps: int = 4000
+    rate: float = 1e-2
+    batch: int = 256
+    starts: int = 1  # restarts begun
+    finishers: int = 1  # the best of them after the heats, trained to the end
+    heats: int = 800  # steps
+    most_judged: int | None = None  # of the held-out examples, evenly spread, where all would be slow
+
+
+@dataclass(eq=False)
+class Run:
+    """One restart. After training, `objective` is its best state, on the CPU."""
+
+    number: int
+    objective: Objective
+    loss: float = np.inf  # held out
+    is_valid: bool = True
+    step: int = 0
+    finished: bool = False
+    best: dict[str, Tensor] | None = None
+    optimiser: dict | None = None
+    history: list[tuple[float, float]] = field(default_factory=list)  # (training, held-out) loss of each round
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        return not self.is_valid, self.loss
+
+    @property
+    def overfits(self) -> bool:
+        recent = np.array(self.history[-PATIENCE - 1 :])
+        return len(recent) > PATIENCE and bool((np.diff(recent, axis=0) * [-1, 1] > 0).all())
+
+
+def held_out_mask(count: int, seed: int, share: float = HELD_OUT, units: np.ndarray | None = None) -> np.ndarray:
+    """Which examples to hold out. With their `units`, whole ones, which the network then cannot know by heart."""
+    if units is not None and FEWEST_UNITS <= len(sizes := np.bincount(units := pd.factorize(units)[0])) < count:
+        order = np.random.default_rng(seed).permutation(len(sizes))
+        reached = sizes[order].cumsum() <= held_out_mask(count, seed, share).sum()
+        return np.isin(units, order[: reached.sum()] if reached.any() else sizes.argmin())
+    most = MOST_HELD_OUT * share / HELD_OUT
+    return np.random.default_rng(seed).permutation(count) < np.clip(share * count, 1, most)
+
+
+def train(
+    build: Callable[[int], Objective],
+    examples: Sequence[Rows],
+    held_out: np.ndarray,
+    schedule: Schedule,
+    training: Training,
+    activity: str = "Training",
+) -> list[Run]:
+    """The finished runs, best first. `build` makes the objective of each restart, under that restart's seed.
+
+    Examples that are not plain arrays, such as pictures or a memory-mapped array, are read a batch at a time.
+    After Ctrl-C it returns the best states so far, with `finished` false.
+    """
+    device, runs = _device(training.device), []
+    for number in range(schedule.starts):
+        with seeded(training.seed, number):
+            runs.append(Run(number, build(number)))
+    fitted, judged = Examples.of(examples, ~held_out), Examples.of(examples, held_out, schedule.most_judged)
+    # Another process would be sent a copy of whatever is on disk.
+    here = device != "cpu" or not fitted.in_memory
+    jobs = 1 if here else training.jobs
+    try:
+        while not all(run.finished for run in runs):
+            step = min(run.step for run in runs if not run.finished)
+            if step >= schedule.heats and len(runs) > schedule.finishers:
+                runs = sorted(runs, key=lambda run: run.rank)[: schedule.finishers]
+            report(f"{activity}: step {step:,} of {schedule.steps:,}, {len(runs)} at once")
+            going = [run for run in runs if not run.finished]
+            rounds = spread(_round, going, fitted, judged, schedule, training.seed, device, jobs=jobs, here=here)
+            runs = [run for run in runs if run.finished] + list(rounds)
+    except KeyboardInterrupt:
+        pass
+    for run in runs:
+        if run.best is not None:
+            run.objective.load_state_dict(run.best)
+        run.objective.eval().requires_grad_(False)
+    return sorted(runs, key=lambda run: (run.rank, run.number))
+
+
+def _round(before: Run, fitted: Examples, judged: Examples, schedule: Schedule, seed: int, device: str) -> Run:
+    run = copy.deepcopy(before)  # an interrupted round leaves the run as it was
+    with seeded(seed, run.number, run.step + 1, device=device), _without_subnormals():
+        objective = run.objective.to(device).train()
+        parameters = [parameter for parameter in objective.parameters() if parameter.requires_grad]
+        optimiser = torch.optim.Adam(parameters, schedule.rate, fused=True)
+        if run.optimiser:
+            optimiser.load_state_dict(run.optimiser)
+        steps, total = range(run.step, min(run.step + ROUND, schedule.steps)), 0.0
+        for step, batch in zip(steps, fitted.batches(torch.randint(len(fitted), (len(steps), schedule.batch)), device)):
+            # Constant for the first half, then falling to nearly nothing.
+            optimiser.param_groups[0]["lr"] = schedule.rate * min(
+                1.0, 2.02 - 2 * step / schedule.steps, (step + 1) / 20
+            )
+            loss = objective(*batch).mean()
+            total += _finite(loss.item(), step)
+            optimiser.zero_grad()
+            loss.backward()
+            nn.utils.clip_grad_norm_(parameters, LARGEST_GRADIENT, foreach=True)
+            optimiser.step()
+        with torch.no_grad():
+            held_out = judged.tensors(device)
+            batches = zip(*(part.split(schedule.batch) for part in held_out))
+            loss_now = float(torch.cat([objective.eval()(*batch) for batch in batches]).mean())
+            is_valid = np.isfinite(loss_now) and objective.is_valid(*held_out)
+    run.objective, run.optimiser, run.step = objective.cpu(), optimiser.state_dict(), steps.stop
+    run.history.append((total / len(steps), loss_now))
+    if run.best is None or (not is_valid, loss_now) < run.rank:
+        run.loss, run.is_valid, run.best = loss_now, bool(is_valid), copy.deepcopy(objective.state_dict())
+    run.finished = run.step >= schedule.steps or (run.overfits and run.step > schedule.heats and _is_wide_apart(run))
+    return run
+
+
+def _is_wide_apart(run: Run) -> bool:
+    """Whether the held-out loss trails the training loss by more than a high rate's jitter."""
+    training, held_out = run.history[-1]
+    return held_out - training > 0.3
+
+
+def _finite(loss: float, step: int) -> float:
+    if not np.isfinite(loss):
+        raise InputError(
+            f"Training broke down at step {step + 1}: the loss is not finite. Look for extreme outliers and nearly "
+            "constant or discrete columns, take logarithms of skewed ones, or ask for fewer --latents."
+        )
+    return loss
+
+
+def _device(name: str | None) -> str:
+    device = name or "cpu"
+    if device != "cpu" and not torch.cuda.is_available():
+        raise InputError(
+            "--device cuda needs a GPU and a build of torch for it, and finds none. Leave it out to use the CPU."
+        )
+    return device
+
+
+@contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """A CPU is many times slower on numbers below 1e-38, which silent units produce. The caller's mode is kept."""
+    was_flushing = bool(torch.tensor(1e-30) * 1e-10 == 0)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_flushing)
+
+
+@contextmanager
+def seeded(*seed: int, device: str = "cpu") -> Iterator[None]:
+    """One thread and a seed of its own, so that a result is the same in any process. The caller's state is kept.
+
+    No GPU but `device` is touched: reading one's generator wakes it, and `torch.manual_seed` reseeds them all.
+    """
+    threads, state = torch.get_num_threads(), int(np.random.SeedSequence(seed).generate_state(1)[0])
+    gpus = [] if device == "cpu" else [torch.device(device)]
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=gpus):
+            torch.default_generator.manual_seed(state)
+            for gpu in gpus:
+                with torch.cuda.device(gpu):
+                    torch.cuda.manual_seed(state)
+            yield
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,1 @@
+"""From latents and a design to a graph."""

@@ -1,0 +1,1 @@
+"""What the cells of a column mean: numbers, answers, categories, or codes for a skipped answer."""

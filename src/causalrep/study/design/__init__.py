@@ -1,0 +1,1 @@
+"""The columns that describe a study: environments, times, units and targets."""

@@ -1,0 +1,29 @@
+"""Giving a study the roles that the options name."""
+
+from __future__ import annotations
+
+from dataclasses import fields, replace
+
+from causalrep.data_options import DataOptions
+from causalrep.errors import InputError, listing
+from causalrep.settings import flag
+from causalrep.study.design.roles import Roles
+from causalrep.study.selection import match
+from causalrep.study.study import Study
+
+
+def with_roles(study: Study, options: DataOptions) -> Study:
+    """Return the study with its `roles`, in which patterns have become the names of its columns."""
+    names, given = list(study.design.columns), {own.name: getattr(options, own.name) for own in fields(Roles)}
+    for role in ("env", "target", "aux"):
+        if given[role] is not None:
+            found = match([given[role]], names, flag(role))
+            if len(found) != 1:
+                raise InputError(
+                    f"{flag(role)} takes one column, but {given[role]!r} means {listing(found)}. Name one."
+                )
+            given[role] = found[0]
+    if given["env"] is not None and given["env"] == given["target"]:
+        raise InputError(f"The column {given['env']!r} is both --env and --target. Give them different columns.")
+    given["labels"] = tuple(match(options.labels, names, "--labels"))
+    return replace(study, roles=Roles(**given))

@@ -1,0 +1,1 @@
+"""How a matrix of measurements is held: dense, sparse, stacked from several files, or on disk."""

@@ -1,0 +1,123 @@
+"""A matrix in an .h5ad file as partitions of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from causalrep.errors import import_extra
+from causalrep.study import limits
+from causalrep.study.storage.block import Matrix, as_matrix
+from causalrep.study.storage.disk.matrix import OnDisk
+from causalrep.study.storage.disk.scratch import Scratch
+
+
+def measure(element: Any) -> tuple[int, int, int]:
+    """The rows, columns and stored values of a dense or sparse HDF5 element."""
+    if hasattr(element, "shape"):
+        rows, columns = element.shape
+        return rows, columns, rows * columns
+    rows, columns = map(int, element.attrs.get("shape", element.attrs.get("h5sparse_shape")))
+    return rows, columns, element["data"].size
+
+
+def can_stream(element: Any) -> bool:
+    is_dense = hasattr(element, "shape")
+    is_known = is_dense or element.attrs.get("encoding-type") in ("csr_matrix", "csc_matrix")
+    return is_known and (element if is_dense else element["data"]).dtype.kind in "biuf"
+
+
+def on_disk(element: Any) -> OnDisk:
+    rows, columns, stored = measure(element)
+    limits.refuse_large_stream(rows, columns)
+    is_dense = hasattr(element, "shape")
+    # A sparse row's zeros count for a little, since a slab may be made dense.
+    step = limits.slab_rows(max(stored // rows, columns // 40))
+    if is_dense and element.chunks and not limits.is_large(element.chunks[0], columns):
+        step = -(-step // element.chunks[0]) * element.chunks[0]  # so that each is unpacked once
+    size = max(limits.PARTITION_VALUES * rows // max(stored, 1) // step, 1) * step
+    spans = list(pairwise([*range(0, rows, size), rows]))
+    density = None if is_dense else stored / (rows * columns)
+    if element.attrs.get("encoding-type") == "csc_matrix":
+        return OnDisk(_by_rows(element, spans, step), np.arange(columns), density)
+    path = Path(element.file.filename).absolute()
+    partitions = [H5Rows(path, element.name, start, stop - start, step) for start, stop in spans]
+    return OnDisk(partitions, np.arange(columns), density)
+
+
+@dataclass(frozen=True)
+class H5Rows:
+    path: Path
+    place: str
+    start: int
+    rows: int
+    step: int
+    is_local = False
+
+    def slabs(self, columns: np.ndarray) -> Iterator[Matrix]:
+        with limits.reading(self.path), _opened(self.path) as file:
+            element, end = file[self.place], self.start + self.rows
+            width = measure(element)[1]
+            arrays = () if hasattr(element, "shape") else _sparse_arrays(element)
+            for start, stop in pairwise([*range(self.start, end, self.step), end]):
+                slab = _lines(arrays, start, stop, width) if arrays else as_matrix(element[start:stop])
+                yield _columns(slab, columns)
+
+
+def _opened(path: Path) -> Any:
+    h5py = import_extra("h5py", "cells")
+    try:
+        return h5py.File(path, "r")
+    except BlockingIOError:  # the user's own process has it open for writing
+        return h5py.File(path, "r", locking=False)
+
+
+def _sparse_arrays(element: Any) -> tuple[Any, ...]:
+    return element["data"], element["indices"], element["indptr"]
+
+
+def _lines(arrays: tuple[Any, ...], start: int, stop: int, width: int) -> Matrix:
+    """Rows of a CSR element, or the transposed columns of a CSC one."""
+    data, indices, pointers = arrays
+    ends = pointers[start : stop + 1]
+    own = slice(ends[0], ends[-1])
+    return as_matrix(sparse.csr_array((data[own], indices[own], ends - ends[0]), (stop - start, width)))
+
+
+def _columns(slab: Matrix, columns: np.ndarray) -> Matrix:
+    return slab if np.array_equal(columns, np.arange(slab.shape[1])) else slab[:, columns]
+
+
+@dataclass(frozen=True, eq=False)
+class SavedRows:
+    """Rows in a temporary file for each group of columns."""
+
+    scratch: Scratch
+    start: int
+    rows: int
+    step: int
+    groups: int
+    is_local = True
+
+    def slabs(self, columns: np.ndarray) -> Iterator[Matrix]:
+        files = (self.scratch.folder / f"{self.start}-{group}.npz" for group in range(self.groups))
+        whole = sparse.csr_array(sparse.hstack([sparse.load_npz(file) for file in files], format="csr"))
+        return (_columns(whole[first : first + self.step], columns) for first in range(0, self.rows, self.step))
+
+
+def _by_rows(element: Any, spans: list[tuple[int, int]], step: int) -> list[SavedRows]:
+    """A matrix that is stored by columns is turned round in one pass."""
+    scratch, (rows, columns, _), arrays = Scratch(), measure(element), _sparse_arrays(element)
+    firsts = np.unique(arrays[2][:-1] // limits.PARTITION_VALUES, return_index=True)[1].tolist()
+    for group, (first, last) in enumerate(pairwise([*firsts, columns])):
+        some = _lines(arrays, first, last, rows).T.tocsr()  # type: ignore[union-attr]
+        for start, stop in spans:
+            with scratch.writing(f"{start}-{group}.npz") as path:
+                sparse.save_npz(path, some[start:stop], compressed=False)
+    return [SavedRows(scratch, start, stop - start, step, len(firsts)) for start, stop in spans]
