@@ -11,13 +11,13 @@ import pandas as pd
 
 from causalrep.core.model import Decoding, Propagating
 from causalrep.errors import InputError, listing, suggestion
+from causalrep.pictures.images import Pictures
 from causalrep.pictures.stage import drawn
 from causalrep.printing import with_visible_repr
 from causalrep.result import Record
 from causalrep.result.integrity import blaming_edits
 from causalrep.reuse import Fitted, opened, read_new_rows, score_rows
 from causalrep.study import Study
-from causalrep.study.pictures import Pictures
 
 
 @with_visible_repr

@@ -19,6 +19,7 @@ from causalrep.errors import InputError
 from causalrep.fitted import Result
 from causalrep.methods.shift.labelled import has_unlabelled_domain
 from causalrep.parallel import cluster_in_force, spreading_over
+from causalrep.pictures.reading.study import has_pictures
 from causalrep.pictures.showing.presenting import in_pictures, with_codec_checks
 from causalrep.pictures.stage import encode
 from causalrep.progress import report
@@ -33,7 +34,6 @@ from causalrep.study.build import study_of, table_of
 from causalrep.study.columns.categories import Handling
 from causalrep.study.design.with_roles import with_roles
 from causalrep.study.limits import refuse_holding
-from causalrep.study.picture_study import has_pictures
 from causalrep.study.several import read_domains, tables_in
 
 

@@ -20,6 +20,7 @@ from causalrep.data_options import DATA_OPTIONS, DataOptions
 from causalrep.errors import InputError
 from causalrep.graph import Edge, Graph
 from causalrep.outputs import Content, check_writable, finish_pending, write_folder
+from causalrep.pictures.images import Format
 from causalrep.printing import visible
 from causalrep.report import render
 from causalrep.result.cells import write_cells
@@ -30,7 +31,6 @@ from causalrep.result.summary import as_text
 from causalrep.result.verdict import Check, Identifiability
 from causalrep.spreadsheet import read_csv, write_csv
 from causalrep.study import Column
-from causalrep.study.pictures import Format
 from causalrep.study.storage.disk.scratch import release
 from causalrep.study.study import CHUNK_CELLS
 

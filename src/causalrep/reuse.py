@@ -16,6 +16,7 @@ from causalrep.errors import InputError
 from causalrep.folder import load_record
 from causalrep.graph import Graph
 from causalrep.options import Options
+from causalrep.pictures.reading.study import read_pictures_like
 from causalrep.pictures.stage import with_codes_like
 from causalrep.registry import find_method
 from causalrep.result import Record, Scores
@@ -24,7 +25,6 @@ from causalrep.settings import settings_of
 from causalrep.study import Study, read_like
 from causalrep.study.design.spelling import one_spelling
 from causalrep.study.new_rows import present
-from causalrep.study.picture_study import read_pictures_like
 from causalrep.study.several import read_domain_like
 
 Fitted = Record | str | os.PathLike[str]

@@ -11,13 +11,13 @@ import pandas as pd
 
 from causalrep.errors import InputError, listing
 from causalrep.options import Options
+from causalrep.pictures.images import Pictures, on_disk
 from causalrep.printing import with_visible_repr
 from causalrep.result import Record
 from causalrep.result.integrity import blaming_edits
 from causalrep.reuse import Fitted, opened, read_new_rows
 from causalrep.study import Study, env_label
 from causalrep.study.design.spelling import find_label
-from causalrep.study.pictures import Pictures, on_disk
 
 MOST_DRAWN_BYTES = 2e9
 LARGEST_IN_MEMORY = 100e6  # bytes of pictures; more are kept in a temporary file

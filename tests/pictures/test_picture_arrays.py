@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from causalrep import InputError, Options
+from causalrep.pictures.reading.study import read_pictures_like
 from causalrep.study import read_study
-from causalrep.study.picture_study import read_pictures_like
 
 BYTES = np.random.default_rng(0).integers(0, 256, (6, 8, 10, 3), np.uint8)
 SCALES = {

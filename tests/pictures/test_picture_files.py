@@ -10,8 +10,9 @@ from PIL import Image, ImageFile
 
 import causalrep
 from causalrep import InputError, Options
-from causalrep.study import picture_files, read_study
-from causalrep.study.picture_study import read_pictures_like
+from causalrep.pictures.reading import files as picture_files
+from causalrep.pictures.reading.study import read_pictures_like
+from causalrep.study import read_study
 
 # Dark at the top left, and white elsewhere.
 CORNER = np.kron([[40, 255], [255, 255]], np.ones((16, 24))).astype(np.uint8)

@@ -1,1 +1,1 @@
-"""The stage that lets a method for columns work on pictures: codes on the way in, and sheets on the way out."""
+"""Pictures: reading them, their codes for a method that takes columns, and the sheets that show a result."""

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from causalrep.study.pictures import as_bytes, as_image
+from causalrep.pictures.images import as_bytes, as_image
 
 SHOWN_SIDE, GAP, PAPER = 64, 2, (221, 226, 232)
 

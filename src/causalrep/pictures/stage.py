@@ -12,9 +12,9 @@ from causalrep.core.estimate import Estimate
 from causalrep.core.method import Method
 from causalrep.core.neural import NeuralMethod, Training
 from causalrep.pictures.early import refuse_before_training
+from causalrep.pictures.images import BATCH, as_bytes
 from causalrep.result import Record
 from causalrep.study import Column, Study
-from causalrep.study.pictures import BATCH, as_bytes
 
 if TYPE_CHECKING:
     from causalrep.pictures.codec.codec import Codec

@@ -12,11 +12,11 @@ import pandas as pd
 from causalrep.data_options import DataOptions
 from causalrep.errors import InputError
 from causalrep.graph import Graph
+from causalrep.pictures.images import Format
 from causalrep.printing import with_visible_repr
 from causalrep.result.panels import Panel
 from causalrep.result.verdict import Check, Identifiability
 from causalrep.study import Column, Study
-from causalrep.study.pictures import Format
 
 NO_CLAIM = "The method makes no claim about how far the data determine its answer."
 

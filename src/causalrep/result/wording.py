@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 
 from causalrep.errors import listing
 from causalrep.graph import Edge
+from causalrep.pictures.images import Format
 from causalrep.result.result import Record
-from causalrep.study.pictures import Format
 
 LEVELS = {"full": "Fully identified", "partial": "Partly identified", "none": "Not identified"}
 # An edge found in fewer of the resamples than this is marked.

@@ -7,6 +7,7 @@ from functools import partial
 
 from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing
+from causalrep.pictures.reading.study import has_pictures, picture_study
 from causalrep.study.columns.block_measurements import read_block
 from causalrep.study.columns.categories import Handling, with_nominal_settled
 from causalrep.study.columns.counts import read_counts
@@ -19,7 +20,6 @@ from causalrep.study.design.spelling import with_one_spelling
 from causalrep.study.design.with_roles import with_roles
 from causalrep.study.files.sources import read_table
 from causalrep.study.matrix import read_matrix, refuse_matrix_without_n
-from causalrep.study.picture_study import has_pictures, picture_study
 from causalrep.study.selection import chosen_columns, declared_types, design_columns, split_entries
 from causalrep.study.study import FirstPass, Study
 from causalrep.study.table import Table

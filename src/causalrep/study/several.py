@@ -16,12 +16,12 @@ import pandas as pd
 
 from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing, suggestion
+from causalrep.pictures.reading.paths import names_picture
+from causalrep.pictures.reading.study import has_pictures
 from causalrep.study.build import study_of
 from causalrep.study.columns.cells import fold
 from causalrep.study.files.sources import read_table
 from causalrep.study.new_rows import present, read_like, table_like
-from causalrep.study.picture_paths import names_picture
-from causalrep.study.picture_study import has_pictures
 from causalrep.study.selection import match, split_entries
 from causalrep.study.storage.stacked import Stacked
 from causalrep.study.study import Column, Study

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from causalrep.parallel import spread
+from causalrep.pictures.images import Pictures
 from causalrep.printing import with_visible_repr
 from causalrep.study.design.roles import Roles
-from causalrep.study.pictures import Pictures
 from causalrep.study.storage.block import Matrix, dense
 from causalrep.study.storage.disk.matrix import OnDisk
 from causalrep.study.storage.stacked import Stacked

@@ -17,9 +17,9 @@ from causalrep.nn.columns import Axes
 from causalrep.nn.learning import Learnt, Reduced
 from causalrep.nn.networks import Residual
 from causalrep.nn.trainer import Objective, Schedule, train
+from causalrep.pictures.images import as_bytes
 from causalrep.result.panels import Sheet
 from causalrep.study import Study
-from causalrep.study.pictures import as_bytes
 
 STEPS, UNITS, BATCH = 4000, 192, 128
 STYLE_SHARE, FEWEST_STYLES = 0.125, 3

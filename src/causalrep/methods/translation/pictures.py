@@ -16,7 +16,7 @@ from causalrep.methods.translation.objective import PictureModel, divergence
 from causalrep.methods.translation.translator import Domains, Translator, some_of_each, spans, sparsity_of
 from causalrep.nn.networks import arrays_of, restore, tensor
 from causalrep.nn.trainer import Schedule, train
-from causalrep.study.pictures import Pictures, as_bytes
+from causalrep.pictures.images import Pictures, as_bytes
 
 LATENTS, STEPS = 32, 3200
 MOST_SUMMARISED = 9000  # pictures whose noise the mixtures are fitted to

@@ -19,9 +19,9 @@ from causalrep.pictures.backbone.files import EXAMPLE, ModelFiles, find_model, i
 from causalrep.pictures.backbone.places import recall, remember
 from causalrep.pictures.backbone.resnet import TimmResNet
 from causalrep.pictures.backbone.transformer import TransformersModel
+from causalrep.pictures.images import Pictures
 from causalrep.progress import report
 from causalrep.result import Record
-from causalrep.study.pictures import Pictures
 
 GRID = 2  # an average over the whole picture would forget where things are
 BATCH, MOST_FOR_AXES = 16, 4000

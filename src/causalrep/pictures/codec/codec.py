@@ -14,7 +14,7 @@ from causalrep.nn.networks import arrays_of, restore, tensor
 from causalrep.nn.trainer import Schedule, held_out_mask, train
 from causalrep.pictures.codec.compression import Compression, Network
 from causalrep.pictures.codec.networks import FEATURES
-from causalrep.study.pictures import Pictures
+from causalrep.pictures.images import Pictures
 
 STEPS, RATE, BATCH = 3600, 4e-3, 32
 # A nat of code must take 2 / NATS of the error away. A latent that is asked for lowers that price if need be.

@@ -17,11 +17,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from causalrep.errors import InputError, listing
+from causalrep.pictures.reading.paths import names_picture
 from causalrep.study import limits
 from causalrep.study.columns.cells import decimal_marks, is_number
 from causalrep.study.files.layout import Profile, Record, find_heading
 from causalrep.study.files.triangle import read_triangle
-from causalrep.study.picture_paths import names_picture
 from causalrep.study.storage.disk.scratch import Scratch
 from causalrep.study.table import Table, Verbatim, tidy_name
 

@@ -13,6 +13,8 @@ import pyarrow as pa
 
 from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, suggestion
+from causalrep.pictures.reading.paths import from_folder, from_paths, names_picture
+from causalrep.pictures.reading.stacks import is_stack
 from causalrep.study import limits
 from causalrep.study.files.annotated import from_anndata, read_h5ad
 from causalrep.study.files.arrays import from_array, from_mapping, read_npy, read_npz
@@ -22,8 +24,6 @@ from causalrep.study.files.long_text import read_text
 from causalrep.study.files.packages import read_package_file
 from causalrep.study.files.parquet import parquet_files, read_parquet, read_parquet_folder
 from causalrep.study.files.workbooks import read_workbook
-from causalrep.study.picture_paths import from_folder, from_paths, names_picture
-from causalrep.study.stacks import is_stack
 from causalrep.study.table import Table, Verbatim, with_tidy_names
 
 

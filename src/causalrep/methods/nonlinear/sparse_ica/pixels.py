@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import qr
 
+from causalrep.pictures.images import Pictures, as_bytes
 from causalrep.result.panels import Sheet
-from causalrep.study.pictures import Pictures, as_bytes
 
 # Structural sparsity in some of the pixels implies it in all, so a hundred stand for the picture.
 MOST_PIXELS, SAMPLED, MOST_READ = 100, 1000, 200

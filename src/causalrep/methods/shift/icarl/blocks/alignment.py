@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import polar
 from sklearn.cluster import KMeans
 
-from causalrep.study.pictures import Pictures
+from causalrep.pictures.images import Pictures
 
 CUTS, MOST_CELLS = 3, 12  # of a continuous effect; of all effects together
 ROWS_FOR_A_COORDINATE = 10

@@ -11,9 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from causalrep.errors import InputError
-from causalrep.progress import report
-from causalrep.study.deep_pictures import deep_values, is_deep_colour, is_deep_grey, resized, shallow
-from causalrep.study.pictures import (
+from causalrep.pictures.images import (
     BATCH,
     MOST_PIXELS,
     Format,
@@ -25,6 +23,8 @@ from causalrep.study.pictures import (
     white_of,
     working_size,
 )
+from causalrep.pictures.reading.deep import deep_values, is_deep_colour, is_deep_grey, resized, shallow
+from causalrep.progress import report
 
 # Pillow reads many more, some of them by running other programs.
 FORMATS = ["PNG", "JPEG", "BMP", "TIFF", "WEBP"]

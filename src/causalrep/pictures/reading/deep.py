@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageFile, ImageOps
 from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, SAMPLEFORMAT
 
-from causalrep.study.pictures import Format, as_bytes
+from causalrep.pictures.images import Format, as_bytes
 
 SIGNED, PLANES = 2, 2  # in those tags of a TIFF
 Opener = Callable[[], AbstractContextManager[ImageFile.ImageFile]]

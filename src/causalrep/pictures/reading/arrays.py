@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from causalrep.errors import InputError
-from causalrep.study.pictures import (
+from causalrep.pictures.images import (
     LAYOUTS,
     MOST_PIXELS,
     SMALLEST_SIDE,

@@ -8,15 +8,15 @@ import numpy as np
 
 from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing
+from causalrep.pictures.images import Format, Pictures
+from causalrep.pictures.reading.arrays import pictures_in_array
+from causalrep.pictures.reading.files import pictures_in_files
+from causalrep.pictures.reading.paths import existing_paths, path_column, path_columns
 from causalrep.study.columns.cells import fold
 from causalrep.study.columns.labels import without_non_answers
 from causalrep.study.design.columns import read_design
 from causalrep.study.design.spelling import with_one_spelling
 from causalrep.study.new_rows import design_like, table_like
-from causalrep.study.picture_arrays import pictures_in_array
-from causalrep.study.picture_files import pictures_in_files
-from causalrep.study.picture_paths import existing_paths, path_column, path_columns
-from causalrep.study.pictures import Format, Pictures
 from causalrep.study.selection import chosen_columns, design_columns
 from causalrep.study.study import Study
 from causalrep.study.table import Table

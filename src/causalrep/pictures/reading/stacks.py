@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError
-from causalrep.study.pictures import LAYOUTS, refuse_many_pictures
+from causalrep.pictures.images import LAYOUTS, refuse_many_pictures
 from causalrep.study.table import Table
 
 # A wider array beside the pictures is no set of labels.

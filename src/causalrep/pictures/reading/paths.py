@@ -11,7 +11,7 @@ import pandas as pd
 from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing
 from causalrep.outputs import MANIFEST
-from causalrep.study.pictures import refuse_many_pictures
+from causalrep.pictures.images import refuse_many_pictures
 from causalrep.study.selection import chosen_columns, design_columns
 from causalrep.study.table import Table
 
