@@ -25,8 +25,8 @@ def quick_training():
         with pytest.MonkeyPatch.context() as patch:
             start = trainer.Schedule.__init__
 
-            def shorter(self, *, steps=4000, finishers=1, starts=1, **others):
-                start(self, steps=max(int(share * steps), fewest), starts=finishers, finishers=finishers, **others)
+            def shorter(self, *, steps=4000, kept=1, starts=1, **others):
+                start(self, steps=max(int(share * steps), fewest), starts=kept, kept=kept, **others)
 
             patch.setattr(trainer.Schedule, "__init__", shorter)
             yield

@@ -61,7 +61,7 @@ def test_the_likelihood_is_a_density_and_a_fold_is_noticed():
 
 
 def test_the_best_restarts_finish_and_a_seed_gives_one_answer():
-    schedule, handicaps = Schedule(steps=800, rate=0.05, starts=3, finishers=2, heats=400), [2.0, 0.0, 1.0]
+    schedule, handicaps = Schedule(steps=800, rate=0.05, starts=3, kept=2, screening=400), [2.0, 0.0, 1.0]
     alone, again = (train(lambda k: Mean(handicaps[k]), TARGETS, HELD_OUT, schedule, ONE_JOB) for _ in range(2))
     assert [(run.number, run.finished) for run in alone] == [(1, True), (2, True)]
     assert alone[0].objective.mean.item() == again[0].objective.mean.item() == pytest.approx(3, abs=0.2)
@@ -88,7 +88,7 @@ def test_a_run_that_memorises_its_examples_stops_early():
             return (x @ self.weights - y).square()
 
     noise = np.random.default_rng(0).normal(size=(80, 61)).astype(np.float32)
-    schedule = Schedule(steps=20_000, rate=1e-3, heats=0)
+    schedule = Schedule(steps=20_000, rate=1e-3, screening=0)
     (run,) = train(lambda _: Memorising(), [noise[:, 1:], noise[:, 0]], np.arange(80) < 18, schedule, ONE_JOB)
     assert run.finished
     assert run.step < 4000
@@ -106,7 +106,7 @@ def test_training_on_the_cpu_leaves_every_gpu_and_the_callers_generator_alone(mo
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     for name in ("get_rng_state", "set_rng_state", "manual_seed", "manual_seed_all"):
         monkeypatch.setattr(torch.cuda, name, lambda *_, name=name: touched.append(name))
-    train(lambda _: Mean(), TARGETS, HELD_OUT, Schedule(steps=20, starts=1, finishers=1), ONE_JOB)
+    train(lambda _: Mean(), TARGETS, HELD_OUT, Schedule(steps=20, starts=1, kept=1), ONE_JOB)
     assert not touched and torch.equal(torch.get_rng_state(), before)
 
 

@@ -59,8 +59,11 @@ def test_one_of_two_twins_survives_and_leakage_and_uncounted_rows_make_no_edge()
 
 def test_stability_counts_halves_and_rivals(fitted):
     z = fitted[1][:, :2]
-    rival = np.random.default_rng(2).normal(size=z.shape)
-    assert edge_stability([(z, z), (rival, rival)], EARLIER[:2, :2], None, OPTIONS).tolist() == [[0, 0], [2 / 3, 0]]
+    other_run = np.random.default_rng(2).normal(size=z.shape)
+    assert edge_stability([(z, z), (other_run, other_run)], EARLIER[:2, :2], None, OPTIONS).tolist() == [
+        [0, 0],
+        [2 / 3, 0],
+    ]
 
 
 def test_too_few_rows_are_refused():

@@ -145,7 +145,7 @@ def test_restarts_give_the_local_weights_on_workers_with_several_threads(cluster
             return (x + torch.randn_like(x) - self.mean).square()[:, 0]
 
     x = np.random.default_rng(0).normal(3, 1, (500, 1)).astype(np.float32)
-    job = Noisy, [x], held_out_mask(500, 0), Schedule(steps=450, starts=4, finishers=4), Training(jobs=1)
+    job = Noisy, [x], held_out_mask(500, 0), Schedule(steps=450, starts=4, kept=4), Training(jobs=1)
     here, before = train(*job), sum(cluster.tasks_done().values())
     with spreading_over(None, cluster.address):
         there = train(*job)

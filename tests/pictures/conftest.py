@@ -27,8 +27,8 @@ def few_steps():
         with pytest.MonkeyPatch.context() as patch:
             start = trainer.Schedule.__init__
 
-            def shorter(self, *, steps=4000, finishers=1, starts=1, **others):
-                start(self, steps=min(steps, most), starts=finishers, finishers=finishers, **others)
+            def shorter(self, *, steps=4000, kept=1, starts=1, **others):
+                start(self, steps=min(steps, most), starts=kept, kept=kept, **others)
 
             patch.setattr(trainer.Schedule, "__init__", shorter)
             yield

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from causalrep.nn.learning import Learnt, Reduced
+from causalrep.nn.learning import FittedFlow, Reduced
 from causalrep.nn.networks import Flow, tensor
 from causalrep.study import Study
 
@@ -19,9 +19,11 @@ def are_rich_pictures(study: Study, dimension: int) -> bool:
     return study.pictures is not None and dimension > MOST_IN_A_SCENE
 
 
-def without_flow(reduced: Reduced, turn: np.ndarray, rivals: Sequence[np.ndarray] = (), loss: float = np.inf) -> Learnt:
+def without_flow(
+    reduced: Reduced, turn: np.ndarray, other_runs: Sequence[np.ndarray] = (), loss: float = np.inf
+) -> FittedFlow:
     """The latents are the reduction's coordinates times `turn`."""
     with torch.random.fork_rng(devices=[]):
         flow = Flow(len(turn), blocks=0).requires_grad_(False)
     flow.linear.data = tensor(turn)
-    return Learnt(reduced, flow, None, reduced.coordinates @ turn, list(rivals), loss, None, reduced.finished)
+    return FittedFlow(reduced, flow, None, reduced.coordinates @ turn, list(other_runs), loss, None, reduced.finished)

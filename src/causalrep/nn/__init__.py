@@ -3,7 +3,7 @@
 A method is a `Task` (a prior over latents, and the examples that it explains) and a way to read the graph.
 """
 
-from causalrep.nn.learning import Learnt, learn
+from causalrep.nn.learning import FittedFlow, learn
 from causalrep.nn.objective import Prior, Task
 
-__all__ = ["Learnt", "Prior", "Task", "learn"]
+__all__ = ["FittedFlow", "Prior", "Task", "learn"]

@@ -90,7 +90,7 @@ def fit_autoencoder(
         start = np.linalg.lstsq(encoded(encoder, x[:20_000]), x[:20_000])[0]
         return Autoencoding(encoder, Residual(view.shape[1], x.shape[1], units_for(view.shape[1]), start), beta)
 
-    schedule = Schedule(steps=AUTOENCODING_STEPS, rate=3e-3, starts=runs, finishers=runs)
+    schedule = Schedule(steps=AUTOENCODING_STEPS, rate=3e-3, starts=runs, kept=runs)
     return train(build, [x], held_out, schedule, training, "Training the autoencoder")
 
 

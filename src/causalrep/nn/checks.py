@@ -8,7 +8,7 @@ import numpy as np
 
 from causalrep.errors import listing
 from causalrep.nn.edges import LEAKAGE
-from causalrep.nn.learning import Learnt
+from causalrep.nn.learning import FittedFlow
 from causalrep.nn.objective import FOLDED
 from causalrep.result import Check
 from causalrep.result.verdict import Status
@@ -45,7 +45,7 @@ def check_finished(finished: bool) -> Iterator[Check]:
 
 
 def core_checks(
-    learnt: Learnt, names: Sequence[str], errors: np.ndarray, finished: bool, blocks: Sequence[str] = ()
+    learnt: FittedFlow, names: Sequence[str], errors: np.ndarray, finished: bool, blocks: Sequence[str] = ()
 ) -> Iterator[Check]:
     """`errors` (rows, axes) are the decoder's on held-out rows. Latents in `blocks` need not agree one by one."""
     yield from check_finished(finished)

@@ -123,13 +123,13 @@ def edge_stability(
     """The share of read-outs that have each edge (k, m).
 
     `versions` holds each finished run's (effects, causes), matched to the first's. The first is read on each half of
-    the rows, and its rivals on all of them.
+    the rows, and its other_runs on all of them.
     """
-    (effects, causes), *rivals = versions
+    (effects, causes), *other_runs = versions
     halves = [(np.where(half(len(effects), training.seed, k)[:, None], effects, np.nan), causes) for k in (0, 1)]
     found = [
         read_edges(*version, allowed, counted, replace(training, seed=training.seed + number), floor, given).parents
-        for number, version in enumerate([*halves, *rivals], 1)
+        for number, version in enumerate([*halves, *other_runs], 1)
     ]
     return np.mean(found, axis=0)
 

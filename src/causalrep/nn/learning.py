@@ -48,14 +48,14 @@ class Reduced:
 
 
 @dataclass(frozen=True, eq=False)
-class Learnt:
+class FittedFlow:
     """The best run's flow and prior, in the flow's own order and scale of latents."""
 
     reduced: Reduced
     flow: Flow
     prior: Prior | None
     latents: np.ndarray  # (rows, latents)
-    rivals: list[np.ndarray]  # the other finished runs' latents, each matched to these
+    other_runs: list[np.ndarray]  # the other finished runs' latents, each matched to these
     loss: float  # held out
     folded: float | None  # the share of rows in which the flow is folded; None without a flow
     finished: bool
@@ -63,7 +63,7 @@ class Learnt:
     def agreement(self) -> np.ndarray | None:
         """Each latent's mean rank correlation with its match in the other runs."""
         rows = np.flatnonzero(self.reduced.complete)[:20_000]
-        each = [_correlations(self.latents[rows], rival[rows]).diagonal() for rival in self.rivals]
+        each = [_correlations(self.latents[rows], other_run[rows]).diagonal() for other_run in self.other_runs]
         return np.mean(each, axis=0) if each else None
 
 
@@ -91,7 +91,7 @@ def reduce_study(study: Study, training: Training) -> Reduced:
     return Reduced(axes, x, complete, reducer, encoded(reducer, x), tuple(notes), finished, study.units)
 
 
-def learn(data: Study | Reduced, training: Training, task: Task) -> Learnt:
+def learn(data: Study | Reduced, training: Training, task: Task) -> FittedFlow:
     reduced = data if isinstance(data, Reduced) else reduce_study(data, training)
     usable, dimension = reduced.complete[task.examples].all(1), reduced.coordinates.shape[1]
     if usable.sum() < FEWEST_EXAMPLES:
@@ -112,16 +112,16 @@ def learn(data: Study | Reduced, training: Training, task: Task) -> Learnt:
         return Likelihood(flow, task.prior(dimension), task.explained)
 
     # After Ctrl-C in the reduction, the linear fits still run: they take a moment, and make the result usable.
-    quick = Schedule(steps=LINEAR_STEPS, rate=3e-2, batch=task.batch, starts=starts, finishers=starts)
+    quick = Schedule(steps=LINEAR_STEPS, rate=3e-2, batch=task.batch, starts=starts, kept=starts)
     runs = train(linear, examples, held_out, quick, training, "Fitting linear starts")
     finished = reduced.finished and runs[0].finished
     if finished:
         steps = int(task.steps * max(1, (dimension + 5) / 10))
-        schedule = Schedule(steps=steps, batch=task.batch, starts=starts, finishers=to_the_end, heats=steps // 5)
+        schedule = Schedule(steps=steps, batch=task.batch, starts=starts, kept=to_the_end, screening=steps // 5)
         straight = runs
         runs = train(lambda number: _bendable(straight[number]), examples, held_out, schedule, training)
         finished = all(run.finished for run in runs)
-    return learnt_from(reduced, runs[:to_the_end], finished)
+    return best_flow(reduced, runs[:to_the_end], finished)
 
 
 def _bendable(run: Run) -> Likelihood:
@@ -132,22 +132,22 @@ def _bendable(run: Run) -> Likelihood:
     return Likelihood(flow, copy.deepcopy(straight.prior).requires_grad_(True), straight.explained)
 
 
-def learnt_from(reduced: Reduced, runs: Sequence[Run], finished: bool) -> Learnt:
+def best_flow(reduced: Reduced, runs: Sequence[Run], finished: bool) -> FittedFlow:
     best, *others = (run.objective for run in runs if isinstance(run.objective, Likelihood))
     coordinates = tensor(reduced.coordinates)
     with torch.no_grad():
-        latents, *rivals = (
+        latents, *other_runs = (
             torch.cat([*map(likelihood.flow.encode, coordinates.split(BLOCK_ROWS))]).numpy().astype(float)
             for likelihood in (best, *others)
         )
         folded = best.folded_share(coordinates[reduced.complete][:10_000])
-    matched = [matched_to(latents, rival, reduced.complete) for rival in rivals]
-    return Learnt(reduced, best.flow, best.prior, latents, matched, runs[0].loss, folded, finished)
+    matched = [matched_to(latents, other_run, reduced.complete) for other_run in other_runs]
+    return FittedFlow(reduced, best.flow, best.prior, latents, matched, runs[0].loss, folded, finished)
 
 
-def matched_to(latents: np.ndarray, rival: np.ndarray, complete: np.ndarray) -> np.ndarray:
+def matched_to(latents: np.ndarray, other_run: np.ndarray, complete: np.ndarray) -> np.ndarray:
     rows = np.flatnonzero(complete)[:20_000]
-    return rival[:, linear_sum_assignment(_correlations(latents[rows], rival[rows]), maximize=True)[1]]
+    return other_run[:, linear_sum_assignment(_correlations(latents[rows], other_run[rows]), maximize=True)[1]]
 
 
 def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:

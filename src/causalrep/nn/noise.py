@@ -10,7 +10,7 @@ import numpy as np
 from causalrep.errors import listing
 from causalrep.nn.autoencoder import encoded
 from causalrep.nn.checks import graded
-from causalrep.nn.presenting import Presented
+from causalrep.nn.latents import NamedLatents
 from causalrep.result import Check
 from causalrep.stats.independence import standardised
 from causalrep.stats.local_correlation import FARTHEST
@@ -41,7 +41,7 @@ UNSEEN = Check(
 )
 
 
-def check_noise(shown: Presented) -> Check:
+def check_noise(shown: NamedLatents) -> Check:
     """Noise shows off the latents' surface. As much lies along it, and the encoder hands that on to the latents."""
     errors, model = shown.errors, shown.representation
     if (spare := errors.shape[1] - len(shown.names)) < 1:
@@ -55,7 +55,7 @@ def check_noise(shown: Presented) -> Check:
     return graded_noise(reliability(z, model.encode(clean), model.encode(noisy)), shown.names)
 
 
-def check_noise_in_domains(shown: Presented, rows: np.ndarray, groups: np.ndarray, single: int) -> Check:
+def check_noise_in_domains(shown: NamedLatents, rows: np.ndarray, groups: np.ndarray, single: int) -> Check:
     """For `rows` in `groups`, within which the first `single` latents are independent of all others."""
     if (direct := check_noise(shown)).status != "untestable" or not single:
         return direct

@@ -41,8 +41,8 @@ class Schedule:
     rate: float = 1e-2
     batch: int = 256
     starts: int = 1  # restarts begun
-    finishers: int = 1  # the best of them after the heats, trained to the end
-    heats: int = 800  # steps
+    kept: int = 1  # the best of them after the screening, trained to the end
+    screening: int = 800  # steps
     most_judged: int | None = None  # of the held-out examples, evenly spread, where all would be slow
 
 
@@ -104,8 +104,8 @@ def train(
     try:
         while not all(run.finished for run in runs):
             step = min(run.step for run in runs if not run.finished)
-            if step >= schedule.heats and len(runs) > schedule.finishers:
-                runs = sorted(runs, key=lambda run: run.rank)[: schedule.finishers]
+            if step >= schedule.screening and len(runs) > schedule.kept:
+                runs = sorted(runs, key=lambda run: run.rank)[: schedule.kept]
             report(f"{activity}: step {step:,} of {schedule.steps:,}, {len(runs)} at once")
             going = [run for run in runs if not run.finished]
             rounds = spread(_round, going, fitted, judged, schedule, training.seed, device, jobs=jobs, here=here)
@@ -148,7 +148,9 @@ def _round(before: Run, fitted: Examples, judged: Examples, schedule: Schedule, 
     run.history.append((total / len(steps), loss_now))
     if run.best is None or (not is_valid, loss_now) < run.rank:
         run.loss, run.is_valid, run.best = loss_now, bool(is_valid), copy.deepcopy(objective.state_dict())
-    run.finished = run.step >= schedule.steps or (run.overfits and run.step > schedule.heats and _is_wide_apart(run))
+    run.finished = run.step >= schedule.steps or (
+        run.overfits and run.step > schedule.screening and _is_wide_apart(run)
+    )
     return run
 
 

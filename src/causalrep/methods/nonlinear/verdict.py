@@ -8,10 +8,10 @@ from causalrep.core.estimate import Estimate
 from causalrep.errors import listing
 from causalrep.methods.declaration import Options
 from causalrep.methods.nonlinear.side import Side
-from causalrep.nn import Learnt
+from causalrep.nn import FittedFlow
 from causalrep.nn.checks import FIXED_ARROWS, check_independence, check_local_correlation
+from causalrep.nn.latents import name_latents
 from causalrep.nn.noise import UNSEEN, check_noise_in_domains
-from causalrep.nn.presenting import present
 from causalrep.result import Check, Identifiability, Level
 from causalrep.result.panels import Heatmap
 from causalrep.stats.local_correlation import local_correlations
@@ -23,8 +23,8 @@ from causalrep.study import Study
 VARIES = 4.0
 
 
-def estimate_given_side(learnt: Learnt, side: Side, study: Study, options: Options) -> Estimate:
-    shown = present(learnt, study, options, taken=side.labels)
+def estimate_given_side(learnt: FittedFlow, side: Side, study: Study, options: Options) -> Estimate:
+    shown = name_latents(learnt, study, options, taken=side.labels)
     whole, names = learnt.reduced.complete[side.rows], shown.names
     units = study.units_of(side.rows[whole])
     own = by_group(shown.learnt.latents[side.rows[whole]], side.groups[whole], units)

@@ -19,10 +19,10 @@ from causalrep.methods.pairs import swapping
 from causalrep.methods.pairs.pairing import Pairs, check_pairing, differing, read_pairs, unpaired
 from causalrep.methods.pairs.swapping import STILL, stillest_directions
 from causalrep.methods.rich_pictures import are_rich_pictures
-from causalrep.nn import Learnt, Prior, Task, learn
+from causalrep.nn import FittedFlow, Prior, Task, learn
 from causalrep.nn.checks import AGREEMENT, graded
+from causalrep.nn.latents import name_latents
 from causalrep.nn.learning import principal_rows, reduce_study
-from causalrep.nn.presenting import present
 from causalrep.result import Check, Identifiability, Level
 from causalrep.result.panels import Listing
 from causalrep.study import Study
@@ -93,12 +93,12 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
 
 
 def _estimate(
-    learnt: Learnt, rows: np.ndarray, pairs: Pairs, pairing: Check, study: Study, options: Options
+    learnt: FittedFlow, rows: np.ndarray, pairs: Pairs, pairing: Check, study: Study, options: Options
 ) -> Estimate:
     """The blocks are read from the pairs `rows`."""
     moved = movements(learnt.latents[rows])
     size, order = content_size(moved), np.argsort(moved, kind="stable")
-    shown = present(_with_blocks_aligned(learnt, rows, order, size), study, options, order=order.tolist())
+    shown = name_latents(_with_blocks_aligned(learnt, rows, order, size), study, options, order=order.tolist())
     names = shown.names
     checks = [pairing, *check_split(moved, size), *_check_restarts(shown.learnt, size), STYLE_CHANGES]
     panel = Listing(
@@ -118,18 +118,18 @@ def _estimate(
     )
 
 
-def _with_blocks_aligned(learnt: Learnt, rows: np.ndarray, order: np.ndarray, size: int) -> Learnt:
-    """Restarts may rotate a block freely, so each rival's blocks are mapped onto ours before they are compared."""
+def _with_blocks_aligned(learnt: FittedFlow, rows: np.ndarray, order: np.ndarray, size: int) -> FittedFlow:
+    """Restarts may rotate a block freely, so each other_run's blocks are mapped onto ours before they are compared."""
     aligned, fitted = [], rows.ravel()
-    for rival in learnt.rivals:
-        theirs, mapped = np.argsort(movements(rival[rows]), kind="stable"), np.empty_like(rival)
+    for other_run in learnt.other_runs:
+        theirs, mapped = np.argsort(movements(other_run[rows]), kind="stable"), np.empty_like(other_run)
         for block in (slice(size), slice(size, None)):
-            source = np.column_stack([rival[:, theirs[block]], np.ones(len(rival))])
+            source = np.column_stack([other_run[:, theirs[block]], np.ones(len(other_run))])
             mapped[:, order[block]] = (
                 source @ np.linalg.lstsq(source[fitted], learnt.latents[fitted][:, order[block]])[0]
             )
         aligned.append(mapped)
-    return replace(learnt, rivals=aligned)
+    return replace(learnt, other_runs=aligned)
 
 
 def check_split(moved: np.ndarray, size: int) -> list[Check]:
@@ -149,7 +149,7 @@ def check_split(moved: np.ndarray, size: int) -> list[Check]:
     return [*checks, Check("separation", graded(gap, GAP), gap, message)]
 
 
-def _check_restarts(learnt: Learnt, size: int) -> list[Check]:
+def _check_restarts(learnt: FittedFlow, size: int) -> list[Check]:
     agreement = learnt.agreement()
     if agreement is None or not size:
         return []

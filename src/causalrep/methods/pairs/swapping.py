@@ -14,7 +14,7 @@ from causalrep.methods.declaration import Options
 from causalrep.methods.rich_pictures import without_flow
 from causalrep.nn.autoencoder import encoded
 from causalrep.nn.columns import Axes
-from causalrep.nn.learning import Learnt, Reduced
+from causalrep.nn.learning import FittedFlow, Reduced
 from causalrep.nn.networks import Residual
 from causalrep.nn.trainer import Objective, Schedule, train
 from causalrep.pictures.images import as_bytes
@@ -76,10 +76,10 @@ def unreduced(axes: Axes, x: np.ndarray, complete: np.ndarray, units: np.ndarray
 
 def learn_by_swapping(
     reduced: Reduced, rows: np.ndarray, latents: int, options: Options
-) -> tuple[Learnt, Swapping, np.ndarray]:
+) -> tuple[FittedFlow, Swapping, np.ndarray]:
     """From the pairs `rows`: the latents, the best network, and the held-out pairs, which it cannot know by heart."""
     count, held_out = options.restarts, reduced.held_out(rows, options.seed, JUDGED)
-    schedule = Schedule(steps=STEPS, rate=4e-3, batch=BATCH, starts=count, finishers=count)
+    schedule = Schedule(steps=STEPS, rate=4e-3, batch=BATCH, starts=count, kept=count)
     runs = train(
         lambda _: Swapping(reduced.x.shape[1], latents),
         [reduced.x[rows]],

@@ -105,7 +105,7 @@ def candidates(x: np.ndarray, labelled: Labelled, weights: tuple[float, ...], op
         scaling = Predictor.for_rows(x, y, classes)
     examples = [scaling.standardised(x), scaling.coded(y), domain]
     count = len(weights)
-    schedule = Schedule(steps=STEPS, rate=rate_for(x.shape[1]) / 2, batch=BATCH, starts=count, finishers=count)
+    schedule = Schedule(steps=STEPS, rate=rate_for(x.shape[1]) / 2, batch=BATCH, starts=count, kept=count)
     found = []
     for run in train(build, examples, held_out, schedule, options, "Training with the invariance penalty"):
         assert isinstance(run.objective, InvariantRisk)

@@ -113,7 +113,7 @@ def fit_predictor(
         predictor.centre, predictor.scale, predictor.target_units = scaling.centre, scaling.scale, scaling.target_units
         return Risk(predictor, DECAYS[number])
 
-    schedule = Schedule(steps=STEPS, rate=rate_for(x.shape[1]), batch=128, starts=len(DECAYS), heats=STEPS // 2)
+    schedule = Schedule(steps=STEPS, rate=rate_for(x.shape[1]), batch=128, starts=len(DECAYS), screening=STEPS // 2)
     examples = [scaling.standardised(x), scaling.coded(y)]
     held_out = held_out_mask(len(y), options.seed, units=None if units is None else units[used])
     best = train(build, examples, held_out, schedule, options, "Training a predictor")[0]

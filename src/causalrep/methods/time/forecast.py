@@ -11,8 +11,8 @@ from causalrep.errors import InputError
 from causalrep.methods.time.timeline import Pace, labels_of, read_timeline
 from causalrep.methods.time.transitions import Form, Transitions
 from causalrep.nn.autoencoder import encoded
+from causalrep.nn.latents import NamedLatents
 from causalrep.nn.networks import arrays_of, restore, tensor
-from causalrep.nn.presenting import Presented
 from causalrep.nn.representation import Representation
 from causalrep.study import Study
 from causalrep.study.design.times import time_cells
@@ -23,7 +23,7 @@ PATHS, ROWS_AT_ONCE = 32, 256
 
 
 def forecast_arrays(
-    shown: Presented, prior: Transitions, raw: np.ndarray, noises: np.ndarray, windows: np.ndarray
+    shown: NamedLatents, prior: Transitions, raw: np.ndarray, noises: np.ndarray, windows: np.ndarray
 ) -> dict[str, np.ndarray]:
     """The prior, the map from the latents as shown to its own, and each noise as the means of equal slices."""
     reduced = shown.learnt.reduced

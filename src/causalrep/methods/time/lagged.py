@@ -12,9 +12,9 @@ from causalrep.methods.declaration import Options
 from causalrep.methods.time.sample import Sample
 from causalrep.methods.time.transitions import Transitions
 from causalrep.nn.edges import LEAKAGE, STANDARD_ERRORS, ReadOut, edge_stability, read_edges
+from causalrep.nn.latents import NamedLatents
 from causalrep.nn.mechanisms import Mechanisms
 from causalrep.nn.networks import tensor
-from causalrep.nn.presenting import Presented
 
 # Shuffling a cause costs about twice what refitting without it does, so no edge hides below this.
 CANDIDATE, MOST_CANDIDATES, MOST_SCREENED = LEAKAGE / 2, 16, 4000
@@ -47,7 +47,7 @@ class Lagged:
         return sorted(found, key=lambda edge: (edge.source == edge.target, edge.lag))
 
 
-def read_lagged(shown: Presented, prior: Transitions, raw: np.ndarray, sample: Sample, options: Options) -> Lagged:
+def read_lagged(shown: NamedLatents, prior: Transitions, raw: np.ndarray, sample: Sample, options: Options) -> Lagged:
     """`raw` are the latents in the prior's own terms. The read-out always sees the regime, which is a common cause."""
     count, held_out = len(shown.names), sample.held_out
     causes_shown = (count * np.arange(sample.lags)[:, None] + shown.order).ravel()
@@ -55,7 +55,7 @@ def read_lagged(shown: Presented, prior: Transitions, raw: np.ndarray, sample: S
     regimes, width = (sample.regimes[:, None] == np.arange(len(sample.labels))), len(causes_shown)
     allowed = np.pad(candidates, ((0, 0), (0, regimes.shape[1])))
     given = np.tile(np.arange(allowed.shape[1]) >= width, (count, 1))
-    runs = map(sample.now_and_past, (shown.learnt.latents, *shown.learnt.rivals))
+    runs = map(sample.now_and_past, (shown.learnt.latents, *shown.learnt.other_runs))
     versions = [(now, np.hstack([past, regimes])) for now, past in runs]
     now, causes = versions[0]
     fitted = np.where(held_out[:, None], np.nan, now)

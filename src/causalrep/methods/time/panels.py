@@ -6,14 +6,14 @@ import numpy as np
 
 from causalrep.methods.time.lagged import Lagged
 from causalrep.methods.time.sample import Sample
-from causalrep.nn.presenting import Presented
+from causalrep.nn.latents import NamedLatents
 from causalrep.result.panels import Heatmap, Lines, Panel
 from causalrep.study.design.times import time_cells
 
 MOST_STEPS = 600
 
 
-def panels_of(shown: Presented, lagged: Lagged, sample: Sample) -> tuple[list[Panel], dict[str, np.ndarray]]:
+def panels_of(shown: NamedLatents, lagged: Lagged, sample: Sample) -> tuple[list[Panel], dict[str, np.ndarray]]:
     """The panels, and the arrays that they draw."""
     timeline, names, design = sample.timeline, shown.names, shown.study.design
     longest = np.bincount(timeline.series[timeline.order]).argmax()

@@ -16,7 +16,7 @@ from causalrep.methods.time.sample import read_sample
 from causalrep.methods.time.transitions import Form, Transitions, linear_start
 from causalrep.methods.time.verdict import judge, noises_of
 from causalrep.nn import Task, learn
-from causalrep.nn.presenting import present
+from causalrep.nn.latents import name_latents
 from causalrep.study import Study
 
 BLOCKS = (
@@ -37,7 +37,7 @@ def fit_process(study: Study, options: Options, form: Form) -> Estimate:
         starts=3,
     )
     learnt = learn(study, options, task)
-    prior, shown = learnt.prior, present(learnt, study, options, taken=sample.labels)
+    prior, shown = learnt.prior, name_latents(learnt, study, options, taken=sample.labels)
     assert isinstance(prior, Transitions)
     lagged = read_lagged(shown, prior, learnt.latents, sample, options)
     noises = noises_of(prior, learnt.latents, sample)

@@ -12,9 +12,9 @@ from causalrep.methods.time.lagged import Lagged
 from causalrep.methods.time.sample import Sample
 from causalrep.methods.time.transitions import Form, Transitions, innovations
 from causalrep.nn.checks import check_clear_arrows, check_independence, check_local_correlation, graded
+from causalrep.nn.latents import NamedLatents
 from causalrep.nn.networks import tensor
 from causalrep.nn.noise import UNSEEN, check_noise
-from causalrep.nn.presenting import Presented
 from causalrep.result import Check, Identifiability, Level
 from causalrep.stats.local_correlation import local_correlations
 
@@ -64,7 +64,7 @@ def separation(innovations: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 
 def judge(
-    shown: Presented, lagged: Lagged, noises: Noises, sample: Sample, form: Form
+    shown: NamedLatents, lagged: Lagged, noises: Noises, sample: Sample, form: Form
 ) -> tuple[Identifiability, list[Check]]:
     names, order = shown.names, shown.order
     apart = separation(noises.innovations[:, order], noises.scores[:, order]).min(1)
@@ -108,7 +108,7 @@ def _check_variability(lowest: float, mixed: list[str]) -> Check:
     return Check("variability", "pass", lowest, "The noises' shapes or changing spreads tell every two latents apart.")
 
 
-def _check_memory(shown: Presented, noises: np.ndarray, sample: Sample) -> Check:
+def _check_memory(shown: NamedLatents, noises: np.ndarray, sample: Sample) -> Check:
     """Whether rows further back than the longest lag predict the noises, linearly."""
     history = sample.timeline.history(sample.lags + FURTHER_LAGS)[sample.windows[:, -1]]
     kept = np.flatnonzero(((history >= 0) & shown.learnt.reduced.complete[history]).all(1))[:MOST_ROWS]
@@ -125,7 +125,7 @@ def _check_memory(shown: Presented, noises: np.ndarray, sample: Sample) -> Check
     return Check("memory", status, worst, message)
 
 
-def _check_fixed_dynamics(shown: Presented, noises: np.ndarray, sample: Sample) -> Check:
+def _check_fixed_dynamics(shown: NamedLatents, noises: np.ndarray, sample: Sample) -> Check:
     """Whether the past predicts the noises within regimes, as it does if its effects differ between them."""
     windows = np.concatenate([shown.learnt.latents[sample.windows[:, :-1]], noises[:, None]], axis=1)
     causes = sample.lags * len(shown.names)

@@ -138,7 +138,7 @@ def fit_pictures(pictures: Pictures, domains: Domains, options: Options) -> tupl
         lambda _: PictureModel(pictures.shape, domains.sizes, options.latents or LATENTS, sparsity_of(options)),
         [pictures.take(rows), domains.groups[rows]],
         domains.held_out[rows],
-        Schedule(steps=STEPS, rate=3e-3, batch=64, starts=restarts, finishers=restarts, most_judged=1000),
+        Schedule(steps=STEPS, rate=3e-3, batch=64, starts=restarts, kept=restarts, most_judged=1000),
         options,
     )
     rows = some_of_each(domains, ~domains.held_out, MOST_SUMMARISED, np.random.default_rng(options.seed))

@@ -12,8 +12,8 @@ from causalrep.methods.shift.imsda.flow import SCORES, knots_of, mapped
 from causalrep.methods.shift.imsda.prior import DomainMaps
 from causalrep.methods.shift.imsda.verdict import dependence
 from causalrep.methods.translation.translator import Domains, Translator, sparsity_of
-from causalrep.nn import Learnt, Task, learn
-from causalrep.nn.presenting import Presented, present
+from causalrep.nn import FittedFlow, Task, learn
+from causalrep.nn.latents import NamedLatents, name_latents
 from causalrep.nn.representation import Representation
 from causalrep.study import Column, Study
 
@@ -74,7 +74,7 @@ def log_density(latents: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return -(noise**2 / 2 + np.log(slopes)).sum(1)
 
 
-def fit_table(study: Study, domains: Domains, options: Options) -> tuple[TableTranslator, Presented]:
+def fit_table(study: Study, domains: Domains, options: Options) -> tuple[TableTranslator, NamedLatents]:
     rows, price = np.flatnonzero(domains.groups >= 0), NATS * sparsity_of(options)
     groups = domains.groups[rows]
     prior = partial(DomainMaps, len(domains.names), price=price)
@@ -88,17 +88,17 @@ def fit_table(study: Study, domains: Domains, options: Options) -> tuple[TableTr
     change = np.array([dependence(latent, groups) for latent in learnt.latents[rows].T])
     changes = change >= price
     order = np.argsort(-change, kind="stable").tolist()
-    shown = present(_with_block_aligned(learnt, rows, ~changes), study, options, order, domains.names)
+    shown = name_latents(_with_block_aligned(learnt, rows, ~changes), study, options, order, domains.names)
     latents, changing = shown.learnt.latents[rows], int(changes.sum())
     knots = np.array([knots_of(latents[groups == k]) for k in range(len(domains.names))])
     knots[:, :, changing:] = knots_of(latents[:, changing:])
     return TableTranslator(shown.representation, knots, changing), shown
 
 
-def _with_block_aligned(learnt: Learnt, rows: np.ndarray, invariant: np.ndarray) -> Learnt:
+def _with_block_aligned(learnt: FittedFlow, rows: np.ndarray, invariant: np.ndarray) -> FittedFlow:
     """Turning the invariant block changes no translation, so restarts are compared apart from that."""
-    rivals = [rival.copy() for rival in learnt.rivals]
-    for rival in rivals:
-        block = np.column_stack([rival[:, invariant], np.ones(len(rival))])
-        rival[:, invariant] = block @ np.linalg.lstsq(block[rows], learnt.latents[rows][:, invariant])[0]
-    return replace(learnt, rivals=rivals)
+    other_runs = [other_run.copy() for other_run in learnt.other_runs]
+    for other_run in other_runs:
+        block = np.column_stack([other_run[:, invariant], np.ones(len(other_run))])
+        other_run[:, invariant] = block @ np.linalg.lstsq(block[rows], learnt.latents[rows][:, invariant])[0]
+    return replace(learnt, other_runs=other_runs)

@@ -123,15 +123,15 @@ def _edges(ancestries: tuple[nx.DiGraph, ...], names: list[str]) -> tuple[Edge, 
 
 def _agreement(
     scores: np.ndarray,
-    rivals: list[Autoencoder],
+    other_runs: list[Autoencoder],
     x: np.ndarray,
     conditions: np.ndarray,
     rows: np.ndarray,
 ) -> list[float]:
     """Each latent's mean correlation with the nearest latent of each other restart."""
     found, count = [], scores.shape[1]
-    for rival in rivals:
-        u = encode(rival, x)
-        theirs = u @ np.linalg.pinv(read_targets(rival, u[conditions == 0], rows, True).directions).T
+    for other_run in other_runs:
+        u = encode(other_run, x)
+        theirs = u @ np.linalg.pinv(read_targets(other_run, u[conditions == 0], rows, True).directions).T
         found.append(np.nan_to_num(np.abs(np.corrcoef(scores.T, theirs.T)[:count, count:])).max(1))
     return np.mean(found, axis=0).tolist() if found else []

@@ -15,7 +15,7 @@ from causalrep.methods.interventions.dvae.profiles import Profiles
 from causalrep.nn.networks import tensor
 from causalrep.nn.trainer import Run, Schedule, held_out_mask, seeded, train
 
-STEPS, HEATS, FURTHER_STEPS = 2400, 400, 800
+STEPS, SCREENING, FURTHER_STEPS = 2400, 400, 800
 BATCH, ROWS_A_CONDITION, LARGEST_BATCH = 192, 4, 512
 # A restart that trails the best by more nats a row than this is in a worse optimum, and predicts nothing.
 AS_GOOD = 0.5
@@ -42,7 +42,7 @@ def train_afresh(examples: Examples, options: Options) -> list[Run]:
         return start.started(weights, x, conditions, examples.noise, examples.members)
 
     count = options.restarts
-    schedule = Schedule(steps=STEPS, batch=_batch(examples), starts=count + 1, finishers=count, heats=HEATS)
+    schedule = Schedule(steps=STEPS, batch=_batch(examples), starts=count + 1, kept=count, screening=SCREENING)
     return train(build, *_split(examples, options), schedule, options)
 
 
@@ -50,7 +50,7 @@ def train_further(runs: list[Run], examples: Examples, options: Options) -> list
     def build(number: int) -> Autoencoder:
         return copy.deepcopy(networks(runs)[number]).requires_grad_(True)
 
-    schedule = Schedule(steps=FURTHER_STEPS, batch=_batch(examples), starts=len(runs), finishers=len(runs))
+    schedule = Schedule(steps=FURTHER_STEPS, batch=_batch(examples), starts=len(runs), kept=len(runs))
     return train(build, *_split(examples, options), schedule, options, "Training with every combination")
 
 

@@ -14,7 +14,7 @@ from causalrep.methods.interventions.gscale.coupling import Design, couple
 from causalrep.methods.interventions.gscale.linear import unmix, unmixed
 from causalrep.methods.interventions.gscale.scores import Scores
 from causalrep.nn import Prior, Task, learn
-from causalrep.nn.learning import Learnt, Reduced
+from causalrep.nn.learning import FittedFlow, Reduced
 from causalrep.nn.mechanisms import Regressions
 from causalrep.nn.networks import tensor
 
@@ -62,7 +62,7 @@ class Intervened(Prior):
 
 def find_latents(
     reduced: Reduced, rows: np.ndarray, groups: np.ndarray, scores: Scores, differ: np.ndarray, options: Options
-) -> tuple[Learnt, Design]:
+) -> tuple[FittedFlow, Design]:
     """Short pilot fits straighten the mixing, which shows targets and order better. Then comes the full fit."""
     x = reduced.coordinates[rows].astype(float)
     design, encoder = couple(scores, differ)
@@ -70,7 +70,7 @@ def find_latents(
         design, order = design.ordered(x @ encoder, groups)
         encoder = encoder[:, order]
 
-    def fitted(steps: int, options: Options) -> Learnt:
+    def fitted(steps: int, options: Options) -> FittedFlow:
         task = Task(
             prior=lambda _: Intervened(design),
             examples=rows[:, None],
@@ -111,7 +111,7 @@ def _rival_order(z: np.ndarray, groups: np.ndarray, design: Design) -> list[int]
 
 
 def _reconsidered(
-    pilot: Learnt, rows: np.ndarray, groups: np.ndarray, design: Design, options: Options
+    pilot: FittedFlow, rows: np.ndarray, groups: np.ndarray, design: Design, options: Options
 ) -> tuple[Design, np.ndarray]:
     z = pilot.latents[rows]
     if design.is_linear:

@@ -16,7 +16,7 @@ from causalrep.methods.interventions.lcd import likelihood
 from causalrep.methods.interventions.lcd.moments import measure
 from causalrep.methods.interventions.lcd.search import search
 from causalrep.nn.checks import graded
-from causalrep.nn.learning import Learnt, matched_to
+from causalrep.nn.learning import FittedFlow, matched_to
 from causalrep.nn.networks import tensor
 from causalrep.result import Check
 
@@ -35,13 +35,15 @@ def unmix(z: np.ndarray, groups: np.ndarray, design: Design, seed: int) -> tuple
     return Design(fit.design.hits[:, order], design.differ), (fit.encoder @ whitener)[order].T
 
 
-def unmixed(learnt: Learnt, rows: np.ndarray, groups: np.ndarray, design: Design, seed: int) -> tuple[Learnt, Design]:
+def unmixed(
+    learnt: FittedFlow, rows: np.ndarray, groups: np.ndarray, design: Design, seed: int
+) -> tuple[FittedFlow, Design]:
     found, encoder = unmix(learnt.latents[rows], groups, design, seed)
     flow, latents = copy.deepcopy(learnt.flow), learnt.latents @ encoder
     flow.linear.data, flow.offset.data = flow.linear @ tensor(encoder), flow.offset @ tensor(encoder)
-    rivals = [rival @ unmix(rival[rows], groups, design, seed)[1] for rival in learnt.rivals]
-    matched = [matched_to(latents, rival, learnt.reduced.complete) for rival in rivals]
-    return replace(learnt, flow=flow, latents=latents, rivals=matched), found
+    other_runs = [other_run @ unmix(other_run[rows], groups, design, seed)[1] for other_run in learnt.other_runs]
+    matched = [matched_to(latents, other_run, learnt.reduced.complete) for other_run in other_runs]
+    return replace(learnt, flow=flow, latents=latents, other_runs=matched), found
 
 
 def check_order(z: np.ndarray, groups: np.ndarray, design: Design, parents: np.ndarray) -> Check:

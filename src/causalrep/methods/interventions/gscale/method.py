@@ -22,9 +22,9 @@ from causalrep.methods.interventions.gscale.warps import Warps, fit_warps
 from causalrep.nn import representation
 from causalrep.nn.autoencoder import encoded, fit_decoder
 from causalrep.nn.edges import ReadOut, edge_stability, read_edges
+from causalrep.nn.latents import NamedLatents, name_latents
 from causalrep.nn.learning import Reduced, principal_rows, reduce_study
 from causalrep.nn.mechanisms import Mechanisms
-from causalrep.nn.presenting import Presented, present
 from causalrep.result.panels import Heatmap
 from causalrep.study import Study
 
@@ -57,7 +57,9 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         reduced.coordinates[sample.rows], sample.groups, options, study.units_of(sample.rows)
     )
     learnt, design = find_latents(reduced, sample.rows, sample.groups, scores, sample.differ, options)
-    shown = present(learnt, warped, options, order=range(design.hits.shape[1]), taken=[*sample.labels, *sample.idle])
+    shown = name_latents(
+        learnt, warped, options, order=range(design.hits.shape[1]), taken=[*sample.labels, *sample.idle]
+    )
     return _estimate(shown, sample, design, warps, supplied, options)
 
 
@@ -87,7 +89,7 @@ def _supplied(study: ScoredStudy, reduced: Reduced, warps: Warps, sample: Sample
 
 
 def _estimate(
-    shown: Presented, sample: Sample, design: Design, warps: Warps, supplied: Scores | None, options: Options
+    shown: NamedLatents, sample: Sample, design: Design, warps: Warps, supplied: Scores | None, options: Options
 ) -> Estimate:
     z, groups, names, labels = shown.learnt.latents[sample.rows], sample.groups, shown.names, sample.labels
     claim = verdict.claim(design, names)
@@ -126,18 +128,18 @@ def _estimate(
 
 
 def _graph(
-    shown: Presented, sample: Sample, design: Design, supplied: Scores | None, options: Options
+    shown: NamedLatents, sample: Sample, design: Design, supplied: Scores | None, options: Options
 ) -> tuple[ReadOut, list[Edge]]:
-    z, *rivals = (latents[sample.rows] for latents in (shown.learnt.latents, *shown.learnt.rivals))
+    z, *other_runs = (latents[sample.rows] for latents in (shown.learnt.latents, *shown.learnt.other_runs))
     allowed, counted = np.tri(z.shape[1], k=-1, dtype=bool), ~design.hits[sample.groups]
     if supplied:
         allowed &= parent_shares(supplied.differences, list(design.pairs.values())) > PARENT_SHARE
         read = read_edges(z, z, allowed, counted, options, floor=0)
         return read, read.edges(shown.names)
     read = read_edges(z, z, allowed, counted, options)
-    if not rivals or not shown.finished:
+    if not other_runs or not shown.finished:
         return read, read.edges(shown.names)
-    stability = edge_stability([(own, own) for own in (z, *rivals)], allowed, counted, options)
+    stability = edge_stability([(own, own) for own in (z, *other_runs)], allowed, counted, options)
     return read, read.edges(shown.names, stability)
 
 

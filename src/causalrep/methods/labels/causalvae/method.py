@@ -45,7 +45,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     x, labels = axes.coordinates(study)[is_whole] / size_of(axes), units.standard(concepts.values)[is_whole]
     held_out = _held_out(labels, study.units_of(is_whole), options)
     encoders, finished = fit_encoders(x, labels, held_out, structure.parents, units.is_binary, options, finished)
-    z, *rivals = (read(encoder, x) for encoder in encoders)
+    z, *other_runs = (read(encoder, x) for encoder in encoders)
     filled = np.where(np.isnan(labels), z, labels)
     decoder, finished = fit_decoder(x, filled, held_out, rest, options, finished)
     free, in_use = rest_of(decoder, x, filled), decoder.in_use
@@ -54,7 +54,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
 
     shares = 1 - np.nanmean((z - labels)[held_out] ** 2, 0) / np.nanvar(labels, 0)
     errors = size_of(axes) * (drawn(decoder, filled[held_out], free[held_out]) - x[held_out])
-    agreement = np.mean([_correlations(z, rival) for rival in rivals], axis=0) if rivals else None
+    agreement = np.mean([_correlations(z, other_run) for other_run in other_runs], axis=0) if other_runs else None
     is_continuous = np.array([len(np.unique(column)) > MOST_LEVELS for column in complete.T])
     effects = _effects(model, x[:500], z[:500], np.nanstd(labels, 0))
     has_all = ~np.isnan(labels).any(1)

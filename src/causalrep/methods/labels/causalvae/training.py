@@ -52,7 +52,7 @@ def fit_encoders(
         slopes[own, k] = np.linalg.lstsq(complete[:, own] - complete[:, own].mean(0), complete[:, k])[0]
     start = np.column_stack([_ridge(x[own], column[own]) for column, own in zip(z.T, is_given.T & ~held_out)])
     examples = [part[rows].astype(np.float32) for part in (x, np.nan_to_num(z), is_given)]
-    schedule = Schedule(steps=ENCODING_STEPS, rate=3e-3, batch=BATCH, starts=(runs := options.restarts), finishers=runs)
+    schedule = Schedule(steps=ENCODING_STEPS, rate=3e-3, batch=BATCH, starts=(runs := options.restarts), kept=runs)
 
     def build() -> Encoder:
         return Encoder(x.shape[1], slopes, is_binary, start)
@@ -112,7 +112,7 @@ def _linear_or_bent(
                     layer.requires_grad_(False)
         return network
 
-    quick = Schedule(steps=LINEAR_STEPS, rate=2e-2, starts=schedule.starts, finishers=schedule.finishers)
+    quick = Schedule(steps=LINEAR_STEPS, rate=2e-2, starts=schedule.starts, kept=schedule.kept)
     runs: list[Run] = train(straight, examples, held_out, quick, options, activity)
     if finished := may_bend and all(run.finished for run in runs):
         bent = train(lambda _: build(), examples, held_out, schedule, options, activity)

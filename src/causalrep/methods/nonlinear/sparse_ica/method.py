@@ -24,8 +24,8 @@ from causalrep.methods.nonlinear.sparse_ica.training import (
 from causalrep.methods.nonlinear.sparse_ica.verdict import SIDE_INFORMATION, judge
 from causalrep.nn.autoencoder import encoded
 from causalrep.nn.checks import check_independence
-from causalrep.nn.learning import Learnt, Reduced, matched_to, reduce_study
-from causalrep.nn.presenting import Presented, present
+from causalrep.nn.latents import NamedLatents, name_latents
+from causalrep.nn.learning import FittedFlow, Reduced, matched_to, reduce_study
 from causalrep.nn.trainer import Run
 from causalrep.result.panels import Heatmap
 from causalrep.study import Study
@@ -39,7 +39,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         return _fit_pictures(study, reduced, options)
     values = study.to_array()[reduced.complete]
     runs = train_sparse(reduced, ((values - reduced.axes.centre) / reduced.axes.scale).astype(np.float32), options)
-    shown = present(_learnt(reduced, runs), study, options)
+    shown = name_latents(_learnt(reduced, runs), study, options)
     slopes = _slopes(shown, runs, options.seed)
     moments = second_moments(slopes[0])
     support = support_of(moments)
@@ -73,7 +73,7 @@ def _fit_pictures(study: Study, reduced: Reduced, options: Options) -> Estimate:
     chosen = pixels.telling_pixels(pictures, options.seed)
     shades = pixels.shades_at(pictures, chosen)
     runs = train_sparse(reduced, (shades - shades.mean(0)) / shades.std(0), options)
-    shown = present(_learnt(reduced, runs), study, options)
+    shown = name_latents(_learnt(reduced, runs), study, options)
     latents = shown.learnt.latents
     read = rows_to_read(latents, options.seed)[: pixels.MOST_READ]
     slopes, maps = pixels.slopes_of(lambda z: codec.decode(shown.representation.decode(z)), read, chosen)
@@ -88,14 +88,14 @@ def _fit_pictures(study: Study, reduced: Reduced, options: Options) -> Estimate:
     )
 
 
-def _learnt(reduced: Reduced, runs: list[Run]) -> Learnt:
+def _learnt(reduced: Reduced, runs: list[Run]) -> FittedFlow:
     """The best run's encoder takes the place of the reduction that it started from."""
     best, finished = network_of(runs[0]), reduced.finished and all(run.finished for run in runs)
-    latents, *rivals = (_latents(run, reduced.x) for run in runs)
+    latents, *other_runs = (_latents(run, reduced.x) for run in runs)
     notes = (*reduced.notes, "From there an encoder was trained with a decoder for each column.")
     own = replace(reduced, reducer=best.reducer, coordinates=encoded(best.reducer, reduced.x), notes=notes)
-    matched = [matched_to(latents, rival, reduced.complete) for rival in rivals]
-    return Learnt(own, best.flow, None, latents, matched, runs[0].loss, None, finished)
+    matched = [matched_to(latents, other_run, reduced.complete) for other_run in other_runs]
+    return FittedFlow(own, best.flow, None, latents, matched, runs[0].loss, None, finished)
 
 
 def _latents(run: Run, x: np.ndarray) -> np.ndarray:
@@ -103,7 +103,7 @@ def _latents(run: Run, x: np.ndarray) -> np.ndarray:
     return encoded(network.reducer, x) @ network.flow.linear.numpy().astype(float) + network.flow.offset.numpy()
 
 
-def _slopes(shown: Presented, runs: list[Run], seed: int) -> list[np.ndarray]:
+def _slopes(shown: NamedLatents, runs: list[Run], seed: int) -> list[np.ndarray]:
     """Each run's Jacobian (columns, rows, latents), on its matches of the latents as shown."""
     reduced = shown.learnt.reduced
     x = rows_to_read(reduced.x[reduced.complete], seed)

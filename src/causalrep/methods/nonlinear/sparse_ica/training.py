@@ -28,7 +28,7 @@ def train_sparse(reduced: Reduced, columns: np.ndarray, options: Options) -> lis
     runs: list[Run] = []
     for stage, (penalty, steps, rate) in enumerate(STAGES):
         build = partial(_turned, runs, x, penalty, options.seed) if runs else partial(_fresh, reduced, columns)
-        schedule = Schedule(steps=steps, rate=rate, starts=restarts, finishers=restarts)
+        schedule = Schedule(steps=steps, rate=rate, starts=restarts, kept=restarts)
         activity = f"Seeking a sparse mixing ({stage + 1} of {len(STAGES)})"
         runs = train(build, [x, columns], held_out, schedule, replace(options, seed=options.seed + stage), activity)
         if not (reduced.finished and all(run.finished for run in runs)):

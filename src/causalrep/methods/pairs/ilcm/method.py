@@ -17,10 +17,10 @@ from causalrep.methods.pairs.ilcm.training import find_latents
 from causalrep.methods.pairs.pairing import Pairs, check_pairing, differing, find_pairs, read_pairs, unpaired
 from causalrep.nn.checks import check_clear_arrows, check_independence
 from causalrep.nn.edges import ReadOut, edge_stability, read_edges
+from causalrep.nn.latents import NamedLatents, name_latents
 from causalrep.nn.learning import reduce_study
 from causalrep.nn.mechanisms import Mechanisms
 from causalrep.nn.noise import UNSEEN
-from causalrep.nn.presenting import Presented, present
 from causalrep.result.panels import Listing
 from causalrep.study import Study
 
@@ -37,7 +37,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     if pairing.status == "fail":
         return unpaired(study, pairs, pairing)
     learnt = find_latents(reduced, rows, options)
-    shown = present(learnt, study, options, order=range(learnt.latents.shape[1]))
+    shown = name_latents(learnt, study, options, order=range(learnt.latents.shape[1]))
     targeting, names, z = Targeting.fitted(shown, learnt.latents, rows), shown.names, shown.learnt.latents[rows]
     noises, targets = targeting.noises(z), targeting.probabilities(z).argmax(1)
     single = verdict.check_single_targets(noises)
@@ -64,13 +64,15 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     )
 
 
-def _graph(shown: Presented, rows: np.ndarray, is_known: np.ndarray, options: Options) -> tuple[ReadOut, list[Edge]]:
+def _graph(shown: NamedLatents, rows: np.ndarray, is_known: np.ndarray, options: Options) -> tuple[ReadOut, list[Edge]]:
     """Read from the rows before, in which every latent follows its mechanism."""
-    z, *rivals = (latents[rows[:, 0]] for latents in (shown.learnt.latents, *shown.learnt.rivals))
+    z, *other_runs = (latents[rows[:, 0]] for latents in (shown.learnt.latents, *shown.learnt.other_runs))
     allowed = np.tri(len(is_known), k=-1, dtype=bool) & is_known[:, None]
     read = read_edges(z, z, allowed, None, options)
-    is_repeated = rivals and shown.finished and read.finished
-    stability = edge_stability([(own, own) for own in (z, *rivals)], allowed, None, options) if is_repeated else None
+    is_repeated = other_runs and shown.finished and read.finished
+    stability = (
+        edge_stability([(own, own) for own in (z, *other_runs)], allowed, None, options) if is_repeated else None
+    )
     edges = read.edges(shown.names, stability)
     if is_known.all():
         return read, edges
@@ -82,7 +84,7 @@ def _scored(latents: np.ndarray, pairs: Pairs) -> np.ndarray:
     return pairs.rows[np.isfinite(latents[pairs.rows]).all((1, 2))]
 
 
-def _targets_by_pair(shown: Presented, targeting: Targeting, pairs: Pairs) -> Listing:
+def _targets_by_pair(shown: NamedLatents, targeting: Targeting, pairs: Pairs) -> Listing:
     probabilities = targeting.probabilities(shown.learnt.latents[_scored(shown.learnt.latents, pairs)])
     targets, is_sure = probabilities.argmax(1), probabilities.max(1) >= SURE
     return Listing(

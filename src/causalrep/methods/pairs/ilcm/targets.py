@@ -10,8 +10,8 @@ from scipy.special import softmax
 
 from causalrep.methods.pairs.ilcm.priors import Explicit
 from causalrep.methods.pairs.pairing import are_same
+from causalrep.nn.latents import NamedLatents
 from causalrep.nn.networks import arrays_of, restore, tensor
-from causalrep.nn.presenting import Presented
 
 # A noise has clearly changed if it moved this many standard deviations, and this many times as far as any other.
 CLEAR, DOMINANT = 0.5, 3.0
@@ -58,7 +58,7 @@ class Targeting(NamedTuple):
     weights: np.ndarray  # (latents + 1,) each target's share of the pairs whose rows differ; the last is none
 
     @classmethod
-    def fitted(cls, shown: Presented, raw: np.ndarray, rows: np.ndarray) -> Targeting:
+    def fitted(cls, shown: NamedLatents, raw: np.ndarray, rows: np.ndarray) -> Targeting:
         """`raw` are the latents before they were shown. The weights are the likeliest for the pairs `rows`."""
         prior, raw, z = shown.learnt.prior, raw[shown.learnt.reduced.complete], shown.learnt.latents[rows]
         assert isinstance(prior, Explicit)

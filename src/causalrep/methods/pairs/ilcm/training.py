@@ -14,8 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from causalrep.methods.declaration import Options
 from causalrep.methods.pairs.ilcm.priors import Explicit, Implicit
 from causalrep.methods.pairs.ilcm.targets import BEYOND_ERRORS, are_hit, clear_targets
-from causalrep.nn import Learnt, Task, learn
-from causalrep.nn.learning import Reduced, learnt_from
+from causalrep.nn import FittedFlow, Task, learn
+from causalrep.nn.learning import Reduced, best_flow
 from causalrep.nn.networks import tensor
 from causalrep.nn.objective import Likelihood
 from causalrep.nn.trainer import Schedule, train
@@ -25,13 +25,13 @@ NOISE_STEPS, LATENT_STEPS = 1600, 3200  # for five latents; more are given more
 MOST_STARTING_PAIRS = 20_000
 
 
-def find_latents(reduced: Reduced, rows: np.ndarray, options: Options) -> Learnt:
+def find_latents(reduced: Reduced, rows: np.ndarray, options: Options) -> FittedFlow:
     """Each restart goes through both stages, so that restarts test the order too.
 
     The first stage is roughest for a latent with many causes, whose hits its errors can hide. So a doubtful latent is
     first taken as hit, and only if the second stage does not bear that out is that stage repeated without it.
     """
-    found: list[Learnt] = []
+    found: list[FittedFlow] = []
     for number in range(options.restarts):
         found.append(_learn_noises(reduced, rows, replace(options, seed=options.seed + 1000 * number, resamples=0)))
         if not found[-1].finished:
@@ -45,10 +45,10 @@ def find_latents(reduced: Reduced, rows: np.ndarray, options: Options) -> Learnt
     return learnt if hits >= np.sum(likely, axis=1).max() else _learn_latents(found, sure, rows, options)
 
 
-def _learn_latents(found: list[Learnt], hits: list[np.ndarray], rows: np.ndarray, options: Options) -> Learnt:
+def _learn_latents(found: list[FittedFlow], hits: list[np.ndarray], rows: np.ndarray, options: Options) -> FittedFlow:
     reduced, finished = found[0].reduced, found[-1].finished
     steps = int(LATENT_STEPS * max(1, (reduced.coordinates.shape[1] + 5) / 10)) if finished else 1
-    schedule = Schedule(steps=steps, rate=6e-3, starts=len(found), finishers=len(found))
+    schedule = Schedule(steps=steps, rate=6e-3, starts=len(found), kept=len(found))
     examples, held_out = [reduced.coordinates[rows]], reduced.held_out(rows, options.seed)
     runs = train(
         lambda n: _solved(found[n], hits[n], rows), examples, held_out, schedule, options, "Learning mechanisms"
@@ -56,7 +56,7 @@ def _learn_latents(found: list[Learnt], hits: list[np.ndarray], rows: np.ndarray
     for run in runs:
         assert isinstance(run.objective, Likelihood)
         _join_shear(run.objective, examples[0])
-    return learnt_from(reduced, runs, finished and all(run.finished for run in runs))
+    return best_flow(reduced, runs, finished and all(run.finished for run in runs))
 
 
 def _join_shear(trained: Likelihood, pairs: np.ndarray) -> None:
@@ -75,7 +75,7 @@ def _join_shear(trained: Likelihood, pairs: np.ndarray) -> None:
     trained.flow = prior.shear.after(trained.flow)
 
 
-def _learn_noises(reduced: Reduced, rows: np.ndarray, options: Options) -> Learnt:
+def _learn_noises(reduced: Reduced, rows: np.ndarray, options: Options) -> FittedFlow:
     def start(x: np.ndarray, number: int) -> np.ndarray:
         return _sparse_directions(x[rows[:MOST_STARTING_PAIRS]], np.random.default_rng([options.seed, number]))
 
@@ -106,7 +106,7 @@ def causal_order(noises: np.ndarray, targets: np.ndarray, is_hit: np.ndarray) ->
     return order
 
 
-def _solved(learnt: Learnt, is_hit: np.ndarray, rows: np.ndarray) -> Likelihood:
+def _solved(learnt: FittedFlow, is_hit: np.ndarray, rows: np.ndarray) -> Likelihood:
     """The same noises in terms of causal latents, by the linear part of the paper's solution functions."""
     noises = learnt.latents[rows]
     targets = clear_targets(noises)

@@ -40,7 +40,7 @@ def only(causes: Sequence[int], latents: np.ndarray) -> np.ndarray:
 
 def with_causes(
     estimate: Estimate,
-    rivals: Sequence[np.ndarray],
+    other_runs: Sequence[np.ndarray],
     study: Study,
     labelled: Labelled,
     usable: np.ndarray,
@@ -48,7 +48,7 @@ def with_causes(
 ) -> Estimate:
     """Adds the roles, the predictor and the verdict to an estimate whose `scores` are standardised latents.
 
-    `rivals` are other restarts' versions of those. Only `usable` rows (a mask) are fitted.
+    `other_runs` are other restarts' versions of those. Only `usable` rows (a mask) are fitted.
     """
     assert estimate.scores is not None
     latents, names, target = estimate.scores, estimate.graph.latents, labelled.target.name
@@ -72,7 +72,7 @@ def with_causes(
     )
     causes, effects = ([names[j] for j in members] for members in (choice.causes, choice.effects))
     unrelated = [name for name in names if name not in causes + effects]
-    standardised = ((rival - rival[usable].mean(0)) / rival[usable].std(0) for rival in rivals)
+    standardised = ((other_run - other_run[usable].mean(0)) / other_run[usable].std(0) for other_run in other_runs)
     choices = [choice, *(choose_causes(sample_of(own, labelled, usable), options.seed) for own in standardised)]
     edges = _edges(choices, names, target)
     panel, alternatives = verdict.alternatives(choice, names, target)

@@ -13,18 +13,18 @@ from causalrep.methods.declaration import Options
 from causalrep.methods.shift.icarl.causes import Choice, Members, choose_causes
 from causalrep.methods.shift.icarl.invariance import Sample
 from causalrep.methods.shift.icarl.priors import CausalModel, OpenRoles
-from causalrep.nn import Learnt, Task, learn
-from causalrep.nn.learning import Reduced, learnt_from
+from causalrep.nn import FittedFlow, Task, learn
+from causalrep.nn.learning import Reduced, best_flow
 from causalrep.nn.networks import tensor
 from causalrep.nn.objective import Likelihood
 from causalrep.nn.trainer import Run, Schedule, train
 
-OPEN_STEPS, CAUSAL_STEPS, HEATS = 1600, 2800, 800
+OPEN_STEPS, CAUSAL_STEPS, SCREENING = 1600, 2800, 800
 OPEN_STARTS = 3
-MODELS = 4  # sets of causes that enter the heats
+MODELS = 4  # sets of causes that enter the screening
 
 
-def identify(reduced: Reduced, rows: np.ndarray, y: np.ndarray, domains: np.ndarray, options: Options) -> Learnt:
+def identify(reduced: Reduced, rows: np.ndarray, y: np.ndarray, domains: np.ndarray, options: Options) -> FittedFlow:
     """`y` and `domains` belong to `rows`, which are labelled and have no gap. Restarts share only the held-out rows."""
     held_out, runs, finished = reduced.held_out(rows, options.seed), [], True
     for seed in np.random.SeedSequence(options.seed).generate_state(options.restarts):
@@ -32,7 +32,7 @@ def identify(reduced: Reduced, rows: np.ndarray, y: np.ndarray, domains: np.ndar
         runs.append(restart)
         if not (finished := restart.finished):
             break
-    return learnt_from(reduced, sorted(runs, key=lambda run: run.rank), finished)
+    return best_flow(reduced, sorted(runs, key=lambda run: run.rank), finished)
 
 
 def _restart(
@@ -64,7 +64,7 @@ def _restart(
         return Likelihood(flow, _started(models[number], z, domains, marks), explained=0)
 
     steps = int(CAUSAL_STEPS * max(1, (z.shape[1] + 5) / 10))
-    schedule = Schedule(steps=steps, starts=len(models), heats=HEATS)
+    schedule = Schedule(steps=steps, starts=len(models), screening=SCREENING)
     examples = [reduced.coordinates[rows][:, None], domains, marks]
     return train(build, examples, held_out, schedule, options, "Refining under the causal model")[0]
 

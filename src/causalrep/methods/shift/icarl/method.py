@@ -17,8 +17,8 @@ from causalrep.methods.shift.icarl.from_causes import expected, sample_of, with_
 from causalrep.methods.shift.icarl.latents import identify
 from causalrep.methods.shift.labelled import Labelled, read_labelled
 from causalrep.methods.shift.predictor import predictions_frame
+from causalrep.nn.latents import name_latents
 from causalrep.nn.learning import principal_rows, reduce_study
-from causalrep.nn.presenting import present
 from causalrep.result import Identifiability
 from causalrep.study import Study
 
@@ -40,9 +40,9 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     reduced = reduce_study(study, options)
     y = y if classes else (y - y.mean()) / y.std()
     learnt = identify(reduced, np.flatnonzero(labelled.known & reduced.complete), y, domains, options)
-    shown = present(learnt, study, options, taken=labelled.domains.names)
+    shown = name_latents(learnt, study, options, taken=labelled.domains.names)
     unjudged = shown.estimate(Identifiability("none", "The latents' roles are open."), notes=labelled.notes)
-    return with_causes(unjudged, shown.learnt.rivals, study, labelled, reduced.complete, options)
+    return with_causes(unjudged, shown.learnt.other_runs, study, labelled, reduced.complete, options)
 
 
 def _refuse_uniform(labelled: Labelled, y: np.ndarray, domains: np.ndarray) -> None:

@@ -19,10 +19,10 @@ from causalrep.methods.shift.kernel import Ridge
 from causalrep.methods.shift.labelled import Labelled
 from causalrep.methods.shift.predictor import Predictor, fit_predictor
 from causalrep.nn import Task, learn
+from causalrep.nn.latents import name_latents
 from causalrep.nn.learning import Reduced
 from causalrep.nn.networks import arrays_of
 from causalrep.nn.noise import UNSEEN, check_noise_in_domains
-from causalrep.nn.presenting import present
 from causalrep.study import Study
 from causalrep.study.design.environments import Environments
 
@@ -74,7 +74,7 @@ def fit(study: Study, reduced: Reduced, domains: Environments, labelled: Labelle
     learnt, rows = learn(reduced, options, task), rows[reduced.complete[rows]]
     groups = domains.groups[rows]
     change = np.array([dependence(latent, groups) for latent in learnt.latents[rows].T])
-    shown = present(learnt, study, options, np.argsort(-change, kind="stable").tolist(), domains.names)
+    shown = name_latents(learnt, study, options, np.argsort(-change, kind="stable").tolist(), domains.names)
     latents, changing = shown.learnt.latents, int((change > CHANGES).sum())
     verdict = judge(latents[rows], groups, shown.names, changing, domains.names, is_linear=False)
     checks = [*verdict.checks, check_noise_in_domains(shown, rows, groups, changing), UNSEEN]

@@ -24,8 +24,8 @@ from causalrep.methods.shift.kernel import Kernel
 from causalrep.methods.shift.labelled import Labelled
 from causalrep.nn.autoencoder import encoded
 from causalrep.nn.columns import Axes
-from causalrep.nn.learning import Learnt, Reduced
-from causalrep.nn.presenting import present
+from causalrep.nn.latents import name_latents
+from causalrep.nn.learning import FittedFlow, Reduced
 from causalrep.progress import report
 from causalrep.study import Study
 
@@ -47,7 +47,7 @@ def fit(
     encoder = fit_encoder(sample_of(x, labelled, complete), np.flatnonzero(usable), split, anchors, dimension, options)
     count = len(split.levels)
     learnt = _learnt(encoder, axes, x, complete)
-    shown = present(learnt, study, options, range(count + len(encoder.sizes)), labelled.domains.names)
+    shown = name_latents(learnt, study, options, range(count + len(encoder.sizes)), labelled.domains.names)
     names, latents = shown.names, shown.learnt.latents
     effects, causes = (sample_of(part, labelled, complete) for part in np.hsplit(latents, [count]))
 
@@ -87,7 +87,7 @@ def fit(
     )
 
 
-def _learnt(encoder: Encoder, axes: Axes, x: np.ndarray, complete: np.ndarray) -> Learnt:
+def _learnt(encoder: Encoder, axes: Axes, x: np.ndarray, complete: np.ndarray) -> FittedFlow:
     latents = encoded(encoder.network, x)
     how = "a network, since the effects alter how the causes show" if encoder.is_bent else "a linear view"
     note = f"{latents.shape[1]} latents are too many to tell apart, so they form two blocks, through {how}."

@@ -15,7 +15,7 @@ from causalrep.core.neural import Training
 from causalrep.graph import Edge, Graph, latent_names
 from causalrep.nn.autoencoder import encoded, fit_decoder
 from causalrep.nn.checks import core_checks
-from causalrep.nn.learning import Learnt
+from causalrep.nn.learning import FittedFlow
 from causalrep.nn.networks import tensor
 from causalrep.nn.representation import Decoded
 from causalrep.result import Check, Identifiability
@@ -28,11 +28,11 @@ MOST_TRAVERSED_COLUMNS = 60
 
 
 @dataclass(frozen=True, eq=False)
-class Presented:
+class NamedLatents:
     """Latents as the user gets them. Shown latent k is the flow's `order[k]`, times `sign[k]`, standardised."""
 
     study: Study
-    learnt: Learnt  # with `flow`, `latents` and `rivals` as shown; `prior` is still in the flow's old terms
+    learnt: FittedFlow  # with `flow`, `latents` and `other_runs` as shown; `prior` is still in the flow's old terms
     names: list[str]
     order: np.ndarray
     sign: np.ndarray
@@ -63,7 +63,7 @@ class Presented:
             array="traversals",
         )
         stability = (
-            {"restarts": 1 + len(self.learnt.rivals), "latents": dict(zip(self.names, map(float, agreement)))}
+            {"restarts": 1 + len(self.learnt.other_runs), "latents": dict(zip(self.names, map(float, agreement)))}
             if agreement is not None
             else {}
         )
@@ -95,9 +95,9 @@ class Presented:
         )
 
 
-def present(
-    learnt: Learnt, study: Study, training: Training, order: Sequence[int] | None = None, taken: Sequence[str] = ()
-) -> Presented:
+def name_latents(
+    learnt: FittedFlow, study: Study, training: Training, order: Sequence[int] | None = None, taken: Sequence[str] = ()
+) -> NamedLatents:
     """By default the latents are ordered by how much of the columns they account for. Each rises with its columns."""
     reduced, raw = learnt.reduced, learnt.latents[learnt.reduced.complete]
     x, centre, spread = rows_of(reduced.x, reduced.complete), raw.mean(0), np.maximum(raw.std(0), 1e-12)
@@ -108,10 +108,12 @@ def present(
     flow.linear.data = tensor(flow.linear.detach().numpy()[:, chosen] * scale)
     flow.offset.data = tensor((flow.offset.detach().numpy() - centre)[chosen] * scale)
     latents = (learnt.latents - centre)[:, chosen] * scale
-    shown = replace(learnt, flow=flow, latents=latents, rivals=[rival[:, chosen] for rival in learnt.rivals])
+    shown = replace(
+        learnt, flow=flow, latents=latents, other_runs=[other_run[:, chosen] for other_run in learnt.other_runs]
+    )
     held_out, z = reduced.held_out(reduced.complete, training.seed), latents[reduced.complete]
     decoder, finished = fit_decoder(z, x, held_out, training)
-    return Presented(
+    return NamedLatents(
         study,
         shown,
         latent_names(len(chosen), [*study.names, *study.left_out, *study.design.columns, *taken]),
