@@ -27,9 +27,9 @@ class LinearCodec:
         return {}
 
 
-def coded_study(shades, codes, design=None, **options):
-    """`shades` (rows, height, width, channels) run from 0 to 1."""
-    pictures = np.rint(255 * shades.clip(0, 1)).astype(np.uint8)
+def coded_study(intensities, codes, design=None, **options):
+    """`intensities` (rows, height, width, channels) run from 0 to 1."""
+    pictures = np.rint(255 * intensities.clip(0, 1)).astype(np.uint8)
     return with_codes(
         read_study({"images": pictures, **(design or {})}, Options(**options)), LinearCodec(pictures, codes)
     )

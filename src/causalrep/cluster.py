@@ -1,4 +1,4 @@
-"""A connection to a Dask scheduler, for `spread`: what is sent, and what is said when it goes wrong."""
+"""A connection to a Dask scheduler, for `parallel_map`: what is sent, and what is said when it goes wrong."""
 
 from __future__ import annotations
 

@@ -18,7 +18,7 @@ from causalrep.data_options import DATA_OPTIONS, DataOptions
 from causalrep.errors import InputError
 from causalrep.fitted import Result
 from causalrep.methods.shift.labelled import has_unlabelled_domain
-from causalrep.parallel import cluster_in_force, spreading_over
+from causalrep.parallel import cluster_in_force, using_workers
 from causalrep.pictures.reading.study import has_pictures
 from causalrep.pictures.showing.presenting import in_pictures, with_codec_checks
 from causalrep.pictures.stage import encode
@@ -57,7 +57,7 @@ def discover(data: Any, **options: Any) -> Result:
     tables = tables_in(data)
     if len(tables) == 1:
         (data,) = tables.values()
-    with spreading_over(given["method"].jobs if "method" in given else given.get("jobs"), given.get("scheduler")):
+    with using_workers(given["method"].jobs if "method" in given else given.get("jobs"), given.get("scheduler")):
         method, study = _read(data, tables, given, described)
         record = _fit(method, study, described)
     sources, settings = list(tables.values()) or [data], record.settings

@@ -17,19 +17,19 @@ from causalrep.progress import reporting_to
 Outcome = TypeVar("Outcome")
 
 
-class Workforce(NamedTuple):
+class Workers(NamedTuple):
     jobs: int | None = None
     cluster: Cluster | None = None
     in_task: bool = False
 
 
-_in_force: ContextVar[Workforce] = ContextVar("workforce", default=Workforce())  # noqa: B039 (it is immutable)
+_in_force: ContextVar[Workers] = ContextVar("workers", default=Workers())  # noqa: B039 (it is immutable)
 
 
 @contextmanager
-def spreading_over(jobs: int | None, scheduler: str | None) -> Iterator[None]:
-    """Within it, `spread` uses the Dask scheduler at this address or, without one, so many cores."""
-    with nullcontext() if scheduler is None else connected(scheduler) as cluster, _using(Workforce(jobs, cluster)):
+def using_workers(jobs: int | None, scheduler: str | None) -> Iterator[None]:
+    """Within it, `parallel_map` uses the Dask scheduler at this address or, without one, so many cores."""
+    with nullcontext() if scheduler is None else connected(scheduler) as cluster, _using(Workers(jobs, cluster)):
         yield
 
 
@@ -37,7 +37,7 @@ def cluster_in_force() -> Cluster | None:
     return _in_force.get().cluster
 
 
-def spread(
+def parallel_map(
     function: Callable[..., Outcome],
     items: Iterable[Any],
     *shared: Any,
@@ -51,15 +51,15 @@ def spread(
     function releases the GIL and touches no global state. `here` keeps the work off the cluster, for what only this
     machine can read. Inside another task it is a plain loop.
 
-    >>> list(spread(pow, [1, 2, 3], 2, jobs=1))
+    >>> list(parallel_map(pow, [1, 2, 3], 2, jobs=1))
     [1, 4, 9]
     """
-    workforce, items = _in_force.get(), list(items)
-    count = min(jobs or workforce.jobs or cpu_count(), len(items))
-    if workforce.in_task:
+    workers, items = _in_force.get(), list(items)
+    count = min(jobs or workers.jobs or cpu_count(), len(items))
+    if workers.in_task:
         yield from (function(item, *shared) for item in items)
-    elif workforce.cluster and not here:
-        yield from workforce.cluster.map(partial(_on_one_core, function), items, shared)
+    elif workers.cluster and not here:
+        yield from workers.cluster.map(partial(_on_one_core, function), items, shared)
     elif count <= 1:
         yield from (_on_one_core(function, item, *shared) for item in items)
     elif threads:
@@ -80,13 +80,13 @@ def _on_one_core(function: Callable[..., Outcome], *arguments: Any) -> Outcome:
 
 
 def _as_task(function: Callable[..., Outcome], *arguments: Any) -> Outcome:
-    with _using(Workforce(in_task=True)), reporting_to(None):
+    with _using(Workers(in_task=True)), reporting_to(None):
         return function(*arguments)
 
 
 @contextmanager
-def _using(workforce: Workforce) -> Iterator[None]:
-    token = _in_force.set(workforce)
+def _using(workers: Workers) -> Iterator[None]:
+    token = _in_force.set(workers)
     try:
         yield
     finally:

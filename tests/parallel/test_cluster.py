@@ -18,7 +18,7 @@ from causalrep import InputError
 from causalrep.cli import main
 from causalrep.core.neural import Training
 from causalrep.nn.trainer import Objective, Schedule, held_out_mask, train
-from causalrep.parallel import cluster_in_force, spread, spreading_over
+from causalrep.parallel import cluster_in_force, parallel_map, using_workers
 from causalrep.progress import reporting_to
 from causalrep.study import limits
 
@@ -107,7 +107,7 @@ def test_the_command_stores_no_address_and_closes_its_client(cluster, folder, tm
     assert run.exit_code == 0, run.output
     assert causalrep.load(tmp_path).stability["resamples"] == 2
     assert not any(cluster.address.encode() in file.read_bytes() for file in tmp_path.iterdir() if file.is_file())
-    with spreading_over(None, cluster.address):
+    with using_workers(None, cluster.address):
         client = cluster_in_force().client
     assert (client.status, cluster_in_force()) == ("closed", None)
 
@@ -147,7 +147,7 @@ def test_restarts_give_the_local_weights_on_workers_with_several_threads(cluster
     x = np.random.default_rng(0).normal(3, 1, (500, 1)).astype(np.float32)
     job = Noisy, [x], held_out_mask(500, 0), Schedule(steps=450, starts=4, kept=4), Training(jobs=1)
     here, before = train(*job), sum(cluster.tasks_done().values())
-    with spreading_over(None, cluster.address):
+    with using_workers(None, cluster.address):
         there = train(*job)
     assert [(run.number, run.history, run.objective.mean.item()) for run in there] == [
         (run.number, run.history, run.objective.mean.item()) for run in here
@@ -158,10 +158,10 @@ def test_restarts_give_the_local_weights_on_workers_with_several_threads(cluster
 
 def test_work_inside_a_task_stays_in_its_worker(cluster):
     def processes(_):
-        return {os.getpid(), *spread(lambda _: os.getpid(), range(3), jobs=2)}
+        return {os.getpid(), *parallel_map(lambda _: os.getpid(), range(3), jobs=2)}
 
-    with spreading_over(None, cluster.address):
-        found = list(spread(processes, range(8)))
+    with using_workers(None, cluster.address):
+        found = list(parallel_map(processes, range(8)))
     assert all(len(each) == 1 for each in found)
     assert set().union(*found) == {worker.pid for worker in cluster.workers}
 
@@ -217,5 +217,5 @@ def test_losing_every_worker_ends_the_run(processes, monkeypatch):
     if not processes.observer.nthreads():
         processes.with_two_workers()
     monkeypatch.setattr("causalrep.cluster.SECONDS_WITHOUT_WORKERS", 0.2)
-    with spreading_over(None, processes.address), pytest.raises(InputError, match="has no workers"):
-        list(spread(lambda _: os.kill(os.getpid(), signal.SIGKILL), [0]))
+    with using_workers(None, processes.address), pytest.raises(InputError, match="has no workers"):
+        list(parallel_map(lambda _: os.kill(os.getpid(), signal.SIGKILL), [0]))

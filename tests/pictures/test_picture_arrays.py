@@ -17,7 +17,7 @@ SCALES = {
     "integers": lambda x: x.astype(int),
     "16 bits": lambda x: x.astype(">u2") * 257,
     "12 bits": lambda x: np.rint(x / 255 * 4095).astype(np.uint16),
-    "shades": lambda x: (x / 255).astype(np.float16),
+    "intensities": lambda x: (x / 255).astype(np.float16),
     "signed": lambda x: x / 127.5 - 1,
     "floats to 255": lambda x: x.astype(np.float32),
     "standardised": lambda x: (x - 110.0) / 50,

@@ -102,19 +102,19 @@ def write_tiff(path, values, compress=False):
     ],
 )
 def test_deep_and_signed_pictures_keep_their_values(tmp_path, kind, channels, dtype, black, white):
-    shades = np.random.default_rng(0).integers(0, 256, (8, 12, 3 if channels > 2 else 1))
-    shades[0, :2] = [[0], [255]]
-    values = np.rint(black + shades / 255 * (white - black)).astype(dtype)
+    intensities = np.random.default_rng(0).integers(0, 256, (8, 12, 3 if channels > 2 else 1))
+    intensities[0, :2] = [[0], [255]]
+    values = np.rint(black + intensities / 255 * (white - black)).astype(dtype)
     if channels in (2, 4):
-        values, shades[-1] = np.dstack([values, np.full((8, 12), 65535, dtype)]), 255
+        values, intensities[-1] = np.dstack([values, np.full((8, 12), 65535, dtype)]), 255
         values[-1, :, -1] = 0
     path = tmp_path / ("a.png" if kind == "png" else "a.tif")
     write_png(path, values) if kind == "png" else write_tiff(path, values, compress=kind == "zipped")
     for data in [[path], *[values[None]] * (channels != 2)]:
         pictures = read(data).pictures
         assert (pictures.format.black, pictures.format.white) == (black, white)
-        assert (pictures[0] == shades).all() and (np.atleast_3d(pictures.original(0)) == shades).all()
-        assert (read_pictures_like(data, pictures.format, Options()).pictures[0] == shades).all()
+        assert (pictures[0] == intensities).all() and (np.atleast_3d(pictures.original(0)) == intensities).all()
+        assert (read_pictures_like(data, pictures.format, Options()).pictures[0] == intensities).all()
 
 
 def test_negative_values_are_not_clipped_to_the_scale_of_bytes(tmp_path, three):

@@ -15,7 +15,7 @@ from causalrep.core.estimate import Estimate
 from causalrep.core.method import Method
 from causalrep.errors import InputError
 from causalrep.graph import Edge
-from causalrep.parallel import spread
+from causalrep.parallel import parallel_map
 from causalrep.progress import report
 from causalrep.result import Check
 from causalrep.reuse import latents_of
@@ -53,7 +53,7 @@ def with_stability(estimate: Estimate, method: Method, study: Study) -> tuple[Es
     runs, refusal = [], ""
     report(f"Resampling: 0 of {count}")
     shared = method, estimate.graph.latents, halves, probe, reference
-    outcomes = spread(_resample, range(count), *shared, **_placing(halves.study, method))
+    outcomes = parallel_map(_resample, range(count), *shared, **_placing(halves.study, method))
     for done, outcome in enumerate(outcomes, 1):
         report(f"Resampling: {done} of {count}")
         if isinstance(outcome, str):

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from causalrep.core.neural import Training
 from causalrep.errors import InputError
 from causalrep.nn.examples import Examples, Rows
-from causalrep.parallel import spread
+from causalrep.parallel import parallel_map
 from causalrep.progress import report
 
 ROUND = 400  # steps between two looks at the held-out examples
@@ -108,7 +108,7 @@ def train(
                 runs = sorted(runs, key=lambda run: run.rank)[: schedule.kept]
             report(f"{activity}: step {step:,} of {schedule.steps:,}, {len(runs)} at once")
             going = [run for run in runs if not run.finished]
-            rounds = spread(_round, going, fitted, judged, schedule, training.seed, device, jobs=jobs, here=here)
+            rounds = parallel_map(_round, going, fitted, judged, schedule, training.seed, device, jobs=jobs, here=here)
             runs = [run for run in runs if run.finished] + list(rounds)
     except KeyboardInterrupt:
         pass

@@ -90,9 +90,9 @@ def as_image(picture: np.ndarray) -> Image.Image:
     return Image.fromarray(np.ascontiguousarray(picture[..., 0] if picture.shape[-1] == 1 else picture))
 
 
-def as_bytes(shades: np.ndarray) -> np.ndarray:
-    """From shades between 0 and 1."""
-    return np.rint(255 * np.clip(shades, 0, 1)).astype(np.uint8)
+def as_bytes(intensities: np.ndarray) -> np.ndarray:
+    """From intensities between 0 and 1."""
+    return np.rint(255 * np.clip(intensities, 0, 1)).astype(np.uint8)
 
 
 def white_of(highest: float) -> float:

@@ -23,7 +23,7 @@ def png(picture: np.ndarray | Image.Image) -> bytes:
 
 
 def sheet_png(grid: np.ndarray, rows: Sequence[str] = (), columns: Sequence[str] = ()) -> bytes:
-    """A grid (rows, columns, height, width, 1 or 3) of bytes, or of shades from 0 to 1, with labels if given."""
+    """A grid (rows, columns, height, width, 1 or 3) of bytes, or of intensities from 0 to 1, with labels if given."""
     grid = grid if grid.dtype == np.uint8 else as_bytes(grid)
     zoom = max(1, SHOWN_SIDE // max(grid.shape[2:4]))
     height, width = (zoom * side + GAP for side in grid.shape[2:4])
@@ -45,5 +45,5 @@ def sheet_png(grid: np.ndarray, rows: Sequence[str] = (), columns: Sequence[str]
 def save_sheet(
     path: str | os.PathLike[str], grid: np.ndarray, rows: Sequence[str] = (), columns: Sequence[str] = ()
 ) -> None:
-    """Write a grid (rows, columns, height, width, 1 or 3) of bytes, or of shades from 0 to 1, as one PNG file."""
+    """Write a grid (rows, columns, height, width, 1 or 3) of bytes, or of intensities from 0 to 1, as one PNG file."""
     Path(path).expanduser().write_bytes(sheet_png(grid, rows, columns))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
-from causalrep.parallel import spread
+from causalrep.parallel import parallel_map
 from causalrep.pictures.images import Pictures
 from causalrep.printing import with_visible_repr
 from causalrep.study.design.roles import Roles
@@ -156,7 +156,7 @@ class Study:
             terms = None if self.covariate_values is None else self.covariate_values[span]
             piece = Study(self.columns, values.shape[0], values, covariates=self.covariates, covariate_values=terms)
             tasks.append((piece, *(array[span] for array in by_row)))
-        return spread(_called, tasks, function, *shared, jobs=1, here=self.values.is_local)
+        return parallel_map(_called, tasks, function, *shared, jobs=1, here=self.values.is_local)
 
     def to_array(self) -> np.ndarray:
         """All rows (rows, columns) in memory, for a method that cannot work on chunks."""

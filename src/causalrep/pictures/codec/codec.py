@@ -38,7 +38,7 @@ class Codec:
         return ((_signals(self.network, pictures) - self.centre) @ self.axes).astype(np.float32)
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
-        """Shades from 0 to 1 (rows, height, width, channels)."""
+        """Intensities from 0 to 1 (rows, height, width, channels)."""
         signals = tensor(self.centre + codes @ np.linalg.pinv(self.axes))
         return torch.cat([self.network.decode(part).clamp(0, 1) for part in signals.split(AT_ONCE)]).numpy()
 

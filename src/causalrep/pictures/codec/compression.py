@@ -34,11 +34,11 @@ class Network(nn.Module):
         self.register_buffer("contrast", torch.ones(()))
         self.register_buffer("opened", torch.zeros(()))
 
-    def encode(self, shades: Tensor) -> Tensor:
-        return self.encoder((shades - self.usual) / self.contrast, self.opened) * (GAIN_PACE * self.log_gain).exp()
+    def encode(self, intensities: Tensor) -> Tensor:
+        return self.encoder((intensities - self.usual) / self.contrast, self.opened) * (GAIN_PACE * self.log_gain).exp()
 
     def decode(self, signals: Tensor) -> Tensor:
-        """Shades, not yet cut off at 0 and 1."""
+        """Intensities, not yet cut off at 0 and 1."""
         return self.usual + 2 * self.contrast * self.decoder(signals * (-GAIN_PACE * self.log_gain).exp())
 
 
@@ -52,7 +52,7 @@ class Compression(Objective):
     covariance: Tensor
 
     def __init__(self, sample: Tensor, price: float, steps: int) -> None:
-        """`sample` is some of the pictures, as shades from 0 to 1."""
+        """`sample` is some of the pictures, as intensities from 0 to 1."""
         super().__init__()
         self.network, self.price, self.steps, self.step = Network(*sample.shape[1:]), price, steps, 0
         self.network.usual = sample.median(0).values
@@ -65,11 +65,13 @@ class Compression(Objective):
         if self.training:
             self.step += 1
             self.network.opened.fill_(self._entered(*TRAITS_ENTER))
-        shades = pictures / 255
-        signals = self.network.encode(shades)
+        intensities = pictures / 255
+        signals = self.network.encode(intensities)
         drawn = self.network.decode(signals + torch.randn_like(signals))
         # Overshooting black or white is free, yet a pixel that is cut off wrongly still gets its gradient.
-        errors = (drawn + (drawn.clamp(0, 1) - drawn - shades).detach()).square().flatten(1).mean(1) / self.variance
+        errors = (drawn + (drawn.clamp(0, 1) - drawn - intensities).detach()).square().flatten(1).mean(
+            1
+        ) / self.variance
         level = errors.mean().detach() + NEGLIGIBLE
         price = self.price * (self._entered(*PRICE_ENTERS) if self.training else 1)
         return ((errors - errors.detach()) / level + level.log()) / 2 + price * self._capacity(signals)

@@ -14,8 +14,8 @@ LOST = (0.25, 0.5)
 
 def check_pictures(given: np.ndarray, drawn: np.ndarray, has_codec: bool = True) -> Check:
     """Of bytes (pictures, height, width, channels). Noise that is independent from pixel to pixel is not counted."""
-    shades = given.astype(np.float32)
-    differences, errors = shades - shades.mean(0), shades - drawn
+    intensities = given.astype(np.float32)
+    differences, errors = intensities - intensities.mean(0), intensities - drawn
     structure, variance = _shared_with_neighbours(differences), float(np.square(differences).mean())
     # Where next to nothing is shared, as in fine texture, noise cannot be told from signal.
     if structure > 0.1 * variance:

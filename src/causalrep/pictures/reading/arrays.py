@@ -24,16 +24,16 @@ from causalrep.pictures.images import (
 
 CHANNELS = (1, 3, 4)  # grey, colour, and colour with opacity
 VALUES_AT_ONCE = 4_000_000
-BYTES, SHADES = (0.0, 255.0), (0.0, 1.0)
+BYTES, UNIT_RANGE = (0.0, 255.0), (0.0, 1.0)
 # The usual ranges, narrowest first. Resampling and noise overshoot them in floats, so a little is clipped. Values
-# that fill less than a share of the range would keep too few shades, and are stretched instead.
-RANGES, OVERSHOOT, LEAST_SHARE = [SHADES, (-1.0, 1.0), BYTES], 0.1, 0.2
+# that fill less than a share of the range would keep too few intensities, and are stretched instead.
+RANGES, OVERSHOOT, LEAST_SHARE = [UNIT_RANGE, (-1.0, 1.0), BYTES], 0.1, 0.2
 
 
 def pictures_in_array(array: np.ndarray, like: Format | None) -> tuple[Pictures, list[str]]:
     """The pictures and notes about them. With `like`, they take that format."""
     if array.dtype.kind not in "biuf":
-        raise InputError(f"The pictures hold {array.dtype} values. Give numbers: bytes, or shades from 0 to 1.")
+        raise InputError(f"The pictures hold {array.dtype} values. Give numbers: bytes, or intensities from 0 to 1.")
     images = _channels_last(array)
     count, height, width, channels = images.shape
     black, white = _black_and_white(images) if like is None else _black_and_white_like(images, like)
@@ -44,9 +44,9 @@ def pictures_in_array(array: np.ndarray, like: Format | None) -> tuple[Pictures,
     def converted(part: np.ndarray) -> np.ndarray:
         if is_bytes:
             return part
-        shades = np.clip((part.astype(float) - black) / (white - black), 0, 1)
-        opacity = np.clip(part[..., 3:] / opaque, 0, 1) if opaque else shades[..., 3:]
-        return as_bytes(shades[..., :3] * opacity + 1 - opacity if channels == 4 else shades)
+        intensities = np.clip((part.astype(float) - black) / (white - black), 0, 1)
+        opacity = np.clip(part[..., 3:] / opaque, 0, 1) if opaque else intensities[..., 3:]
+        return as_bytes(intensities[..., :3] * opacity + 1 - opacity if channels == 4 else intensities)
 
     def scaled(part: np.ndarray) -> np.ndarray:
         fits = part.shape[1:] == format.shape
@@ -123,7 +123,7 @@ def _black_and_white_like(images: np.ndarray, like: Format) -> tuple[float, floa
     """New pictures keep the scale of the fit, so that a dark one stays dark. Bytes and masks have their own."""
     (low, high), fitted = _extremes(images[..., :3] if _is_deep(images) else images), (like.black, like.white)
     if images.dtype == bool:
-        return SHADES
+        return UNIT_RANGE
     is_near = _holds(fitted, low, high, overshoot=0.5)
     if images.dtype == np.uint8:
         return fitted if is_near and like.white < 255 else BYTES

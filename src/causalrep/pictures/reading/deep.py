@@ -72,9 +72,9 @@ def resized(values: np.ndarray, format: Format) -> np.ndarray:
 
 def shallow(values: np.ndarray, black: float, white: float, channels: int) -> np.ndarray:
     """Bytes (..., channels). What an opacity after the channels leaves transparent becomes white."""
-    shades = (values[..., :channels] - black) / (white - black)
+    intensities = (values[..., :channels] - black) / (white - black)
     opacity = values[..., channels:]
-    return as_bytes(shades * opacity + (1 - opacity) if opacity.size else shades)
+    return as_bytes(intensities * opacity + (1 - opacity) if opacity.size else intensities)
 
 
 def _upright(image: Image.Image) -> np.ndarray:

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from causalrep.errors import InputError
-from causalrep.parallel import cluster_in_force, spread
+from causalrep.parallel import cluster_in_force, parallel_map
 from causalrep.progress import report
 from causalrep.study import limits
 from causalrep.study.files.frames import from_parts
@@ -44,7 +44,7 @@ class FramePart:
         return self.__dict__ | {"lazy": None}
 
     def batches(self, fields: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        (table,) = spread(_selected, [self._narrowed(fields)], list(fields), here=self.is_local)
+        (table,) = parallel_map(_selected, [self._narrowed(fields)], list(fields), here=self.is_local)
         if len(table) != self.rows:
             raise InputError("The Dask frame has other rows each time it is computed. Call its persist() first.")
         yield from table.to_batches(limits.slab_rows(len(fields)))
@@ -75,7 +75,7 @@ def from_dask(frame: Any) -> Table:
         raise InputError(f"Two columns are both named {name!r}. Rename or delete one of them.")
     limits.refuse_large_stream(0, len(names))
     parts, schemas = _parts(frame), []
-    for number, (rows, schema) in enumerate(spread(_outline, parts, jobs=1, here=parts[0].is_local)):
+    for number, (rows, schema) in enumerate(parallel_map(_outline, parts, jobs=1, here=parts[0].is_local)):
         report(f"Reading the data: partition {number + 1:,} of {len(parts):,}")
         parts[number] = replace(parts[number], rows=rows)
         schemas += [schema] if rows else []

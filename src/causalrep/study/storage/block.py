@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from causalrep.parallel import spread
+from causalrep.parallel import parallel_map
 from causalrep.study.storage.disk.by_column import ByColumn
 from causalrep.study.storage.disk.matrix import OnDisk, without_codes
 
@@ -156,7 +156,7 @@ class Block(Mapping[str, np.ndarray]):
         if not isinstance(self.matrix, OnDisk):
             return None
         pieces = [piece for _, piece in self.matrix.pieces()]
-        return reduce(Survey.merged, spread(_survey, pieces, jobs=1, here=self.matrix.is_local))
+        return reduce(Survey.merged, parallel_map(_survey, pieces, jobs=1, here=self.matrix.is_local))
 
     def extremes(self) -> tuple[np.ndarray, np.ndarray]:
         """Each column's lowest and highest value; NaN where it is empty."""

@@ -8,24 +8,24 @@ from hypothesis import strategies as st
 from models import TWO_TRAITS, fit, sample
 
 from causalrep import InputError
-from causalrep.parallel import spread, spreading_over
+from causalrep.parallel import parallel_map, using_workers
 from causalrep.progress import report, reporting_to
 
 
 @settings(max_examples=10)
 @given(st.lists(st.integers(), max_size=6), st.integers(1, 3))
 def test_it_is_a_map_in_order(items, jobs):
-    assert list(spread(divmod, items, 7, jobs=jobs, threads=True)) == [divmod(item, 7) for item in items]
+    assert list(parallel_map(divmod, items, 7, jobs=jobs, threads=True)) == [divmod(item, 7) for item in items]
 
 
 def test_a_task_starts_no_work_of_its_own_and_is_silent():
     def processes(_):
         report("inside")
-        return set(spread(lambda _: os.getpid(), range(3), jobs=2))
+        return set(parallel_map(lambda _: os.getpid(), range(3), jobs=2))
 
     said = []
-    with reporting_to(said.append), spreading_over(1, None):
-        assert list(spread(processes, range(2))) == [{os.getpid()}] * 2
+    with reporting_to(said.append), using_workers(1, None):
+        assert list(parallel_map(processes, range(2))) == [{os.getpid()}] * 2
         report("after")
     assert said == ["after"]
 
