@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from causalrep.benchmark.scenarios import SCENARIOS, concepts, pairs, processes, screens, sources
-from causalrep.benchmark.scenarios.measuring import Measuring
 from causalrep.choice import choose_method
+from causalrep.simulate.scenarios import SCENARIOS, concepts, pairs, processes, screens, sources
+from causalrep.simulate.scenarios.measuring import Measuring
 from causalrep.stats.local_correlation import local_correlations
 from causalrep.stats.variability import by_group
 

@@ -8,9 +8,9 @@ from types import ModuleType
 
 from causalrep.benchmark.answer import Answer
 from causalrep.benchmark.comparison import Comparison, benchmark
-from causalrep.benchmark.scenario import Case, Scenario, Truth
-from causalrep.benchmark.scenarios import SCENARIOS
 from causalrep.benchmark.scoring import Score, score
+from causalrep.simulate.scenario import Case, Scenario, Truth
+from causalrep.simulate.scenarios import SCENARIOS
 
 __all__ = ["SCENARIOS", "Answer", "Case", "Comparison", "Scenario", "Score", "Truth", "benchmark", "score"]
 

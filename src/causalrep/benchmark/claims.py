@@ -12,8 +12,8 @@ import networkx as nx
 
 from causalrep.benchmark.answer import Answered
 from causalrep.benchmark.matching import Matching, known_by_columns, predictability
-from causalrep.benchmark.scenario import Truth
 from causalrep.graph import Graph
+from causalrep.simulate.scenario import Truth
 
 # A latent is recovered at this share of the attainable correlation: it then has four fifths of the true variance.
 RECOVERED = 0.9

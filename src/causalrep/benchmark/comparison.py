@@ -14,14 +14,14 @@ import pandas as pd
 from causalrep.benchmark import plots, selection, tables
 from causalrep.benchmark.peers import PEERS
 from causalrep.benchmark.runner import run
-from causalrep.benchmark.scenario import Scenario
-from causalrep.benchmark.simulation import check_rows, check_whole
 from causalrep.errors import InputError, listing
 from causalrep.methods import METHODS
 from causalrep.options import Options
 from causalrep.outputs import MANIFEST, check_writable, write_folder
 from causalrep.printing import with_visible_repr
 from causalrep.report.templating import fill
+from causalrep.simulate.files import check_rows, check_whole
+from causalrep.simulate.scenario import Scenario
 from causalrep.spreadsheet import to_csv
 
 RECORDS = "records.jsonl"

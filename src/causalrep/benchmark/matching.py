@@ -12,8 +12,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import scale
 
 from causalrep.benchmark.answer import Answered
-from causalrep.benchmark.scenario import Truth
 from causalrep.graph.matching import match_latents
+from causalrep.simulate.scenario import Truth
 
 MOST_ROWS = 6000  # of a block's regression: its correlation is then known to about 0.01
 

@@ -14,10 +14,10 @@ import pandas as pd
 
 from causalrep.benchmark.answer import Answer, measurements
 from causalrep.benchmark.entrants import Entrant, Fit
-from causalrep.benchmark.scenario import Scenario
 from causalrep.graph import Edge, Graph, latent_names
 from causalrep.provenance import version
 from causalrep.result import Identifiability
+from causalrep.simulate.scenario import Scenario
 
 
 def _fast_ica(module: ModuleType, data: pd.DataFrame, options: dict[str, Any], seed: int) -> Answer:

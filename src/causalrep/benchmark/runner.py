@@ -19,10 +19,10 @@ from threadpoolctl import threadpool_limits
 from causalrep.benchmark.answer import Answered
 from causalrep.benchmark.entrants import Entrant
 from causalrep.benchmark.records import Record, append_record, read_records
-from causalrep.benchmark.scenario import Scenario
 from causalrep.benchmark.scoring import score
 from causalrep.errors import InputError
 from causalrep.progress import report, reporting_to
+from causalrep.simulate.scenario import Scenario
 
 # A worker that a killed benchmark left behind ends after this many idle seconds.
 IDLE_SECONDS = 120

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from causalrep.benchmark.answer import Answered
 from causalrep.benchmark.claims import false_claims
 from causalrep.benchmark.matching import Matching, known_by_columns, match
-from causalrep.benchmark.scenario import Truth
 from causalrep.graph import Graph
+from causalrep.simulate.scenario import Truth
 
 
 class Score(NamedTuple):

@@ -9,12 +9,12 @@ from typing import Any
 from causalrep.benchmark.entrants import Entrant, method
 from causalrep.benchmark.own import own
 from causalrep.benchmark.peers import PEERS
-from causalrep.benchmark.scenario import Scenario
-from causalrep.benchmark.scenarios import SCENARIOS
-from causalrep.benchmark.simulation import find_scenario
 from causalrep.core.neural import NeuralMethod
 from causalrep.errors import InputError, listing, suggestion
 from causalrep.methods import METHODS
+from causalrep.simulate.files import find_scenario
+from causalrep.simulate.scenario import Scenario
+from causalrep.simulate.scenarios import SCENARIOS
 
 # For each linear design, valid data and one strength of each fault.
 SELECTION = (

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from causalrep.benchmark.records import Record
-from causalrep.benchmark.scenario import Scenario
+from causalrep.simulate.scenario import Scenario
 
 
 def runs(records: Sequence[Record], scenarios: Mapping[str, Scenario]) -> pd.DataFrame:

@@ -21,7 +21,7 @@ def simulate(name: str | None, out: Path | None, seed: int, rows: int | None, ev
         _list(everything)
         return
     with working():
-        from causalrep.benchmark import simulation
+        from causalrep.simulate import files as simulation
 
         scenario = simulation.find_scenario(name)
         if out is None:
@@ -34,7 +34,7 @@ def simulate(name: str | None, out: Path | None, seed: int, rows: int | None, ev
 def _list(everything: bool) -> None:
     from rich.table import Table
 
-    from causalrep.benchmark.scenarios import SCENARIOS
+    from causalrep.simulate.scenarios import SCENARIOS
 
     table = Table("Name", "Method", "Rows", *["Broken"] * everything, "Data", box=None, pad_edge=False)
     table.columns[0].no_wrap = True

@@ -1,13 +1,13 @@
 """Data with a known truth, and figures that compare an answer with it.
 
-Calling the package draws a scenario of the benchmark: `causalrep.simulate("table", seed=1)`.
+Calling the package draws a scenario: `causalrep.simulate("table", seed=1)`.
 """
 
 import sys
 from types import ModuleType
-from typing import Any
 
 from causalrep.simulate.experiments import Experiment, as_counts
+from causalrep.simulate.files import simulate
 from causalrep.simulate.linear import LinearModel, as_items
 from causalrep.simulate.metrics import matched_correlation, skeleton_f1, wrong_pairs
 from causalrep.simulate.nonlinear_experiments import NonlinearExperiment
@@ -57,10 +57,7 @@ __all__ = [
 
 
 class _Callable(ModuleType):
-    def __call__(self, name: str, seed: int = 0, rows: int | None = None, out: Any = None) -> Any:
-        from causalrep.benchmark.simulation import simulate
-
-        return simulate(name, seed, rows, out)
+    __call__ = staticmethod(simulate)
 
 
 sys.modules[__name__].__class__ = _Callable

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalrep.benchmark.scenario import Broken, Case, Scenario, Truth
-from causalrep.benchmark.scenarios.breaking import attainable, bent, noisy, saturated
-from causalrep.simulate import UnpairedDomains
-from causalrep.simulate.unpaired import LAWS
+from causalrep.simulate.scenario import Broken, Case, Scenario, Truth
+from causalrep.simulate.scenarios.breaking import attainable, bent, noisy, saturated
+from causalrep.simulate.unpaired import LAWS, UnpairedDomains
 
 SHARED = 3
 

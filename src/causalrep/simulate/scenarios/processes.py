@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from causalrep.benchmark.scenario import Case, Scenario, Truth
-from causalrep.benchmark.scenarios.measuring import LATENTS, MEASURINGS, SOUND, Measuring
 from causalrep.graph import Edge
 from causalrep.simulate.processes import LatentProcess
+from causalrep.simulate.scenario import Case, Scenario, Truth
+from causalrep.simulate.scenarios.measuring import LATENTS, MEASURINGS, SOUND, Measuring
 from causalrep.simulate.sources import as_table
 
 SERIES, STEPS = 10, 800

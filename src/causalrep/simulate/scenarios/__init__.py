@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from causalrep.benchmark.scenario import Scenario
-from causalrep.benchmark.scenarios import (
+from causalrep.simulate.scenario import Scenario
+from causalrep.simulate.scenarios import (
     concepts,
     interventions,
     others,

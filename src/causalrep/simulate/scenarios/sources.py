@@ -8,9 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from causalrep.benchmark.scenario import Case, Scenario, Truth
-from causalrep.benchmark.scenarios.measuring import LATENTS, MEASURINGS, SOUND, Measuring
 from causalrep.graph import Edge, Graph
+from causalrep.simulate.scenario import Case, Scenario, Truth
+from causalrep.simulate.scenarios.measuring import LATENTS, MEASURINGS, SOUND, Measuring
 from causalrep.simulate.sources import as_table, changing_sources
 from causalrep.simulate.spurious import SpuriousSystem
 

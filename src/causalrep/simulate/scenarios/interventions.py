@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from causalrep.benchmark.scenario import Broken, Case, Scenario, Truth
-from causalrep.benchmark.scenarios.breaking import attainable, bent, noisy, saturated
-from causalrep.simulate import Experiment, as_table
-from causalrep.simulate.experiments import Kind
+from causalrep.simulate.experiments import Experiment, Kind
 from causalrep.simulate.linear import Noise, gaussian, skewed
+from causalrep.simulate.scenario import Broken, Case, Scenario, Truth
+from causalrep.simulate.scenarios.breaking import attainable, bent, noisy, saturated
+from causalrep.simulate.sources import as_table
 
 LATENTS = 4
 

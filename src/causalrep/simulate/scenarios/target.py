@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from causalrep.benchmark.scenario import Broken, Case, Scenario, Truth
-from causalrep.benchmark.scenarios.breaking import bent, noisy
 from causalrep.graph import Edge, Graph
-from causalrep.simulate import ShiftingSystem, as_table
 from causalrep.simulate.linear import Noise, gaussian, heavy_tailed
+from causalrep.simulate.scenario import Broken, Case, Scenario, Truth
+from causalrep.simulate.scenarios.breaking import bent, noisy
+from causalrep.simulate.shifting import ShiftingSystem
+from causalrep.simulate.sources import as_table
 
 COLUMNS, ENVIRONMENTS, PLACE, TARGET = 7, 4, 3, "x4"
 OPTIONS = {"env": "env", "target": TARGET}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalrep.benchmark.scenario import Broken
+from causalrep.simulate.scenario import Broken
 from causalrep.simulate.sources import random_mixing
 
 LATENTS = 3

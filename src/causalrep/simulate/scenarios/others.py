@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from causalrep.benchmark.scenario import Case, Scenario, Truth
 from causalrep.graph import Edge, Graph
-from causalrep.simulate import ShiftingSystem, SparseMixing, as_pairs, as_table, random_mixing, two_views
+from causalrep.simulate.pairs import as_pairs, two_views
+from causalrep.simulate.scenario import Case, Scenario, Truth
+from causalrep.simulate.shifting import ShiftingSystem
+from causalrep.simulate.sources import as_table, random_mixing
+from causalrep.simulate.sparse_mixing import SparseMixing
 
 
 def _side_variable(rng: np.random.Generator, rows: int) -> Case:

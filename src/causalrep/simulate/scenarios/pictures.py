@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from causalrep.benchmark.scenario import Case, Scenario, Truth
-from causalrep.simulate import Balls, Circuit, Pendulum
+from causalrep.simulate.scenario import Case, Scenario, Truth
+from causalrep.simulate.scenes.balls import Balls
+from causalrep.simulate.scenes.circuit import Circuit
+from causalrep.simulate.scenes.pendulum import Pendulum
 
 FRAMES = 100
 

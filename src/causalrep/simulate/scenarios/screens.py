@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from causalrep.benchmark.scenario import Case, Scenario, Truth
+from causalrep.simulate.scenario import Case, Scenario, Truth
 from causalrep.simulate.screens import Screen
 
 

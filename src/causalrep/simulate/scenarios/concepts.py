@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from causalrep.benchmark.scenario import Case, Scenario, Truth
-from causalrep.benchmark.scenarios.measuring import Measuring
+from causalrep.simulate.scenario import Case, Scenario, Truth
+from causalrep.simulate.scenarios.measuring import Measuring
 from causalrep.simulate.sources import as_table
 
 ROWS, CONCEPTS, COLUMNS = 3000, ("H1", "H2", "H3"), 8

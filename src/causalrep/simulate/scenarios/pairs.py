@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from causalrep.benchmark.scenario import Case, Scenario, Truth
-from causalrep.benchmark.scenarios.measuring import LATENTS, MEASURINGS, SOUND, Measuring
 from causalrep.simulate.pairs import PairedSystem
+from causalrep.simulate.scenario import Case, Scenario, Truth
+from causalrep.simulate.scenarios.measuring import LATENTS, MEASURINGS, SOUND, Measuring
 from causalrep.simulate.sources import as_table
 
 PAIRS = 5000

@@ -10,11 +10,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from causalrep.benchmark.scenario import Broken, Case, Scenario, Truth
-from causalrep.benchmark.scenarios.breaking import bent, noisy, saturated
 from causalrep.graph import Edge, Graph
-from causalrep.simulate import LinearModel, as_items, graph_of, measurement_graph, random_dag, random_hierarchy
-from causalrep.simulate.linear import Noise, gaussian, skewed
+from causalrep.simulate.linear import LinearModel, Noise, as_items, gaussian, skewed
+from causalrep.simulate.scenario import Broken, Case, Scenario, Truth
+from causalrep.simulate.scenarios.breaking import bent, noisy, saturated
+from causalrep.simulate.structures import graph_of, measurement_graph, random_dag, random_hierarchy
 
 
 def _factors(rng: np.random.Generator, density: float = 0.6) -> Graph:
