@@ -9,8 +9,8 @@ from common import print_table, timed, timed_apart
 
 import causalrep
 from causalrep.graph import Edge, Graph
+from causalrep.measure.screening import screen
 from causalrep.methods.table.latent_graph.routes import find_structure
-from causalrep.methods.table.screening import screen
 from causalrep.options import Options
 from causalrep.simulate import LinearModel, measurement_graph, skeleton_f1
 from causalrep.study import read_study

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from causalrep.core.estimate import Estimate
+from causalrep.measure.screening import screen
 from causalrep.methods.declaration import Options
 from causalrep.methods.table.checks import check_held_out_fit
-from causalrep.methods.table.screening import screen
 from causalrep.result import Check
 from causalrep.stats.path_model import PathModel, maximise
 from causalrep.study import Study

@@ -8,6 +8,8 @@ from typing import Any
 from causalrep.core.estimate import Estimate
 from causalrep.graph.equivalence import Pattern
 from causalrep.graph.rules import Rules
+from causalrep.measure.linear_scores import scoring_model
+from causalrep.measure.screening import Screened
 from causalrep.methods.declaration import Options
 from causalrep.methods.table.checks import check_fit, check_sample_size
 from causalrep.methods.table.latent_graph.constraints import Constraints
@@ -15,8 +17,6 @@ from causalrep.methods.table.latent_graph.naming import Named, name_graph
 from causalrep.methods.table.latent_graph.scoring import Scored
 from causalrep.methods.table.linearity import check_linearity
 from causalrep.methods.table.panels import fit_panels
-from causalrep.methods.table.scores import scoring_model
-from causalrep.methods.table.screening import Screened
 from causalrep.result import Check, Identifiability
 from causalrep.stats.fit_indices import fit_indices
 from causalrep.study import Study

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from causalrep.graph import Graph
-from causalrep.methods.table.screening import FEWEST_TOGETHER, Screened
+from causalrep.measure.screening import FEWEST_TOGETHER, Screened
 from causalrep.result import Check
 from causalrep.result.verdict import Status
 from causalrep.stats.correlations import covariate_weights

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.table.scores import scoring_model, standardise
-from causalrep.methods.table.screening import Screened
+from causalrep.measure.linear_scores import scoring_model, standardise
+from causalrep.measure.screening import Screened
 from causalrep.result import Check
 from causalrep.stats import Test
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from causalrep.graph import Graph
-from causalrep.methods.table.screening import Screened
+from causalrep.measure.screening import Screened
 from causalrep.result.panels import Heatmap, Listing, Panel
 
 INDEX_NAMES = {

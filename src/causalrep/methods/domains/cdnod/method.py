@@ -26,8 +26,8 @@ from causalrep.methods.domains.cdnod.orientation import (
 )
 from causalrep.methods.domains.cdnod.panels import describe, panels
 from causalrep.methods.domains.cdnod.sample import Sample, prepare
-from causalrep.methods.knowledge_check import POSITIVE, check_knowledge
 from causalrep.progress import report
+from causalrep.relate.knowledge_check import POSITIVE, check_knowledge
 from causalrep.result import Check
 from causalrep.study import Study
 

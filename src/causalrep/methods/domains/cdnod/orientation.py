@@ -14,7 +14,7 @@ from scipy.special import chdtri, stdtr
 from causalrep.graph.equivalence import Pattern
 from causalrep.graph.rules import Rules
 from causalrep.methods.domains.cdnod.mechanisms import Mechanism, Mechanisms
-from causalrep.methods.knowledge_check import DECISIVE
+from causalrep.relate.knowledge_check import DECISIVE
 
 DOMAIN = -1
 # With fewer, two unrelated sequences of changes too often agree by chance.

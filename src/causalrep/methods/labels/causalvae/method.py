@@ -10,7 +10,6 @@ from causalrep.graph import Edge, Graph
 from causalrep.graph.knowledge import Knowledge
 from causalrep.graph.rules import Rules
 from causalrep.methods.declaration import Options
-from causalrep.methods.knowledge_check import check_knowledge
 from causalrep.methods.labels.causalvae import verdict
 from causalrep.methods.labels.causalvae.model import Model, Units, drawn, read, rest_of, size_of
 from causalrep.methods.labels.causalvae.regression import MOST_LEVELS
@@ -22,6 +21,7 @@ from causalrep.nn.checks import check_finished, check_reconstruction
 from causalrep.nn.columns import principal_axes
 from causalrep.nn.trainer import held_out_mask
 from causalrep.progress import report
+from causalrep.relate.knowledge_check import check_knowledge
 from causalrep.result import Check
 from causalrep.result.panels import Listing
 from causalrep.result.strongest import strongest_columns

@@ -12,9 +12,9 @@ from causalrep.graph.equivalence import Pattern
 from causalrep.graph.rules import Rules
 from causalrep.methods.labels.causalvae.acyclicity import adjacency, causal_order
 from causalrep.methods.labels.causalvae.regression import MOST_LEVELS, Regressions
-from causalrep.methods.table.orientation import Arrow, orient
 from causalrep.progress import report
 from causalrep.relate.order_search import OrderSearch
+from causalrep.relate.orientation import Arrow, orient
 from causalrep.stats.halves import half
 from causalrep.stats.independence import features, residual_tests
 

@@ -10,6 +10,8 @@ import numpy as np
 from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
 from causalrep.graph.equivalence import Pattern
+from causalrep.measure.linear_scores import cannot_set, measurements_after, transform
+from causalrep.measure.screening import Screened, screen
 from causalrep.methods.declaration import Options
 from causalrep.methods.table.gin.clusters import find_clusters
 from causalrep.methods.table.gin.ordering import Conditions, StandIns, stand_in_weights
@@ -22,10 +24,8 @@ from causalrep.methods.table.latent_graph.simple_structure import core_nodes, wi
 from causalrep.methods.table.latent_graph.structure import Structure
 from causalrep.methods.table.linear_estimate import constraints_of, linear_estimate, name_structure
 from causalrep.methods.table.non_gaussian import check_independence, check_non_gaussianity, complete_rows, is_coarse
-from causalrep.methods.table.orientation import orient
-from causalrep.methods.table.scores import cannot_set, measurements_after, transform
-from causalrep.methods.table.screening import Screened, screen
 from causalrep.progress import report
+from causalrep.relate.orientation import orient
 from causalrep.result import Check, Identifiability, Level
 from causalrep.stats import Test
 from causalrep.stats.fit_indices import dispersion

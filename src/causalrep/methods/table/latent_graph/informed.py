@@ -6,12 +6,12 @@ import numpy as np
 
 from causalrep.graph import Graph
 from causalrep.graph.matching import match_latents
-from causalrep.methods.knowledge_check import check_knowledge
 from causalrep.methods.table.latent_graph.constraints import Constraints
 from causalrep.methods.table.latent_graph.routes import Found, approximate
 from causalrep.methods.table.latent_graph.scoring import Proposal, Scored, Scorer, carry_over
 from causalrep.methods.table.latent_graph.search import Search, from_clusters
 from causalrep.methods.table.latent_graph.simple_structure import core_nodes
+from causalrep.relate.knowledge_check import check_knowledge
 from causalrep.result import Check
 from causalrep.stats.fit_indices import dispersion
 

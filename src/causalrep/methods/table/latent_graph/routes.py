@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError
-from causalrep.methods.knowledge_check import DECISIVE
 from causalrep.methods.table.latent_graph.scoring import Scored, Scorer
 from causalrep.methods.table.latent_graph.search import search_graph
 from causalrep.methods.table.latent_graph.simple_structure import simple_structure, with_latent_graph
 from causalrep.progress import report
+from causalrep.relate.knowledge_check import DECISIVE
 from causalrep.stats.correlations import Correlations
 from causalrep.stats.fit_indices import dispersion, fits_exactly, rmsea, srmr
 

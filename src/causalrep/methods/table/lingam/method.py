@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 
 from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
+from causalrep.measure.screening import Screened, screen
 from causalrep.methods.declaration import Options
 from causalrep.methods.table.held_out import validate
 from causalrep.methods.table.latent_graph.informed import check_obeying
@@ -17,9 +18,8 @@ from causalrep.methods.table.latent_graph.structure import Structure
 from causalrep.methods.table.linear_estimate import constraints_of, linear_estimate, name_structure
 from causalrep.methods.table.lingam.ordering import NonGaussianSearch
 from causalrep.methods.table.non_gaussian import check_independence, check_non_gaussianity, complete_rows, is_coarse
-from causalrep.methods.table.orientation import orient
-from causalrep.methods.table.screening import Screened, screen
 from causalrep.progress import report
+from causalrep.relate.orientation import orient
 from causalrep.result import Check, Identifiability
 from causalrep.stats import Test
 from causalrep.stats.independence import features, residual_tests

@@ -8,11 +8,11 @@ import numpy as np
 
 from causalrep.errors import listing
 from causalrep.graph.equivalence import Pattern
-from causalrep.methods.knowledge_check import DECISIVE, POSITIVE
 from causalrep.methods.table.latent_graph.naming import Named
 from causalrep.methods.table.latent_graph.scoring import Proposal, Scored, Scorer
 from causalrep.methods.table.latent_graph.search import Search
 from causalrep.methods.table.latent_graph.structure import Arrow, Structure
+from causalrep.relate.knowledge_check import DECISIVE, POSITIVE
 from causalrep.result import Check
 
 # Each trial is a fit, so only this many edges are tried.

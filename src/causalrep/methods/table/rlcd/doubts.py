@@ -10,10 +10,10 @@ import numpy as np
 from causalrep.core.estimate import Estimate
 from causalrep.errors import listing
 from causalrep.graph import Graph
+from causalrep.measure.linear_scores import transform
 from causalrep.methods.table.latent_graph.naming import Named
 from causalrep.methods.table.latent_graph.scoring import Scored
 from causalrep.methods.table.rlcd.confounding import UNSEEN_CAUSES, check_hidden_causes
-from causalrep.methods.table.scores import transform
 from causalrep.result import Check
 from causalrep.study import Study
 

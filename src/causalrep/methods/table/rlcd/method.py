@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
+from causalrep.measure.linear_scores import cannot_set, measurements_after, transform
+from causalrep.measure.screening import Screened, screen
 from causalrep.methods.declaration import Options
 from causalrep.methods.table.held_out import validate
 from causalrep.methods.table.latent_graph.constraints import Constraints
@@ -17,8 +19,6 @@ from causalrep.methods.table.linear_estimate import constraints_of, linear_estim
 from causalrep.methods.table.non_gaussian import pointer
 from causalrep.methods.table.rlcd import doubts
 from causalrep.methods.table.rlcd.conditions import identifiability
-from causalrep.methods.table.scores import cannot_set, measurements_after, transform
-from causalrep.methods.table.screening import Screened, screen
 from causalrep.progress import report
 from causalrep.study import Study
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from causalrep.graph.equivalence import Pattern
-from causalrep.methods.knowledge_check import DECISIVE
+from causalrep.relate.knowledge_check import DECISIVE
 
 Arrow = tuple[int, int]
 Misfit = Callable[[int, frozenset[int]], float]  # of a node given these parents, on the scale of a deviance
