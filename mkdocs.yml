@@ -44,13 +44,19 @@ plugins:
 
 nav:
   - Start: index.md
-  - Choosing a method: choosing.md
   - Worked examples:
       - examples/questionnaire.md
       - examples/screen.md
       - examples/sites.md
       - examples/time-series.md
-  - Designs:
+      - examples/pictures.md
+  - Bring your data:
+      - input.md
+      - units.md
+      - images.md
+      - scale.md
+  - Choose a method:
+      - By design: choosing.md
       - One table:
           - rlcd, gin, lingam: methods/one-table.md
           - sparse-ica: methods/sparse-ica.md
@@ -72,25 +78,16 @@ nav:
       - Paired rows: methods/pairs.md
       - Labelled concepts: methods/causalvae.md
       - Unpaired domains: methods/unpaired.md
-  - Data:
-      - File formats and limits: input.md
-      - Large files: scale.md
-      - A cluster: cluster.md
-      - Pictures:
-          - Formats and options: images.md
-          - codec.md
-          - scenes.md
-          - digits.md
-  - Results:
-      - results.md
+  - Use the result:
       - trust.md
-      - units.md
-      - report.md
+      - results.md
       - export.md
-  - Benchmarks:
+      - benchmarks.md
+  - Extend:
+      - extending.md
       - benchmark.md
-      - Measured figures: benchmarks.md
+      - architecture.md
   - Reference:
+      - Methods: methods/index.md
       - commands.md
       - api.md
-      - architecture.md

@@ -18,7 +18,7 @@ from causalrep.cli import main
 
 PROJECT = tomllib.loads(text_of("pyproject.toml"))["project"]
 # Pages that also name the options of scripts or of other programs.
-OTHER_OPTIONS = {"docs/benchmarks.md", "docs/cluster.md", "docs/scale.md"}
+OTHER_OPTIONS = {"docs/benchmarks.md", "docs/scale.md"}
 
 
 def check_design(options, several_files=False):

@@ -58,7 +58,6 @@ STAND_INS = {
     "docs/input.md": questionnaire,
     "docs/methods/one-table.md": questionnaire,
     "docs/results.md": questionnaire,
-    "docs/report.md": questionnaire,
     "docs/export.md": questionnaire,
     "docs/methods/interventions.md": interventions,
     "docs/plan.md": interventions,
