@@ -2,32 +2,31 @@
 
 from __future__ import annotations
 
-import contextlib
-import io
-import multiprocessing
 from collections.abc import Callable
+from contextlib import closing
 from time import process_time
 from typing import TypeVar
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
+
+from causalrep.benchmark.timing import Worker, silent_on_one_thread
 
 T = TypeVar("T")
 
 
 def timed(work: Callable[..., T], *arguments: object, **options: object) -> tuple[T, float]:
-    """Run on one thread, silently; return the answer and the processor seconds taken."""
-    with threadpool_limits(1), contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+    """Return the answer and the processor seconds taken, under the conditions of `causalrep benchmark`."""
+    with silent_on_one_thread():
         start = process_time()
         return work(*arguments, **options), process_time() - start
 
 
 def timed_apart(limit: float, work: Callable[..., T], *arguments: object) -> tuple[T | None, float]:
     """The same in a process of its own, which is stopped after `limit` seconds; the answer is then None."""
-    with multiprocessing.Pool(1) as pool:
+    with closing(Worker()) as worker:
         try:
-            return pool.apply_async(timed, (work, *arguments)).get(limit)
-        except multiprocessing.TimeoutError:
+            return worker.call(limit, timed, work, *arguments)
+        except TimeoutError:
             return None, limit
 
 

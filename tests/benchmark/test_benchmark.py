@@ -3,6 +3,7 @@ import os
 import shlex
 import time
 from dataclasses import replace
+from importlib.metadata import EntryPoint
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -11,10 +12,12 @@ from click.testing import CliRunner
 from sklearn.decomposition import PCA
 
 import causalrep
+from causalrep import Estimate, Graph, InputError, Method, registry
 from causalrep.benchmark import SCENARIOS, runner, tables
 from causalrep.benchmark.own import own
 from causalrep.benchmark.peers import PEERS
-from causalrep.benchmark.records import Record, read_records
+from causalrep.benchmark.records import Run, read_runs
+from causalrep.benchmark.selection import select
 from causalrep.choice import choose_method
 from causalrep.cli import main
 from causalrep.estimators import ICP
@@ -81,7 +84,7 @@ def test_it_resumes_after_a_kill_mid_write_and_keeps_other_settings_apart(tmp_pa
     assert again.runs["seconds"][0] == first.runs["seconds"][0]
     pd.testing.assert_frame_equal(again.runs.drop(columns="seconds"), first.runs.drop(columns="seconds"))
     causalrep.benchmark("target", **QUICK | {"rows": 60}, out=tmp_path)
-    assert [(record.seed, record.rows) for record in read_records(file)] == [(0, 100), (1, 100), (0, 60), (1, 60)]
+    assert [(record.seed, record.rows) for record in read_runs(file)] == [(0, 100), (1, 100), (0, 60), (1, 60)]
     assert pd.read_csv(tmp_path / "table.csv")[["rows", "runs"]].to_numpy().tolist() == [[60, 2]]
 
 
@@ -111,15 +114,15 @@ def test_classes_objects_functions_and_files_are_scored(tmp_path, monkeypatch):
 def test_an_estimator_that_raises_dies_or_hangs_is_recorded():
     scenario = SCENARIOS["target"]
     raises, dies, hangs = lambda data, **_: 1 / 0, lambda data, **_: os._exit(1), lambda data, **_: time.sleep(600)
-    entrants = own(raises, 600, "raises"), own(dies, 600, "dies"), own(hangs, 0.01, "hangs")
-    records = runner.run([(scenario, entrant) for entrant in entrants], [0], rows=20)
+    estimators = own(raises, 600, "raises"), own(dies, 600, "dies"), own(hangs, 0.01, "hangs")
+    records = runner.run([(scenario, estimator) for estimator in estimators], [0], rows=20)
     assert [record.outcome for record in records] == ["crashed", "crashed", "timed out"]
     assert "ZeroDivisionError" in tables.failures(tables.runs(records, SCENARIOS))[0]
 
 
 def test_the_promise_counts_refusals_as_alarms_and_leaves_out_the_untestable():
     def record(scenario, outcome="answered", **more):
-        return Record(scenario, "icp", 0, 1, "", None, outcome, level="full", **more)
+        return Run(scenario, "icp", 0, 1, "", None, outcome, level="full", **more)
 
     records = [
         *(record("target"), record("target", "refused"), record("target", "crashed")),
@@ -129,3 +132,68 @@ def test_the_promise_counts_refusals_as_alarms_and_leaves_out_the_untestable():
     promise = tables.promise(tables.runs(records, SCENARIOS))
     assert promise[["count", "runs"]].to_numpy().tolist() == [[1, 3], [0, 2], [1, 2]]
     assert promise["high"][1] == pytest.approx(1 - 0.025**0.5)
+
+
+SOURCE = """
+import numpy as np
+from causalrep import Edge, Estimate, Graph, Method
+
+class Strongest(Method):
+    name = "strongest"
+    requires = frozenset({"env", "target"})
+    count: int = 1
+
+    def fit(self, study):
+        target = study.roles.target
+        sizes = abs(np.corrcoef(study.design[target].astype(float), study.to_array().T)[0, 1:])
+        edges = tuple(Edge(study.names[j], target) for j in np.argsort(-sizes)[: self.count])
+        return Estimate(graph=Graph((), (*study.names, target), edges))
+"""
+
+
+def test_a_method_of_ones_own_runs_as_a_class_an_object_a_file_and_an_installed_name(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (file := tmp_path / "strongest_package.py").write_text(SOURCE)
+    entry = EntryPoint("strongest", "strongest_package:Strongest", registry.ENTRY_POINTS)
+    kind = entry.load()
+    runs = causalrep.benchmark("target", methods=[kind, kind(count=6)], **QUICK).runs
+    assert set(runs["outcome"]) == {"answered"} and set(runs["method"]) == {"strongest", "strongest(count=6)"}
+    parents = len(causalrep.simulate("target", 0, 100).truth.graph.edges)
+    assert runs["f1"][1] == pytest.approx(2 * parents / (parents + 6))
+
+    monkeypatch.setattr(registry, "entry_points", lambda group: [entry])
+    quick = "target", "--peer", "none", "--rows", 100, "--seeds", 2, "--out", tmp_path / "out"
+    for words, others in [
+        (["--method", "strongest"], []),
+        (["--method", "all"], ["icp"]),
+        (["--estimator", f"{file}:Strongest"], ["icp"]),
+    ]:
+        assert command("benchmark", *quick, *words).exit_code == 0
+        table = pd.read_csv(tmp_path / "out/table.csv")
+        assert list(table["method"]) == [*others, "strongest"]
+        assert table["f1"].iloc[-1] == pytest.approx(runs["f1"][::2].mean())
+
+
+@pytest.mark.parametrize(
+    ("declared", "designs"),
+    [
+        ({}, {"table"}),
+        ({"several_files": True}, {"unpaired"}),
+        ({"requires": frozenset({"env", "control"})}, {"interventions"}),
+        ({"requires": frozenset({"pair"})}, {"pairs"}),
+        ({"requires": frozenset({"pair"}), "takes_pictures": True}, {"pairs", "circuit"}),
+        ({"accepts": frozenset({"pair"})}, {"table", "pairs"}),
+    ],
+)
+def test_a_method_gets_the_scenarios_that_fit_its_declaration(declared, designs):
+    kind = type("Mine", (Method,), {"name": "mine", "fit": lambda *_: Estimate(graph=Graph((), (), ()))} | declared)
+    offered = ["table", "unpaired", "interventions", "pairs", "circuit", "target"]
+    assert {scenario.name for scenario, _ in select(offered, kind, "none", (), None, 1).pairs} == designs
+    with pytest.raises(InputError, match="meant for mine"):
+        select("target", kind, "none", (), None, 1)
+
+
+def test_the_documented_name_of_simulate_resolves():
+    from causalrep.benchmark.simulation import simulate
+
+    pd.testing.assert_frame_equal(simulate("table", rows=20).data, causalrep.simulate("table", rows=20).data)

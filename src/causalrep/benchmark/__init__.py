@@ -6,6 +6,7 @@ Calling the package runs `causalrep benchmark`: `causalrep.benchmark("target*", 
 import sys
 from types import ModuleType
 
+from causalrep.benchmark import simulation as simulation
 from causalrep.benchmark.answer import Answer
 from causalrep.benchmark.comparison import Comparison, benchmark
 from causalrep.benchmark.scoring import Score, score

@@ -14,7 +14,16 @@ from causalrep.result import Check, Identifiability, Record
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Answer:
-    """The parts of a `Record` that are scored. Without an `identifiability` it is scored for accuracy alone."""
+    """The parts of a `Result` that are scored, for an estimator that returns none.
+
+    Attributes:
+        graph: Scored for its adjacencies.
+        latents: (rows, latents), under the graph's names if there is a graph.
+        identifiability: What it claims. Without one it is scored for accuracy alone.
+        checks: One that warns or fails counts as an alarm.
+        targets: For each environment, the latents that it acts on.
+        blocks: Named sets of latents or columns.
+    """
 
     graph: Graph | None = None
     latents: pd.DataFrame | None = None

@@ -11,11 +11,11 @@ from typing import Any
 
 import pandas as pd
 
-from causalrep.benchmark import plots, selection, tables
-from causalrep.benchmark.peers import PEERS
+from causalrep.benchmark import plots, tables
 from causalrep.benchmark.runner import run
-from causalrep.errors import InputError, listing
-from causalrep.methods import METHODS
+from causalrep.benchmark.selection import select
+from causalrep.core.method import Method
+from causalrep.errors import InputError
 from causalrep.options import Options
 from causalrep.outputs import MANIFEST, check_writable, write_folder
 from causalrep.printing import with_visible_repr
@@ -32,27 +32,34 @@ MOST_SEEDS, LONGEST_LIMIT = 100_000, 1e6
 @with_visible_repr
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """What `benchmark` returns. Print it for a summary."""
+    """What `benchmark` returns. Print it for a summary.
 
-    runs: pd.DataFrame  # one row for each scenario, entrant and seed
+    Attributes:
+        runs: One row for each scenario, method and seed, with its `outcome`, `seconds` and the fields of `Score`.
+        scenarios: Those that were run, by name.
+        notes: The seeds, the peers that are absent, and why runs gave no answer.
+    """
+
+    runs: pd.DataFrame
     scenarios: dict[str, Scenario]
     notes: list[str]
 
     @property
     def table(self) -> pd.DataFrame:
-        """One row for each scenario and entrant."""
+        """One row for each scenario and method: mean mcc and F1, median seconds, and counts of each outcome."""
         return tables.by_scenario(self.runs)
 
     @property
     def promise(self) -> pd.DataFrame:
-        """How often each entrant is wrong with no failed or warning check, and how often it flags valid data."""
+        """How often each method is wrong with no failed or warning check, and how often it flags valid data."""
         return tables.promise(self.runs)
 
     def figures(self) -> dict[str, str]:
-        """The plots as SVG, by name."""
+        """Return the plots "accuracy" and "time" as SVG."""
         return {"accuracy": plots.accuracy(self.runs), "time": plots.time(self.runs)}
 
     def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the tables, the plots and `benchmark.html` to this folder."""
         figures, table, promise = self.figures(), self.table, self.promise
         parts = {"notes": self.notes, "scenarios": self.scenarios, "promise": tables.in_words(promise)}
         page = fill("benchmark.html", figures=figures, table=table, **parts)
@@ -72,7 +79,7 @@ class Comparison:
 def benchmark(
     scenarios: str | Scenario | Sequence[str | Scenario] = (),
     *,
-    methods: str | Sequence[str] = (),
+    methods: str | Method | type[Method] | Sequence[str | Method | type[Method]] = (),
     peers: str | Sequence[str] = (),
     estimators: Any = (),
     seeds: int = 3,
@@ -82,28 +89,32 @@ def benchmark(
     time_limit: float = 30,
     out: str | os.PathLike[str] | None = None,
 ) -> Comparison:
-    """Run methods, peers and `estimators` on the same data. The options are those of `causalrep benchmark`.
+    """Return how methods, peers and estimators do on the same simulated data.
 
-    `estimators` is one, a list, or a mapping from names to them. With `out`, each run is recorded there at once, and a
-    later call does only the runs that are missing.
+    Args:
+        scenarios: Names, patterns such as "target*", or `Scenario` objects. Default: all that the `methods` apply to
+            or, without those, 18 of the linear designs.
+        methods: Names of built-in or installed methods, or `Method` classes or objects; or "all", or "none".
+            Default: each scenario's first. A method that no scenario names runs wherever its declaration fits.
+        peers: Names of other packages' methods, or "none". Default: all that are installed.
+        estimators: Classes, objects, functions or "file.py:Name", alone, in a list or by name in a mapping. They run
+            beside the `methods`.
+        seeds: Data sets for each scenario.
+        first_seed: The seed of the first.
+        rows: As for `simulate`. Default: each scenario's own.
+        resamples: As for `discover`, where a method has not set it. Default: 0, or a neural method's own.
+        time_limit: Seconds for one run of a peer or an estimator. A `Method` has no limit.
+        out: A folder for the tables and plots. Each run is recorded there at once, and is not done again.
+
+    >>> compared = benchmark("target", peers="none", seeds=2, rows=100)
+    >>> compared.table[["scenario", "method", "runs"]].to_numpy().tolist()
+    [['target', 'icp', 2]]
     """
-    methods, peers = selection.several(methods), selection.several(peers)
-    selection.check_names("method", methods, [*METHODS, "all", "none"])
-    selection.check_names("peer", peers, [*PEERS, "none"])
     _check_numbers(seeds, first_seed, resamples, time_limit)
-    chosen = selection.choose_scenarios(selection.several(scenarios), methods)
-    yours, pairs, absent = selection.own_methods(estimators, float(time_limit)), [], []
+    pairs, notes = select(scenarios, methods, peers, estimators, resamples, float(time_limit))
+    chosen = {scenario.name: scenario for scenario, _ in pairs}
     for scenario in chosen.values():
         check_rows(scenario, rows)
-        theirs = selection.their_methods(scenario, peers)
-        absent += [name for name in theirs if not PEERS[name].is_installed and name not in absent]
-        present = [PEERS[name].entrant(name, float(time_limit)) for name in theirs if name not in absent]
-        pairs += [(scenario, each) for each in (*selection.our_methods(scenario, methods, resamples), *present, *yours)]
-    notes = selection.absence(absent)
-    if idle := sorted({*methods, *peers} - {"all", "none", *absent, *(entrant.name for _, entrant in pairs)}):
-        raise InputError(f"None of these scenarios is meant for {listing(idle)}. See `causalrep simulate --all`.")
-    if not pairs:
-        raise InputError(" ".join(["Nothing is left to run. Name a --method, a --peer or an --estimator.", *notes]))
     records = run(pairs, range(first_seed, first_seed + seeds), None if out is None else _records_in(out), rows)
     runs, span = tables.runs(records, chosen), f"Seeds {first_seed} to {first_seed + seeds - 1}."
     comparison = Comparison(runs, chosen, [span, *notes, *tables.failures(runs)])

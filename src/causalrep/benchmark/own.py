@@ -1,11 +1,11 @@
-"""A researcher's estimator as an entrant: a class, an object with `fit`, or a function."""
+"""A researcher's estimator as an algorithm: a `Method`, a class, an object with `fit`, or a function."""
 
 from __future__ import annotations
 
 import inspect
 import sys
-from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -14,42 +14,44 @@ from typing import Any
 import joblib
 import pandas as pd
 
+from causalrep.benchmark.algorithms import Algorithm, Fit, digest, is_method, of_method
 from causalrep.benchmark.answer import DESIGN, Answer, Answered, measurements
-from causalrep.benchmark.entrants import Entrant, Fit
 from causalrep.errors import InputError, suggestion
 from causalrep.graph import Graph, latent_names
 from causalrep.result import Record
 
 
-def own(estimator: Any, time_limit: float, name: str | None = None) -> Entrant:
+def own(estimator: Any, time_limit: float, name: str | None = None, resamples: int | None = None) -> Algorithm:
     """`estimator` may also be "file.py:Name". Its version is a digest of its file, or of its code and attributes."""
-    if not isinstance(estimator, str):
-        kind = estimator if hasattr(estimator, "__name__") else type(estimator)
-        name = name or kind.__name__
-        return Entrant(name, partial(_as_fit, _checked(estimator, name)), _digest(estimator, kind), time_limit)
-    path, _, member = estimator.rpartition(":")
-    file = Path(path).expanduser().absolute()
-    if file.suffix != ".py" or not member:
-        raise InputError(f"--estimator takes a file and a name in it, as my_file.py:MyEstimator, not {estimator!r}.")
-    if not file.is_file():
-        raise InputError(f"There is no file {path}. Check the path given to --estimator.")
-    _load(file, member)
-    return Entrant(name or member, partial(_load, file, member), joblib.hash(file.read_bytes()), time_limit)
-
-
-def _digest(estimator: Any, kind: Any) -> str:
-    """Of as much as can be read: a notebook's class has no source, and some attributes cannot be pickled."""
-    functions = filter(inspect.isfunction, [kind, getattr(kind, "fit", None), getattr(kind, "transform", None)])
-    parts: list[object] = [(f.__code__.co_code, f.__code__.co_names) for f in functions]
-    with suppress(OSError, TypeError):
-        parts.append(inspect.getsource(kind))
-    with suppress(Exception):
-        state = getattr(estimator, "keywords", None), vars(estimator) if kind is not estimator else None
-        parts.append(joblib.hash(state))
-    return str(joblib.hash(parts))
+    if isinstance(estimator, str):
+        path, _, label = estimator.rpartition(":")
+        file = Path(path).expanduser().absolute()
+        if file.suffix != ".py" or not label:
+            raise InputError(
+                f"--estimator takes a file and a name in it, as my_file.py:MyEstimator, not {estimator!r}."
+            )
+        if not file.is_file():
+            raise InputError(f"There is no file {path}. Check the path given to --estimator.")
+        estimator, version = _imported(file, label), joblib.hash(file.read_bytes())
+        load = partial(_load, file, label)
+    else:
+        label, version = getattr(estimator, "__name__", type(estimator).__name__), digest(estimator)
+        load = partial(_as_fit, estimator)
+    if is_method(estimator):
+        method = of_method(estimator, resamples)
+        return replace(method, name=name or method.name, version=f"{method.version} {version}")
+    if not hasattr(estimator, "fit") and (inspect.isclass(estimator) or not callable(estimator)):
+        raise InputError(
+            f"{name or label} is no estimator. Give a class or an object with a method fit, or a function."
+        )
+    return Algorithm(name or label, load, version, time_limit)
 
 
 def _load(file: Path, member: str) -> Fit:
+    return _as_fit(_imported(file, member))
+
+
+def _imported(file: Path, member: str) -> Any:
     """The file's folder goes on the path, as a script's does, so that it can import its neighbours."""
     if str(file.parent) not in sys.path:
         sys.path.append(str(file.parent))
@@ -63,13 +65,7 @@ def _load(file: Path, member: str) -> Fit:
     if not hasattr(module, member):
         public = [name for name in vars(module) if not name.startswith("_")]
         raise InputError(f"{file.name} defines no {member!r}. {suggestion(member, public)}")
-    return _as_fit(_checked(getattr(module, member), member))
-
-
-def _checked(estimator: Any, name: str) -> Any:
-    if not hasattr(estimator, "fit") and (inspect.isclass(estimator) or not callable(estimator)):
-        raise InputError(f"{name} is no estimator. Give a class or an object with a method fit, or a function.")
-    return estimator
+    return getattr(module, member)
 
 
 def _as_fit(estimator: Any) -> Fit:

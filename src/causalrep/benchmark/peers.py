@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from causalrep.benchmark.algorithms import Algorithm, Fit
 from causalrep.benchmark.answer import Answer, measurements
-from causalrep.benchmark.entrants import Entrant, Fit
 from causalrep.graph import Edge, Graph, latent_names
 from causalrep.provenance import version
 from causalrep.result import Identifiability
@@ -63,7 +63,7 @@ def _has_latents_behind_one_table(scenario: Scenario) -> bool:
 
 
 class Peer(NamedTuple):
-    package: str  # as pip names it
+    packages: str  # as pip names them, its own first
     module: str
     fit: Callable[[ModuleType, pd.DataFrame, dict[str, Any], int], Answer]
     applies: Callable[[Scenario], bool]
@@ -72,9 +72,9 @@ class Peer(NamedTuple):
     def is_installed(self) -> bool:
         return find_spec(self.module.partition(".")[0]) is not None
 
-    def entrant(self, name: str, time_limit: float) -> Entrant:
-        load = partial(_load, self.module, self.fit)
-        return Entrant(name, load, version(self.package), time_limit, is_told_count=self.fit is _fast_ica)
+    def algorithm(self, name: str, time_limit: float) -> Algorithm:
+        load, release = partial(_load, self.module, self.fit), version(self.packages.split()[0])
+        return Algorithm(name, load, release, time_limit, self.applies, is_told_count=self.fit is _fast_ica)
 
 
 def _load(module: str, fit: Callable[..., Answer]) -> Fit:
@@ -87,7 +87,9 @@ def _beside(method: str) -> Callable[[Scenario], bool]:
 
 PEERS = {
     "FastICA": Peer("scikit-learn", "sklearn.decomposition", _fast_ica, _has_latents_behind_one_table),
-    "causal-learn-RLCD": Peer("causal-learn", "causallearn.search.HiddenCausal.RLCD", _rlcd, _beside("rlcd")),
+    "causal-learn-RLCD": Peer(
+        "causal-learn communities", "causallearn.search.HiddenCausal.RLCD", _rlcd, _beside("rlcd")
+    ),
     "causal-learn-GIN": Peer("causal-learn", "causallearn.search.HiddenCausal.GIN.GIN", _gin, _beside("gin")),
     "DirectLiNGAM": Peer("lingam", "lingam", _direct_lingam, _beside("lingam")),
     "causalicp": Peer("causalicp", "causalicp", _causal_icp, _beside("icp")),

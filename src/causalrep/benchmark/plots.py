@@ -1,4 +1,4 @@
-"""Accuracy and time as SVG: a line for each scenario and entrant, with a dot for each seed."""
+"""Accuracy and time as SVG: a line for each scenario and method, with a dot for each seed."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ Outcome = Literal["answered", "refused", "crashed", "timed out"]
 
 
 @dataclass(frozen=True)
-class Record:
+class Run:
     """The first six fields say what was run; a record is reused only where all of them agree."""
 
     scenario: str
@@ -35,16 +35,16 @@ class Record:
         return self.scenario, self.method, self.seed, self.rows, self.version, self.time_limit
 
 
-def read_records(file: Path) -> list[Record]:
+def read_runs(file: Path) -> list[Run]:
     """All whole records. A line that a kill cut short is passed over, and so its run is done again."""
     records = []
     for line in file.read_bytes().splitlines() if file.exists() else ():
         with suppress(ValueError, TypeError):
-            records.append(Record(**json.loads(line)))
+            records.append(Run(**json.loads(line)))
     return records
 
 
-def append_record(file: Path, record: Record) -> None:
+def append_run(file: Path, record: Run) -> None:
     with file.open("a+b") as stream:
         stream.seek(max(stream.tell() - 1, 0))
         is_torn = stream.read(1) not in (b"", b"\n")

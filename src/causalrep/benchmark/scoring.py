@@ -12,11 +12,21 @@ from causalrep.simulate.scenario import Truth
 
 
 class Score(NamedTuple):
-    mcc: float | None  # the true latents' mean |rank correlation| with their matches; one without a match counts 0
-    f1: float | None  # of the adjacencies, each with its lag
+    """How an answer compares with the truth. A figure that does not apply is None.
+
+    Attributes:
+        mcc: The true latents' mean absolute rank correlation with their matches. One without a match counts 0.
+        f1: Of the adjacencies, each with its lag.
+        level: The identifiability that the answer claims.
+        false_claims: One phrase for each claim that the truth contradicts.
+        alarms: The names of the checks that fail or warn.
+    """
+
+    mcc: float | None
+    f1: float | None
     level: str | None
     false_claims: list[str]
-    alarms: list[str]  # the checks that fail or warn
+    alarms: list[str]
 
     @property
     def is_silently_wrong(self) -> bool:
@@ -24,7 +34,14 @@ class Score(NamedTuple):
 
 
 def score(answer: Answered, truth: Truth) -> Score:
-    """Compare a `Result`, or an `Answer` of your own, with the truth."""
+    """Return the accuracy, false claims and alarms of a `Result`, or of an `Answer` of your own.
+
+    >>> from causalrep import simulate
+    >>> from causalrep.benchmark import Answer
+    >>> truth = simulate("table", rows=100).truth
+    >>> score(Answer(graph=truth.graph, latents=-truth.latents), truth)[:2]
+    (1.0, 1.0)
+    """
     matching = match(answer, truth)
     has_mcc = (
         truth.latents is not None and truth.graph.latents and (answer.latents is not None or answer.identifiability)

@@ -1,17 +1,19 @@
-"""From names and patterns to the scenarios, and the entrants on each."""
+"""From names, patterns and objects to the pairs of a scenario and an algorithm that are run."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
-from causalrep.benchmark.entrants import Entrant, method
+from causalrep.benchmark.algorithms import Algorithm, is_method, of_method
 from causalrep.benchmark.own import own
 from causalrep.benchmark.peers import PEERS
-from causalrep.core.neural import NeuralMethod
 from causalrep.errors import InputError, listing, suggestion
 from causalrep.methods import METHODS
+from causalrep.registry import all_methods, method_named
 from causalrep.simulate.files import find_scenario
 from causalrep.simulate.scenario import Scenario
 from causalrep.simulate.scenarios import SCENARIOS
@@ -25,14 +27,68 @@ SELECTION = (
 )
 
 
-def several(given: Any) -> list[Any]:
+class Selection(NamedTuple):
+    pairs: list[tuple[Scenario, Algorithm]]
+    notes: list[str]
+
+
+def select(
+    scenarios: Any, methods: Any, peers: Any, estimators: Any, resamples: int | None, time_limit: float
+) -> Selection:
+    """Return what `benchmark` runs for these arguments. An algorithm that is asked for and never runs is an error."""
+    methods, peers = _several(methods), _several(peers)
+    for name in peers:
+        if name not in (*PEERS, "none"):
+            raise InputError(f"There is no peer {name!r}. {suggestion(str(name), [*PEERS, 'none'])}")
+    named = [of_method(_method(each), resamples) for each in methods if each not in ("all", "none")]
+    entries = estimators.items() if isinstance(estimators, Mapping) else ((None, each) for each in _several(estimators))
+    yours = [own(estimator, time_limit, name, resamples) for name, estimator in entries]
+    _check_names(yours, named)
+    declared = [*named, *(each for each in yours if each.time_limit is None)]
+    chosen = _scenarios(_several(scenarios), declared)
+
+    ours = named if methods else _defaults(chosen, resamples)
+    if "all" in methods:
+        ours = [*named, *_defaults(chosen, resamples, None)]
+        ours += [of_method(kind, resamples) for name, kind in all_methods().items() if name not in METHODS]
+    wanted = [name for name, peer in PEERS.items() if (not peers or name in peers) and any(map(peer.applies, chosen))]
+    absent = [name for name in wanted if not PEERS[name].is_installed]
+    theirs = [PEERS[name].algorithm(name, time_limit) for name in wanted if name not in absent]
+    algorithms = {each.name: each for each in (*ours, *theirs, *yours)}.values()
+    pairs = [(scenario, each) for scenario in chosen for each in algorithms if each.applies(scenario)]
+
+    running = {"none", *absent, *(each.name for _, each in pairs)}
+    if idle := sorted({*peers, *(each.name for each in declared)} - running):
+        raise InputError(f"None of these scenarios is meant for {listing(idle)}. See `causalrep simulate --all`.")
+    packages = " ".join(dict.fromkeys(package for name in absent for package in PEERS[name].packages.split()))
+    notes = [f"Not installed, so not run: {listing(absent)}. To add: pip install {packages}"] * bool(absent)
+    if not pairs:
+        raise InputError(" ".join(["Nothing is left to run. Name a --method, a --peer or an --estimator.", *notes]))
+    return Selection(pairs, notes)
+
+
+def _several(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def choose_scenarios(wanted: Sequence[str | Scenario], methods: Sequence[str]) -> dict[str, Scenario]:
-    """Without any, those that the named methods are meant for, or else the selection."""
-    if not wanted and (named := set(methods) - {"all", "none"}):
-        return {name: scenario for name, scenario in SCENARIOS.items() if named & set(scenario.methods)}
+def _method(given: Any) -> Any:
+    if not (isinstance(given, str) or is_method(given)):
+        raise InputError(f"{given!r} is neither a method's name nor a causalrep.Method. Give it to estimators=.")
+    return method_named(given) if isinstance(given, str) else given
+
+
+def _check_names(yours: Sequence[Algorithm], named: Sequence[Algorithm]) -> None:
+    counts = Counter([*{*METHODS, *PEERS, *(each.name for each in named)}, *(each.name for each in yours)])
+    for name in (name for name, count in counts.items() if count > 1):
+        raise InputError(
+            f"Two methods are called {name}. Rename yours or, in Python, give estimators={{name: object}}."
+        )
+
+
+def _scenarios(wanted: Sequence[str | Scenario], declared: Sequence[Algorithm]) -> list[Scenario]:
+    """Without any, those that the methods asked for apply to, or else the selection."""
+    if declared and not wanted:
+        return [scenario for scenario in SCENARIOS.values() if any(each.applies(scenario) for each in declared)]
     chosen = {}
     for entry in wanted or SELECTION:
         if isinstance(entry, Scenario):
@@ -40,39 +96,13 @@ def choose_scenarios(wanted: Sequence[str | Scenario], methods: Sequence[str]) -
         else:
             names = [name for name in SCENARIOS if fnmatchcase(name, entry)] or [entry]
             chosen |= {name: find_scenario(name) for name in names}
-    return chosen
+    return list(chosen.values())
 
 
-def check_names(kind: str, names: Sequence[str], known: Sequence[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise InputError(f"There is no {kind} {name!r}. {suggestion(str(name), known)}")
+def _defaults(scenarios: Sequence[Scenario], resamples: int | None, most: int | None = 1) -> list[Algorithm]:
+    """The first methods that each scenario names."""
 
+    def limited(name: str) -> Algorithm:
+        return replace(of_method(method_named(name), resamples), applies=lambda each: name in each.methods[:most])
 
-def our_methods(scenario: Scenario, names: Sequence[str], resamples: int | None) -> list[Entrant]:
-    """Stability is not scored, so halves are off by default. A neural method's restart is one of its checks."""
-    chosen = [name for name in scenario.methods if name in names or "all" in names] if names else scenario.methods[:1]
-    counts = (resamples if resamples is not None or issubclass(METHODS[name], NeuralMethod) else 0 for name in chosen)
-    return [method(name, resamples=count) for name, count in zip(chosen, counts)]
-
-
-def their_methods(scenario: Scenario, names: Sequence[str]) -> list[str]:
-    return [name for name, peer in PEERS.items() if peer.applies(scenario) and (not names or name in names)]
-
-
-def own_methods(estimators: Any, time_limit: float) -> list[Entrant]:
-    named = estimators.items() if isinstance(estimators, Mapping) else ((None, each) for each in several(estimators))
-    entrants, taken = [own(estimator, time_limit, name) for name, estimator in named], {*METHODS, *PEERS}
-    for entrant in entrants:
-        if entrant.name in taken:
-            raise InputError(
-                f"Two entrants are called {entrant.name}. Rename yours or, in Python, give estimators={{name: object}}."
-            )
-        taken.add(entrant.name)
-    return entrants
-
-
-def absence(names: Sequence[str]) -> list[str]:
-    packages = " ".join(dict.fromkeys(PEERS[name].package for name in names))
-    packages += " communities" * ("causal-learn-RLCD" in names)
-    return [f"Not installed, so not run: {listing(names)}. To add: pip install {packages}"] if names else []
+    return [limited(name) for name in dict.fromkeys(name for each in scenarios for name in each.methods[:most])]

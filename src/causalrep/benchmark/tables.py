@@ -8,11 +8,11 @@ from dataclasses import asdict
 import pandas as pd
 from scipy.stats import binomtest
 
-from causalrep.benchmark.records import Record
+from causalrep.benchmark.records import Run
 from causalrep.simulate.scenario import Scenario
 
 
-def runs(records: Sequence[Record], scenarios: Mapping[str, Scenario]) -> pd.DataFrame:
+def runs(records: Sequence[Run], scenarios: Mapping[str, Scenario]) -> pd.DataFrame:
     """One row a run. A refusal is an alarm, and no wrong answer."""
     table = pd.DataFrame(map(asdict, records)).astype({"mcc": float, "f1": float, "seconds": float})
     wrong, flagged = table["false_claims"].map(bool), table["alarms"].map(bool) | (table["outcome"] == "refused")
@@ -35,7 +35,7 @@ def by_scenario(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def promise(table: pd.DataFrame) -> pd.DataFrame:
-    """For each entrant that claims a level, counts with exact 95% intervals. Untestable scenarios are left out."""
+    """For each method that claims a level, counts with exact 95% intervals. Untestable scenarios are left out."""
     counted = table[table["revealable"] & table["outcome"].isin(["answered", "refused"])]
     lines = []
     for method, own in counted.groupby("method", sort=False):
@@ -53,7 +53,7 @@ def promise(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def in_words(shares: pd.DataFrame) -> pd.DataFrame:
-    """The promise with one row an entrant."""
+    """The promise with one row a method."""
     cells: dict[str, dict[str, str]] = {}
     for method, figure, count, total, share, low, high in shares.itertuples(index=False):
         cells.setdefault(method, {})[figure] = f"{count} of {total}: {share:.1%} ({low:.1%} to {high:.1%})"
@@ -61,7 +61,7 @@ def in_words(shares: pd.DataFrame) -> pd.DataFrame:
 
 
 def failures(table: pd.DataFrame) -> list[str]:
-    """One sentence for each entrant and way of giving no answer."""
+    """One sentence for each method and way of giving no answer."""
     lines = []
     for (method, outcome), own in table[table["outcome"] != "answered"].groupby(["method", "outcome"], sort=False):
         first = own.iloc[0]
