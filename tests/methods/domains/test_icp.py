@@ -61,7 +61,7 @@ def test_an_empty_intersection_names_the_rival_sets():
     data = table([["x1"]]).drop(columns="x4")
     result = icp(data.assign(twin=data["x1"] + 0.01 * np.random.default_rng(0).normal(size=len(data))))
     assert not result.graph.edges
-    assert "rival" in result.identifiability.up_to
+    assert "none is in every invariant set" in result.identifiability.up_to
     assert "twin" in result.identifiability.up_to
 
 

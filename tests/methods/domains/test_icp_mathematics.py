@@ -13,8 +13,8 @@ from causalrep.methods.domains.icp.subsets import all_sets, with_intercept
 
 
 def sample_of(x, y, groups, binary=False):
-    size = x.shape[1]
-    return Sample(list("abcdef"[:size]), x, y, groups, binary, np.zeros(size), np.ones(size), 0.0, 1.0)
+    size, classes = x.shape[1], ["no", "yes"] * binary
+    return Sample(list("abcdef"[:size]), x, y, groups, np.zeros(size), np.ones(size), "y", classes, np.array([0, 1]))
 
 
 def shifted(rng, sizes, predictors=2):

@@ -86,7 +86,7 @@ def test_unrelated_domains_share_nothing():
     empty = [result for result in results if not result.graph.latents]
     assert len(empty) >= 19
     assert (empty[0].blocks, empty[0].identifiability.level) == ({"shared": []}, "none")
-    with pytest.raises(InputError, match="share no latent"):
+    with pytest.raises(InputError, match="no latents"):
         empty[0].apply(unrelated(np.random.default_rng(0))[0])
 
 

@@ -1,41 +1,59 @@
-"""The assumptions about the sources, tried on the data."""
+"""The assumptions about the sources and the pure children, tried on the data."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy.special import chdtri
 
 from causalrep.errors import listing
+from causalrep.graph import Edge
 from causalrep.methods.unpaired.matching import Match, Matcher
+from causalrep.methods.unpaired.pure_children import Choice
 from causalrep.methods.unpaired.shapes import RATIOS, symmetry
-from causalrep.methods.unpaired.sources import LEVEL, Domain, dependence
+from causalrep.methods.unpaired.sources import LEVEL, dependence
 from causalrep.result import Check
-from causalrep.result.verdict import Status
 
 # Correlations between functions of two sources: Cohen's small effect, and half of it.
 DEPENDENT, SLIGHTLY_DEPENDENT = 0.1, 0.05
 # Gaps in L-skewness: the first parts a Gumbel from a Rayleigh law, the second a Gumbel from a Gaussian.
 FINE, COARSE = 0.056, 0.17
+# The posterior probability of a latent's pure children at odds of four to one, which is positive evidence.
+SURE = 0.8
 
-SAME_POPULATION = Check(
-    "same_population",
-    "untestable",
-    None,
-    "Sources are taken as shared because their distributions agree. Unrelated sources with one distribution look the "
-    "same, and a source whose distribution differs between the files' populations is missed.",
-)
-OWN_CAUSES = Check(
-    "own_causes",
-    "untestable",
-    None,
-    "A file's own latents are assumed not to cause shared ones. If one does, it seems to act on the columns directly, "
-    "and the shared latents are reported less its part.",
-)
+MORE_CHILDREN = "Measure, for each shared latent, two columns (in any domains) that no other shared latent affects."
+MORE_ROWS = "Collect more rows: they part distributions that are alike, and pure children from columns that seem so."
 
 
-def non_gaussian(matcher: Matcher) -> Check:
+def of_sources(matcher: Matcher) -> Iterator[Check]:
+    """Yield the checks that apply whether or not a source is shared."""
+    yield _independent(matcher)
+    yield _non_gaussian(matcher)
+    message = (
+        "Sources are taken as shared because their distributions agree. Unrelated sources with one distribution look "
+        "the same, and a source whose distribution differs between the files' populations is missed."
+    )
+    yield Check("same_population", "untestable", None, message)
+
+
+def of_latents(
+    matcher: Matcher, matches: Mapping[str, Match], choices: Mapping[str, Choice], edges: Sequence[Edge]
+) -> Iterator[Check]:
+    """Yield the checks of each latent's matched source and, where there are several, of its pure children."""
+    yield _asymmetric(matcher, matches)
+    yield _distinct(matcher, matches, edges)
+    yield _matching_power(matcher, matches.values())
+    if len(matches) > 1:
+        yield _pure_children(choices, edges)
+    message = (
+        "A file's own latents are assumed not to cause shared ones. If one does, it seems to act on the columns "
+        "directly, and the shared latents are reported less its part."
+    )
+    yield Check("own_causes", "untestable", None, message)
+
+
+def _non_gaussian(matcher: Matcher) -> Check:
     counts = {domain.name: len(found) for domain, found in zip(matcher.domains, matcher.gaussian) if found}
     if not counts:
         return Check("non_gaussian", "pass", 0.0, "Every source is clearly not Gaussian.")
@@ -43,51 +61,66 @@ def non_gaussian(matcher: Matcher) -> Check:
     harmless = len(counts) < len(matcher.domains) and max(counts.values()) == 1
     where = listing(f"{count} in {name}" for name, count in counts.items())
     message = f"Some sources are near Gaussian ({where}), so they cannot be matched and are not counted as shared."
-    return Check("non_gaussian", "warn" if harmless else "fail", float(sum(counts.values())), message)
+    return Check("non_gaussian", "pass" if harmless else "fail", float(sum(counts.values())), message)
 
 
-def independent(domains: Sequence[Domain]) -> Check:
-    size, name = max((dependence(domain), domain.name) for domain in domains)
+def _independent(matcher: Matcher) -> Check:
+    size, name = max((dependence(domain), domain.name) for domain in matcher.domains)
     if size < SLIGHTLY_DEPENDENT:
         return Check("independent_sources", "pass", size, "In every domain the sources are independent.")
-    return Check(
-        "independent_sources",
-        "fail" if size > DEPENDENT else "warn",
-        size,
+    message = (
         f"The sources of {name} depend on each other (functions of two correlate at {size:.2f}), so its columns are "
-        "no linear mixture of independent noises. Clusters of rows and curved relations do this.",
+        "no linear mixture of independent noises. Clusters of rows and curved relations do this."
     )
+    return Check("independent_sources", "fail" if size > DEPENDENT else "warn", size, message, essential=True)
 
 
-def asymmetric(matcher: Matcher, matches: Sequence[Match], names: Sequence[str]) -> Check:
-    chances = [max(symmetry(matcher.shape(member)).p_value for member in match.members) for match in matches]
-    if symmetric := [name for name, chance in zip(names, chances) if chance > LEVEL]:
+def _asymmetric(matcher: Matcher, matches: Mapping[str, Match]) -> Check:
+    p_values = {name: max(symmetry(matcher.shape(m)).p_value for m in match.members) for name, match in matches.items()}
+    if symmetric := tuple(name for name, p_value in p_values.items() if p_value > LEVEL):
         message = (
             f"The noise of {listing(symmetric)} is near symmetric, so its sign in one domain against another is a "
             "guess, and predictions across domains may be reversed."
         )
-        return Check("asymmetric", "fail", max(chances), message)
-    return Check("asymmetric", "pass", max(chances), "Every shared source is skewed, which fixes its sign.")
+        return Check("asymmetric", "fail", max(p_values.values()), message, latents=symmetric)
+    return Check("asymmetric", "pass", max(p_values.values()), "Every shared source is skewed, which fixes its sign.")
 
 
-def distinct(matcher: Matcher, matches: Sequence[Match], names: Sequence[str]) -> Check:
-    doubts = [
-        f"{name} (in {listing(found)})" for name, match in zip(names, matches) if (found := matcher.rivals(match))
-    ]
-    if doubts:
-        message = f"Another source has nearly the distribution of the noise of {listing(doubts)}, and may be the match."
-        return Check("distinct_sources", "fail", float(len(doubts)), message)
-    return Check("distinct_sources", "pass", 0.0, "No other source has the distribution of a shared one.")
+def _distinct(matcher: Matcher, matches: Mapping[str, Match], edges: Sequence[Edge]) -> Check:
+    doubts = {name: found for name, match in matches.items() if (found := matcher.ambiguous_in(match))}
+    if not doubts:
+        return Check("distinct_sources", "pass", 0.0, "No other source has the distribution of a shared one.")
+    where = listing(f"{name} (in {listing(found)})" for name, found in doubts.items())
+    message = f"Another source has nearly the distribution of the noise of {where}, and may be the match."
+    latents = tuple(doubts)
+    return Check("distinct_sources", "fail", float(len(doubts)), message, latents, _arrows_at(latents, edges))
 
 
-def resolution(matcher: Matcher, matches: Sequence[Match]) -> Check:
+def _matching_power(matcher: Matcher, matches: Iterable[Match]) -> Check:
     """A match is only a difference that went unseen, so it means as much as the test could have seen."""
     variances = [
         sorted(1 / np.linalg.inv(shape.covariance[:2, :2])[0, 0] for shape in map(matcher.shape, match.members))[-2:]
         for match in matches
     ]
     gap = float(np.sqrt(np.sum(variances, 1).max() * chdtri(RATIOS, matcher.level)))
-    status: Status = "pass" if gap < FINE else "warn" if gap < COARSE else "fail"
-    advice = "" if status == "pass" else " That is coarse, so unrelated sources may have been matched: add rows."
-    message = f"The matching tells apart sources whose L-skewness differs by {gap:.3f}.{advice}"
-    return Check("matching_power", status, gap, message)
+    message = f"The matching tells apart sources whose L-skewness differs by {gap:.3f}."
+    if gap < FINE:
+        return Check("matching_power", "pass", gap, message)
+    message += " That is coarse, so unrelated sources may have been matched: add rows."
+    return Check("matching_power", "warn" if gap < COARSE else "fail", gap, message, essential=True, advice=MORE_ROWS)
+
+
+def _pure_children(choices: Mapping[str, Choice], edges: Sequence[Edge]) -> Check:
+    advice = f"{MORE_CHILDREN} {MORE_ROWS}"
+    if not choices:
+        message = "Some shared latent has no two columns that clearly depend on it alone among the shared latents."
+        return Check("pure_children", "fail", None, message, advice=advice)
+    least = min(choice.probability for choice in choices.values())
+    if doubtful := tuple(name for name, choice in choices.items() if choice.probability < SURE):
+        message = f"The pure children of {listing(doubtful)} may be a coincidence (probability {1 - least:.2f})."
+        return Check("pure_children", "warn", least, message, doubtful, _arrows_at(doubtful, edges), advice=advice)
+    return Check("pure_children", "pass", least, "Every shared latent has two partial pure children.")
+
+
+def _arrows_at(latents: Sequence[str], edges: Sequence[Edge]) -> tuple[tuple[str, str], ...]:
+    return tuple((edge.source, edge.target) for edge in edges if edge.source in latents or edge.target in latents)

@@ -12,10 +12,10 @@ from causalrep.methods.unpaired.shapes import Shape, evidence, sameness, shape_o
 from causalrep.methods.unpaired.sources import Domain, near_gaussian
 from causalrep.stats import Test
 
-# The chance of missing any shared source, divided among as many as there could be.
+# The probability of missing any shared source, divided among as many as there could be.
 MATCH_LEVEL = 0.01
-# Another match is a rival unless it is 100 times less likely.
-RIVAL_GAP = 2 * np.log(100)
+# Twice the log likelihood ratio at which another match is ruled out: it is 100 times less likely.
+RULED_OUT = 2 * np.log(100)
 # Noise variances are rounded to this, which moves no ratio by as much as 0.001, so that few shapes are computed.
 NOISE_STEP = 0.002
 
@@ -50,6 +50,9 @@ class Matcher:
             self._shapes[key] = shape_of(values + added * np.sqrt(key[2] * NOISE_STEP))
         return self._shapes[key].signed(sign)
 
+    def skewness(self, member: Member) -> float:
+        return float(self.shape(member).ratios[0])
+
     def test(self, members: Sequence[Member]) -> Test:
         noise = max(map(self._noise, members))
         return sameness([self.shape(member, noise) for member in members])
@@ -74,7 +77,7 @@ class Matcher:
             for domain, source, _ in best.members:
                 free[domain].remove(source)
             grown = {a: match for a, match in grown.items() if all(s in free[d] for d, s, _ in match.members)}
-        return sorted(found, key=lambda match: -sum(abs(self.shape(member).ratios[0]) for member in match.members))
+        return sorted(found, key=lambda match: -sum(abs(self.skewness(member)) for member in match.members))
 
     def _beats_chance(self, match: Match) -> bool:
         """With few rows the test passes unrelated sources too. So the match must outweigh the choice it was one of."""
@@ -90,17 +93,15 @@ class Matcher:
                 members.append(min(choices, key=lambda choice: self.test([*members, choice]).statistic))
         return Match(tuple(sorted(members)), self.test(members))
 
-    def rivals(self, match: Match) -> list[str]:
+    def ambiguous_in(self, match: Match) -> list[str]:
         """The domains in which another source would match about as well."""
 
-        def is_rival(other: Member) -> bool:
+        def fits(other: Member) -> bool:
             test = self.test([other if member[0] == other[0] else member for member in match.members])
-            return test.p_value >= self.level and test.statistic < match.test.statistic + RIVAL_GAP
+            return test.p_value >= self.level and test.statistic < match.test.statistic + RULED_OUT
 
         return [
             self.domains[domain].name
             for domain, source, _ in match.members
-            if any(
-                is_rival((domain, s, sign)) for s in range(self.domains[domain].size) if s != source for sign in (1, -1)
-            )
+            if any(fits((domain, s, sign)) for s in range(self.domains[domain].size) if s != source for sign in (1, -1))
         ]

@@ -25,8 +25,6 @@ NEIGHBOURS, MOST_PAIRS, BEAM = 5, 400, 20
 LEAST_VARIANCE = 1e-8
 # The prior odds that a latent lacks two pure children, which the model assumes it has.
 ODDS_OF_NONE = 0.1
-# And that it has a third.
-ODDS_OF_THIRD = 1.0
 
 
 class Pairs(NamedTuple):
@@ -45,15 +43,15 @@ class Choice(NamedTuple):
     columns: tuple[int, int]
     direction: np.ndarray
     covariance: np.ndarray
-    certainty: float  # the posterior probability that its pure children have this direction
+    probability: float  # a posteriori, that its pure children have this direction
 
 
 def choose(joint: JointMixing) -> list[Choice]:
-    """The latents in a causal order; where no order has pairs for them all, as many as any order reaches."""
-    pairs, size = _proportional_pairs(joint), joint.matrix.shape[1]
+    """Return the latents in a causal order, or none unless each has a pair that is more likely real than chance."""
+    if (size := joint.matrix.shape[1]) < 2 or (pairs := _proportional_pairs(joint)) is None:
+        return []
     beam: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
-    for _ in range(size if pairs else 0):
-        assert pairs
+    for _ in range(size):
         best: dict[frozenset[int], tuple[float, tuple[int, ...]]] = {}
         for total, order in beam:
             for source in sorted(set(range(size)) - set(order)):
@@ -61,10 +59,11 @@ def choose(joint: JointMixing) -> list[Choice]:
                 if longer[0] > best.get(frozenset(longer[1]), (-np.inf,))[0]:
                     best[frozenset(longer[1])] = longer
         if not best:
-            break
+            return []
         beam = sorted(best.values(), reverse=True)[:BEAM]
     order = beam[0][1]
-    return [_choice(pairs, order[:k], source) for k, source in enumerate(order)] if pairs else []
+    choices = [_choice(pairs, order[:k], source) for k, source in enumerate(order)]
+    return choices if all(choice.probability >= 0.5 for choice in choices) else []
 
 
 def _proportional_pairs(joint: JointMixing) -> Pairs | None:
@@ -95,7 +94,7 @@ def _third_children(pairs: Pairs, columns: int) -> np.ndarray:
     between = np.full((places.max() + 1,) * 2, -np.inf)
     between[places[0], places[1]] = between[places[1], places[0]] = pairs.evidence
     third = logsumexp(np.minimum(between[places[0]], between[places[1]]), axis=1)
-    return np.logaddexp(0, third + np.log(ODDS_OF_THIRD / columns))
+    return np.logaddexp(0, third - np.log(columns))  # at even prior odds of a third child
 
 
 def _merged(joint: JointMixing, v: int, w: int) -> tuple[np.ndarray, np.ndarray, float] | None:
@@ -108,18 +107,18 @@ def _merged(joint: JointMixing, v: int, w: int) -> tuple[np.ndarray, np.ndarray,
         across.T @ joint.covariance(i, j) @ across / scale
         for i, j, scale in ((v, v, scale_a**2), (w, w, scale_b**2), (v, w, scale_a * scale_b))
     )
-    gap, spread = (
+    gap, variance = (
         across.T @ (a / scale_a - b / scale_b),
         own + other - both - both.T + LEAST_VARIANCE * np.eye(size - 1),
     )
-    statistic = gap @ np.linalg.solve(spread, gap)
+    statistic = gap @ np.linalg.solve(variance, gap)
     if statistic > chdtri(size - 1, LEVEL):
         return None
-    gain = (own - both) @ np.linalg.inv(spread)
+    gain = (own - both) @ np.linalg.inv(variance)
     direction = a / scale_a - across @ gain @ gap
     covariance = across @ (own - gain @ (own - both).T) @ across.T + LEAST_VARIANCE * np.eye(size)
     half_sphere = size / 2 * np.log(np.pi) - gammaln(size / 2)
-    return direction, covariance, half_sphere - (statistic + np.linalg.slogdet(2 * np.pi * spread)[1]) / 2
+    return direction, covariance, half_sphere - (statistic + np.linalg.slogdet(2 * np.pi * variance)[1]) / 2
 
 
 def _zeros(pairs: Pairs) -> np.ndarray:
@@ -149,9 +148,9 @@ def _choice(pairs: Pairs, before: tuple[int, ...], source: int) -> Choice:
     gaps -= np.outer(gaps @ direction, direction) / (direction @ direction)
     distances = (gaps * np.linalg.solve(pairs.covariance + covariance, gaps[..., None])[..., 0]).sum(1)
     agreeing = logsumexp(evidence[distances < chdtri(size - 1, LEVEL)])
-    certainty = np.exp(agreeing - np.logaddexp(logsumexp(evidence), np.log(ODDS_OF_NONE)))
+    probability = np.exp(agreeing - np.logaddexp(logsumexp(evidence), np.log(ODDS_OF_NONE)))
     later = np.setdiff1d(np.arange(size), [*before, source])
     gain = covariance[:, later] @ np.linalg.inv(covariance[np.ix_(later, later)])
     direction, covariance = direction - gain @ direction[later], covariance - gain @ covariance[later]
     first, second = pairs.columns[best]
-    return Choice(source, (int(first), int(second)), direction, covariance, float(certainty))
+    return Choice(source, (int(first), int(second)), direction, covariance, float(probability))

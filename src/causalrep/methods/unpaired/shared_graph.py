@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from causalrep.methods.unpaired.pure_children import Choice
 
-# The chance of any false arrow.
+# The probability of any false arrow.
 EDGE_LEVEL = 0.01
 
 

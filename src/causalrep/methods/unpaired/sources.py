@@ -22,6 +22,7 @@ FEWEST_ROWS, ROWS_A_SOURCE = 100, 10
 WELL_MEASURED = 0.01
 # Up to this many columns, a mixture of as many sources can have the covariance of a factor model.
 FEW_COLUMNS = 12
+# Each of some ten sources is tested, so valid data are flagged about once in a hundred times.
 LEVEL = 1e-3
 
 
@@ -106,6 +107,6 @@ def dependence(domain: Domain) -> float:
     squares = ((stacked.T @ stacked) ** 2).reshape(size, 2, size, 2).sum((1, 3))
     np.fill_diagonal(squares, 0)
     # Measurement errors that correlate at r make these functions correlate at up to r².
-    spread = np.sqrt(1 + domain.noise.diagonal())
-    excess = np.sqrt(squares) - (domain.noise / np.outer(spread, spread)) ** 2
+    deviation = np.sqrt(1 + domain.noise.diagonal())
+    excess = np.sqrt(squares) - (domain.noise / np.outer(deviation, deviation)) ** 2
     return float(excess[excess > np.sqrt(chdtri(4, LEVEL / size**2) / rows)].max(initial=0))

@@ -1,7 +1,8 @@
-"""The assumptions, tried on the data, and the claim that is left."""
+"""The assumptions, tried on the data."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 
 import networkx as nx
@@ -9,28 +10,42 @@ import numpy as np
 from scipy.special import chdtrc, chdtri
 
 from causalrep.errors import listing
-from causalrep.graph import Edge
 from causalrep.graph.equivalence import Pattern
+from causalrep.graph.rules import Rules
 from causalrep.methods.domains.cdnod.mechanisms import Mechanism, Mechanisms
-from causalrep.methods.domains.cdnod.orientation import DOMAIN, FEWEST_DOMAINS, Parents, dependence, parents_in
+from causalrep.methods.domains.cdnod.orientation import DOMAIN, FEWEST_DOMAINS, Link, Parents, dependence, parents_in
 from causalrep.methods.domains.cdnod.sample import TINY, Sample
-from causalrep.result import Check, Identifiability
+from causalrep.result import Check
 from causalrep.result.verdict import Status
 
 # For each check as a whole, so that valid data are rarely flagged by any.
 LEVEL = 0.002
 # Shares of the noise's variance: a correlation of 0.1 is small and one of 0.3 medium (Cohen 1988).
 SMALL, MEDIUM = 0.01, 0.09
-# Independent rows in the median domain. With 30, a spread is known to about an eighth; with 10, to a quarter.
+# Independent rows in the median domain: 30 give a standard deviation to about an eighth, and 10 to a quarter.
 ENOUGH_ROWS, TOO_FEW_ROWS = 30, 10
+# A smooth regression in one domain spends some tens of its rows.
 ENOUGH_NONLINEAR_ROWS = 100
 
-UNTESTABLE = Check(
-    "hidden_causes",
-    "untestable",
-    None,
-    "A hidden common cause is allowed only if the domain or time decides it. Any other may pass for a link.",
-)
+
+def of_model(
+    mechanisms: Mechanisms, parents: Parents, pattern: Pattern[int], changing: set[int], rules: Rules | None
+) -> Iterator[Check]:
+    """Yield the checks of the fitted graph. A misfit leaves open the arrows at its columns, unless they were known."""
+    sample, fitted = mechanisms.sample, {j: mechanisms.of(j, its) for j, its in parents.items()}
+    learnt = [(a, b) for a, b in sorted(pattern.arrows) if a != DOMAIN and not (rules and rules.forbidden[b, a])]
+    yield _sample_size(sample, mechanisms.nonlinear)
+    if not mechanisms.nonlinear:
+        yield _linearity(mechanisms, pattern, learnt)
+    yield _model_fit(sample, parents, fitted, learnt)
+    yield _independent_changes(sample, parents, fitted, changing, learnt)
+    message = "A hidden common cause is allowed only if the domain or time decides it. Any other may pass for a link."
+    yield Check("hidden_causes", "untestable", None, message)
+
+
+def _arrows_at(pairs: Iterable[Link], learnt: list[Link], sample: Sample) -> tuple[tuple[str, str], ...]:
+    columns = {column for pair in pairs for column in pair}
+    return tuple((sample.names[a], sample.names[b]) for a, b in learnt if a in columns or b in columns)
 
 
 def _status(p_value: float, share: float) -> Status:
@@ -44,7 +59,7 @@ def anything_changes(changed: list[str]) -> Check:
     return Check("changes", "fail", 0, message)
 
 
-def sample_size(sample: Sample, nonlinear: bool) -> Check:
+def _sample_size(sample: Sample, nonlinear: bool) -> Check:
     rows = float(np.median(sample.sizes) / (1 if nonlinear else sample.persistence))
     seen = f"The median {'domain' if sample.times is None else 'window'} is worth {rows:,.0f} independent rows."
     if rows >= (ENOUGH_NONLINEAR_ROWS if nonlinear else ENOUGH_ROWS):
@@ -55,7 +70,7 @@ def sample_size(sample: Sample, nonlinear: bool) -> Check:
     return Check("sample_size", "warn" if rows >= TOO_FEW_ROWS else "fail", rows, f"{seen} {advice}")
 
 
-def linearity(mechanisms: Mechanisms, pattern: Pattern[int]) -> Check:
+def _linearity(mechanisms: Mechanisms, pattern: Pattern[int], learnt: list[Link]) -> Check:
     """Noise must not follow the square or cube of a column that is no effect of it. An open link may run either way."""
     sample, columns = mechanisms.sample, range(len(mechanisms.sample.names))
     open_links = [link for link in pattern.links if pattern.is_open(*link)]
@@ -68,14 +83,16 @@ def linearity(mechanisms: Mechanisms, pattern: Pattern[int]) -> Check:
     for a, b in open_links:
         given = {*parents_in(pattern, a), *parents_in(pattern, b)}
         found.append((*max(_curvature(mechanisms, y, x, sorted({*given, x})) for x, y in ((a, b), (b, a))), a, b))
-    share, a, b = max(((share, a, b) for p, share, a, b in found if p * len(found) <= LEVEL), default=(0.0, 0, 0))
+    bent = [(share, a, b) for p, share, a, b in found if p * len(found) <= LEVEL]
+    share, a, b = max(bent, default=(0.0, 0, 0))
     if share < SMALL:
         return Check("linearity", "pass", share, "No relation bends by more than chance or a trifle.")
     message = (
         f"The relation of {sample.names[a]} and {sample.names[b]} bends ({share:.0%} of the noise), which can invent "
         "links and changes. Use --nonlinear, or transform the columns (logs, for amounts)."
     )
-    return Check("linearity", _status(0, share), share, message)
+    arrows = _arrows_at(((a, b) for share, a, b in bent if share >= SMALL), learnt, sample)
+    return Check("linearity", _status(0, share), share, message, arrows=arrows)
 
 
 def _curvature(mechanisms: Mechanisms, effect: int, cause: int, parents: list[int]) -> tuple[float, float]:
@@ -94,7 +111,7 @@ def _curvature(mechanisms: Mechanisms, effect: int, cause: int, parents: list[in
     return float(chdtrc(2, statistic)), float(total @ np.linalg.solve(bends.T @ bends + floor, total) / len(noise))
 
 
-def model_fit(sample: Sample, parents: Parents, fitted: dict[int, Mechanism]) -> Check:
+def _model_fit(sample: Sample, parents: Parents, fitted: dict[int, Mechanism], learnt: list[Link]) -> Check:
     """The noises of two columns without a link are uncorrelated in every domain."""
     pairs = [(a, b) for a, b in combinations(sorted(parents), 2) if a not in parents[b] and b not in parents[a]]
     if not pairs:
@@ -105,44 +122,34 @@ def model_fit(sample: Sample, parents: Parents, fitted: dict[int, Mechanism]) ->
         variance = np.maximum(sample.means(products**2), 1) * sample.inflation(products)
         statistics.append(sample.sizes @ (sample.means(products) ** 2 / variance))
     domains, worst = len(sample.domains), int(np.argmax(statistics))
-    share = max(statistics[worst] - domains, 0) / len(sample.values)
-    status = _status(len(pairs) * chdtrc(domains, statistics[worst]), share)
+    shares = np.maximum(np.array(statistics) - domains, 0) / len(sample.values)
+    statuses = list(map(_status, len(pairs) * chdtrc(domains, statistics), shares))
+    status, share = statuses[worst], float(shares[worst])
     if status == "pass":
         return Check("model_fit", status, share, "The graph accounts for the correlations in every domain.")
     message = (
         f"The noises of {listing(sample.names[j] for j in pairs[worst])} still correlate (about {share**0.5:.2f}). "
         "A hidden cause, feedback or a delayed effect may be at work: measure it, or read their links with care."
     )
-    return Check("model_fit", status, share, message)
+    arrows = _arrows_at((pair for pair, own in zip(pairs, statuses) if own != "pass"), learnt, sample)
+    return Check("model_fit", status, share, message, arrows=arrows)
 
 
-def independent_changes(sample: Sample, parents: Parents, fitted: dict[int, Mechanism], changing: set[int]) -> Check:
+def _independent_changes(
+    sample: Sample, parents: Parents, fitted: dict[int, Mechanism], changing: set[int], learnt: list[Link]
+) -> Check:
     """A hidden cause of two linked columns makes a change in one look like a change in both."""
     links = [(a, b) for b in sorted(changing) for a in parents[b] if a in changing]
     if not links or len(sample.domains) < FEWEST_DOMAINS:
         message = f"Comparing changes takes two linked columns that both change, and {FEWEST_DOMAINS} domains."
         return Check("independent_changes", "untestable", None, message)
-    evidence, a, b = max((dependence(fitted[a], fitted[b], sample.times is not None), a, b) for a, b in links)
-    if evidence < chdtri(1, LEVEL / len(links)):
+    found = [(dependence(fitted[a], fitted[b], sample.times is not None), a, b) for a, b in links]
+    (evidence, a, b), critical = max(found), chdtri(1, LEVEL / len(links))
+    if evidence < critical:
         return Check("independent_changes", "pass", evidence, "Linked mechanisms show no sign of changing together.")
     message = (
         f"The mechanisms of {sample.names[a]} and {sample.names[b]} change together. They may share a hidden cause, "
         "or one thing may drive both changes: read their link with care."
     )
-    return Check("independent_changes", "warn", evidence, message)
-
-
-def claim(edges: list[Edge], pattern: Pattern[int], domains: int) -> Identifiability:
-    if not edges:
-        return Identifiability("none", "No two columns are linked, so there is no graph to identify.")
-    undirected = [edge for edge in edges if not edge.directed]
-    advice = []
-    if domains < FEWEST_DOMAINS and pattern.neighbours.get(DOMAIN):
-        advice.append(f"Add domains: in only {domains}, two changes can cancel by chance, which reverses an arrow.")
-    if not undirected:
-        up_to = "Every link has its direction, if no hidden cause varies within a domain and no changes cancel."
-        return Identifiability("full", up_to, advice)
-    advice.append("Add domains in which only one end of an open link changes, or give its direction in --knowledge.")
-    if any(pattern.is_open(a, b) and {(DOMAIN, a), (DOMAIN, b)} <= pattern.arrows for a, b in pattern.links):
-        advice.append(f"Where both ends change, more than these {domains} domains or windows can settle the direction.")
-    return Identifiability("partial", f"The data leave the direction of {listing(undirected)} open.", advice)
+    arrows = tuple((sample.names[a], sample.names[b]) for own, a, b in found if own >= critical and (a, b) in learnt)
+    return Check("independent_changes", "warn", evidence, message, arrows=arrows)

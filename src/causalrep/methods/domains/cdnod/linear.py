@@ -14,11 +14,12 @@ from causalrep.stats.design_effect import correlation_effects
 
 # Keeps a column that is constant in one domain from making the likelihood infinite.
 RIDGE = 1e-7
+# Weighted least squares is efficient after one step, and settles in the next. Restarts escape local optima.
 REWEIGHTINGS, RESTARTS = 2, 6
 
 
 class ChangeSearch(OrderSearch):
-    """The order search, in which each column also pays for a changing mean, spread or set of coefficients."""
+    """The order search, in which each column also pays for a changing mean, variance or set of coefficients."""
 
     def __init__(self, sample: Sample, knowledge_cost: np.ndarray) -> None:
         size, rows, domains = len(sample.names), len(sample.values), len(sample.domains)
@@ -40,9 +41,9 @@ class ChangeSearch(OrderSearch):
         small = np.mean(sample.sizes / (sample.sizes - size / 2 - 2))  # Bartlett's correction
         change = chdtri(domains - 1, LEVEL / size / 3) * small
         persistent = max(sample.change_inflation(column) for column in own.T)
-        change_of_spread = max(sample.change_inflation(column**2) for column in own.T)
-        tails *= max(change_of_spread / slow, 1)
-        self.mean_cost, self.spread_cost, self.slope_cost = change * max(persistent / slow, 1), change * tails, change
+        change_of_variance = max(sample.change_inflation(column**2) for column in own.T)
+        tails *= max(change_of_variance / slow, 1)
+        self.mean_cost, self.variance_cost, self.slope_cost = change * max(persistent / slow, 1), change * tails, change
         edge = np.log(rows / slow if sample.units is None else rows) + 2 * np.log(size)
         self._families: dict[tuple[int, ...], tuple[float, bool]] = {}
         super().__init__(np.average(self.within, 0, self.sizes), rows / slow, edge + knowledge_cost)
@@ -65,7 +66,7 @@ class ChangeSearch(OrderSearch):
         return self._families[key]
 
     def _accounts(self, members: np.ndarray) -> list[float]:
-        """Nothing, the mean, or all coefficients change; each without and with the spread."""
+        """Nothing, the mean, or all coefficients change; each without and with the variance."""
         within, second = (moments[:, members[:, None], members] for moments in (self.within, self.second))
         with_constant = np.ones((len(within), len(members) + 1, len(members) + 1))
         with_constant[:, 1:, 1:] = second
@@ -79,7 +80,7 @@ class ChangeSearch(OrderSearch):
         scores = []
         for even, uneven, cost in variances:
             scores.append(self.rows * np.log(self.sizes @ even / self.rows) + cost)
-            scores.append(self.sizes @ np.log(uneven) + cost + self.spread_cost)
+            scores.append(self.sizes @ np.log(uneven) + cost + self.variance_cost)
         return scores
 
     def _shared(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

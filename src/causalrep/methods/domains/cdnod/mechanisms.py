@@ -11,7 +11,7 @@ from scipy.special import fdtrc
 from causalrep.methods.domains.cdnod.sample import TINY, Sample
 from causalrep.stats.conditional_independence import smooth_basis
 
-# The chance that any column is wrongly said to change. Domains are often many, so real changes are far past it.
+# The probability that any column is wrongly said to change. Domains are often many, so real changes are far past it.
 LEVEL = 0.005
 # A change that passes only this level is not reported, but neither is its absence trusted to direct a link.
 HINT = 0.01
@@ -19,7 +19,7 @@ HINT = 0.01
 
 @dataclass(frozen=True)
 class Mechanism:
-    paths: np.ndarray  # (2 + regressors, domains): the noise's mean, its log spread, and each coefficient
+    paths: np.ndarray  # (2 + regressors, domains): the noise's mean, its log standard deviation, and each coefficient
     p_values: np.ndarray  # that each of those is constant
     changes: np.ndarray  # which are not
     weights: np.ndarray  # the coefficients over all domains
@@ -73,24 +73,26 @@ def regress(sample: Sample, effect: np.ndarray, causes: np.ndarray) -> Mechanism
     variance = sample.means(residuals**2) + TINY
     noise = residuals / np.sqrt(variance)[sample.groups]
     # The larger of the sandwich and the classical variance: the first is erratic in small domains.
-    doubt = np.maximum(sizes[:, None] * sample.means(influence**2), variance[:, None] * inverse.diagonal(0, 1, 2))
-    doubt = doubt * [sample.inflation(column * noise) for column in x.T]
+    slope_variance = np.maximum(
+        sizes[:, None] * sample.means(influence**2), variance[:, None] * inverse.diagonal(0, 1, 2)
+    )
+    slope_variance = slope_variance * [sample.inflation(column * noise) for column in x.T]
     # Few units leave the slopes' errors themselves uncertain.
-    looser = [max(sample.change_inflation(column * noise) / sample.inflation(column * noise), 1) for column in x.T]
-    of_slopes = [_equal(slopes[:, j], doubt[:, j] * looser[j], sizes) for j in range(count)]
+    few_units = [max(sample.change_inflation(column * noise) / sample.inflation(column * noise), 1) for column in x.T]
+    of_slopes = [_equal(slopes[:, j], slope_variance[:, j] * few_units[j], sizes) for j in range(count)]
     level = LEVEL / len(sample.names) / 3
     vary = np.array(of_slopes, float) < level / max(count, 1)
     slow, any_vary = sample.change_inflation(noise), bool(vary.any())
     levels, of_levels = _levels(sample, effect, causes, slopes, inverse, variance, slow, any_vary)
-    p_values = np.array([of_levels, _equal_spread(sample, residuals), *of_slopes])
-    shares = np.where(vary, sizes[:, None], 1 / doubt)
+    p_values = np.array([of_levels, _equal_variance(sample, residuals), *of_slopes])
+    shares = np.where(vary, sizes[:, None], 1 / slope_variance)
     shares = shares / shares.sum(0)
     return Mechanism(
         np.vstack([levels, np.log(variance) / 2, slopes.T]),
         p_values,
         np.append(p_values[:2] < level, vary),
         (shares * slopes).sum(0),
-        np.sqrt((shares**2 * doubt).sum(0)),
+        np.sqrt((shares**2 * slope_variance).sum(0)),
         noise,
     )
 
@@ -129,12 +131,12 @@ def _equal(estimates: np.ndarray, variances: np.ndarray, sizes: np.ndarray) -> f
 def _welch(statistic: float, sizes: np.ndarray) -> float:
     """Welch's (1951) reference for a weighted sum of squares whose weights are estimated."""
     count = len(sizes)
-    looseness = ((1 - 1 / count) ** 2 / np.maximum(sizes - 1, 1)).sum() / (count**2 - 1)
-    ratio = max(statistic, 0) / (count - 1) / (1 + 2 * (count - 2) * looseness)
-    return float(fdtrc(count - 1, 1 / (3 * looseness), ratio))
+    correction = ((1 - 1 / count) ** 2 / np.maximum(sizes - 1, 1)).sum() / (count**2 - 1)
+    ratio = max(statistic, 0) / (count - 1) / (1 + 2 * (count - 2) * correction)
+    return float(fdtrc(count - 1, 1 / (3 * correction), ratio))
 
 
-def _equal_spread(sample: Sample, residuals: np.ndarray) -> float:
+def _equal_variance(sample: Sample, residuals: np.ndarray) -> float:
     """Brown and Forsythe's (1974) test, which heavy tails do not mislead."""
     distances = np.abs(residuals - np.array([np.median(residuals[span]) for span in sample.spans])[sample.groups])
     count, rows = len(sample.domains), len(residuals)

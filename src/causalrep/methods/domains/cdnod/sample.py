@@ -11,7 +11,6 @@ from scipy.linalg import solve_toeplitz
 from scipy.stats import rankdata
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.declaration import Options
 from causalrep.stats.design_effect import contrasts, design_effect, nearly_independent
 from causalrep.study import Study
 from causalrep.study.design.environments import environments
@@ -21,8 +20,11 @@ from causalrep.study.design.times import read_times, time_cells
 SPARE_ROWS = 10
 # Independent rows in a window: enough for a variance, or for a smooth regression.
 WINDOW_ROWS, NONLINEAR_WINDOW_ROWS = 40, 120
+# Three windows tell a bend from a trend. Each further one costs the tests of change a degree of freedom.
 FEWEST_WINDOWS, MOST_WINDOWS = 3, 40
+# The search makes thousands of nonlinear tests, each with a regression in every domain.
 MOST_NONLINEAR_ROWS, MOST_NONLINEAR_DOMAINS = 10_000, 60
+# The order of the autoregression that measures persistence: a tenth of a window's rows.
 LAGS = 4
 # A share of variance that is rounding error.
 TINY = 1e-8
@@ -50,6 +52,12 @@ class Sample:
     @property
     def spans(self) -> list[slice]:
         return [slice(start, end) for start, end in pairwise([0, *self.sizes.cumsum()])]
+
+    def take(self, rows: np.ndarray, note: str) -> Sample:
+        """Return these rows, taken as independent."""
+        times = None if self.times is None else self.times[rows]
+        notes = (*self.notes, note)
+        return replace(self, values=self.values[rows], groups=self.groups[rows], times=times, notes=notes, units=None)
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """Of each domain, for values (rows,) or (rows, columns)."""
@@ -86,31 +94,34 @@ class Sample:
         return max(self._serial_inflation(column) for column in self.values.T)
 
 
-def prepare(study: Study, options: Options) -> Sample:
-    if (options.env is None) == (options.time is None):
+def prepare(study: Study, nonlinear: bool) -> Sample:
+    """Return the complete rows by domain: detrended for the linear search, or thinned for the nonlinear tests."""
+    if (study.roles.env is None) == (study.roles.time is None):
         raise InputError("The method cdnod takes exactly one of --env (labelled domains) and --time (a time index).")
     values = study.to_array()
-    fewest = len(study.columns) + SPARE_ROWS
     complete = ~np.isnan(values).any(1)
     gappy = study.names[np.isnan(values).sum(0).argmax()]
     gaps = f"Rows with an empty cell ({(~complete).sum():,}, most often in {gappy!r}) took no part in the fit."
     notes = () if complete.all() else (gaps,)
-    sample = (_by_label if options.env else _by_time)(study, options, values, complete, fewest, notes)
+    sample = (
+        _by_label(study, values, complete, notes)
+        if study.roles.env
+        else _by_time(study, values, complete, notes, nonlinear)
+    )
     sample = _canonical(_usable_columns(sample))
-    return _for_tests(sample) if options.nonlinear else _detrended(sample)
+    return _for_tests(sample) if nonlinear else _detrended(sample)
 
 
-def _by_label(
-    study: Study, options: Options, values: np.ndarray, complete: np.ndarray, fewest: int, notes: tuple[str, ...]
-) -> Sample:
-    found = environments(study, with_control=False)
+def _by_label(study: Study, values: np.ndarray, complete: np.ndarray, notes: tuple[str, ...]) -> Sample:
+    found, fewest = environments(study, with_control=False), len(study.columns) + SPARE_ROWS
     groups = np.where(complete, found.groups, -1)
     large = np.bincount(groups + 1, minlength=len(found.names) + 1)[1:] >= fewest
     small = [name for name, kept in zip(found.names, large) if not kept]
     if large.sum() < 2:
         raise InputError(
             f"With {len(study.columns)} columns cdnod needs two domains of {fewest} complete rows, and in "
-            f"{options.env!r} these have fewer: {listing(small)}. Merge domains or --exclude columns. {' '.join(notes)}"
+            f"{study.roles.env!r} these have fewer: {listing(small)}. Merge domains or --exclude columns. "
+            + " ".join(notes)
         )
     if small:
         notes += (f"Set aside, with fewer than {fewest} complete rows: {listing(small, 12)}.",)
@@ -121,17 +132,15 @@ def _by_label(
     return Sample(values[rows], groups, study.names, domains, None, notes, units=study.units_of(rows))
 
 
-def _by_time(
-    study: Study, options: Options, values: np.ndarray, complete: np.ndarray, fewest: int, notes: tuple[str, ...]
-) -> Sample:
-    cells = time_cells(study.design, options.time)
+def _by_time(study: Study, values: np.ndarray, complete: np.ndarray, notes: tuple[str, ...], nonlinear: bool) -> Sample:
+    cells, fewest = time_cells(study.design, study.roles.time), len(study.columns) + SPARE_ROWS
     times = read_times(cells)
     if undated := int(np.isnan(times).sum()):
         notes += (f"Rows without a time ({undated:,}) took no part in the fit.",)
     rows = np.flatnonzero(complete & ~np.isnan(times))
     is_tied = len(np.unique(times[rows])) < len(rows)
     rows = rows[np.lexsort((_shuffle_key(values[rows]), times[rows]) if is_tied else (times[rows],))]
-    least = max(NONLINEAR_WINDOW_ROWS if options.nonlinear else WINDOW_ROWS, 2 * fewest)
+    least = max(NONLINEAR_WINDOW_ROWS if nonlinear else WINDOW_ROWS, 2 * fewest)
     if len(rows) < FEWEST_WINDOWS * least:
         raise InputError(
             f"With --time {cells.name} and {len(study.columns)} columns cdnod needs {FEWEST_WINDOWS * least} complete "
@@ -210,10 +219,7 @@ def _apart(sample: Sample) -> Sample:
             f"--nonlinear needs {fewest} independent rows in each domain, and the units of one are worth {least}. "
             "Add units, or leave --nonlinear out."
         )
-    note = f"The nonlinear tests used {len(rows):,} nearly independent rows of the {len(cells):,}."
-    times = None if sample.times is None else sample.times[rows]
-    kept = replace(sample, values=sample.values[rows], groups=sample.groups[rows], times=times, units=None)
-    return replace(kept, notes=(*sample.notes, note))
+    return sample.take(rows, f"The nonlinear tests used {len(rows):,} nearly independent rows of the {len(cells):,}.")
 
 
 def _for_tests(sample: Sample) -> Sample:
@@ -231,10 +237,4 @@ def _for_tests(sample: Sample) -> Sample:
     order = np.lexsort((_shuffle_key(sample.values), sample.groups)) if sample.times is None else np.arange(total)
     fewest = len(sample.names) + SPARE_ROWS
     rows = np.concatenate([order[s][:: min(step, max((s.stop - s.start) // fewest, 1))] for s in sample.spans])
-    return replace(
-        sample,
-        values=sample.values[rows],
-        groups=sample.groups[rows],
-        times=None if sample.times is None else sample.times[rows],
-        notes=(*sample.notes, f"The nonlinear tests used an even spread of {len(rows):,} of the {total:,} rows."),
-    )
+    return sample.take(rows, f"The nonlinear tests used {len(rows):,} evenly spaced rows of the {total:,}.")

@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 from causalrep.methods.domains.icp.sample import Sample
 from causalrep.methods.domains.icp.subsets import Tested, all_sets
 
-# Rejecting the true parents, and missing their weights, share one 5% chance of error: all claims hold together.
+# Rejecting the true parents, and missing their weights, share one 5% of error: all claims hold together.
 SET_LEVEL, INTERVAL_LEVEL = 0.04, 0.01
 
 

@@ -30,11 +30,11 @@ def invariance(sample: Sample) -> Tested:
     root = np.linalg.cholesky(pooled / rows)
     fourth = _fourth_moments(data @ np.linalg.inv(root).T)
     parts = [
-        _pooled_fits(moments, root, fourth, inverses, inflation.spreads) for inverses in _inverses(pooled[:-1, :-1])
+        _pooled_fits(moments, root, fourth, inverses, inflation.variances) for inverses in _inverses(pooled[:-1, :-1])
     ]
-    weights, spreads, variances = map(np.concatenate, zip(*parts))
+    weights, diagonals, variances = map(np.concatenate, zip(*parts))
     means, slopes = _f_test(common, shifted, rows, inflation.means), _f_test(shifted, separate, rows, inflation.slopes)
-    errors = np.sqrt(spreads[:, 1:] * noise[:, None] * inflation.weights)
+    errors = np.sqrt(diagonals[:, 1:] * noise[:, None] * inflation.weights)
     return Tested(subsets.simes(means, slopes, variances), noise, weights[:, 1:], errors)
 
 

@@ -9,8 +9,9 @@ from causalrep.methods.domains.icp import subsets
 from causalrep.methods.domains.icp.sample import Inflation, Sample
 from causalrep.methods.domains.icp.subsets import DEPENDENT, Tested
 
+# A batch of sets by rows stays within a cache. Newton's method needs under ten steps unless the classes separate.
 SETS_AT_ONCE, ROWS_AT_ONCE, MOST_STEPS = 128, 1024, 40
-# A prior spread of 10 on standardised log odds: it matters only where a predictor separates the classes.
+# A prior standard deviation of 10 on standardised log odds: it matters only where a predictor separates the classes.
 RIDGE = 0.01
 # The squared length of a Newton step, in standard errors, after which the next one would be negligible.
 CONVERGED = 1e-3
@@ -56,9 +57,9 @@ def _moments(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     information, score = np.zeros((len(weights), len(first))), np.zeros(weights.shape)
     for start in range(0, len(x), ROWS_AT_ONCE):
         part = x[start : start + ROWS_AT_ONCE]
-        chance = expit(weights @ part.T)
-        information += (chance * (1 - chance)) @ (part[:, first] * part[:, second])
-        score += (y[start : start + ROWS_AT_ONCE] - chance) @ part
+        probability = expit(weights @ part.T)
+        information += (probability * (1 - probability)) @ (part[:, first] * part[:, second])
+        score += (y[start : start + ROWS_AT_ONCE] - probability) @ part
     moments = np.zeros((len(weights), size + 1, size + 1))
     moments[:, first, second] = moments[:, second, first] = information
     moments[:, :-1, -1] = moments[:, -1, :-1] = score

@@ -11,6 +11,7 @@ from causalrep.methods.domains.icp import subsets
 from causalrep.methods.domains.icp.sample import Sample
 from causalrep.methods.domains.icp.subsets import DEPENDENT, Tested
 
+# Ten rows for each term of a regression is the usual rule. The work grows with the square of the centres.
 MOST_CENTRES, ROWS_A_TERM = 100, 10
 
 
@@ -48,7 +49,7 @@ def invariance(sample: Sample) -> Tested:
 
 
 def _test_set(x: np.ndarray, sample: Sample, labels: np.ndarray) -> tuple[float, float]:
-    """Given the set, does the environment tell the target's mean, its slopes, or its spread?"""
+    """Given the set, does the environment tell the target's mean, its slopes, or its variance?"""
     span = orthonormal(Basis.of(x)(x))
     residuals = beyond(sample.y, span)
     p_values = [covariance_test(residuals, labels, span, sample.inflation.means)]
@@ -56,7 +57,7 @@ def _test_set(x: np.ndarray, sample: Sample, labels: np.ndarray) -> tuple[float,
         slopes = (labels[:, :, None] * x[:, None, :]).reshape(len(x), -1)
         p_values.append(covariance_test(residuals, slopes, span, sample.inflation.slopes))
     if not sample.binary:
-        p_values.append(covariance_test(beyond(np.abs(residuals), span), labels, span, sample.inflation.spreads))
+        p_values.append(covariance_test(beyond(np.abs(residuals), span), labels, span, sample.inflation.variances))
     loss = residuals @ residuals / max(len(x) - span.shape[1], 1)
     return float(subsets.simes(*np.array(p_values)[:, None])[0]), float(loss)
 

@@ -12,7 +12,7 @@ MOST_SAVED, MOST_SHOWN = 2048, 20
 
 def details(accepted: Accepted) -> dict[str, Any]:
     sample, intervals = accepted.sample, accepted.intervals()
-    units = sample.target_spread / sample.spread[:, None]
+    units = sample.target_scale[1] / sample.scale[:, None]
     return {
         "searched": sample.names,
         "parents": accepted.named(accepted.parents),

@@ -11,9 +11,10 @@ import numpy as np
 from causalrep.errors import InputError, listing
 from causalrep.stats.design_effect import contrasts, design_effect
 from causalrep.study import Study
-from causalrep.study.design.environments import FEWEST_ROWS, Environments
-from causalrep.study.design.target import Target
+from causalrep.study.design.environments import FEWEST_ROWS, Environments, environments
+from causalrep.study.design.target import Target, read_target
 
+# The linear test holds a matrix for each set and environment.
 MOST_ENVIRONMENTS = 200
 # Below this the tests' large-sample levels mean little.
 FEWEST_COMPLETE, FEWEST_IN_CLASS = 20, 5
@@ -26,7 +27,7 @@ class Inflation(NamedTuple):
 
     means: float = 1.0
     slopes: float = 1.0
-    spreads: float = 1.0
+    variances: float = 1.0
     weights: float = 1.0
 
 
@@ -36,11 +37,11 @@ class Sample:
     x: np.ndarray  # (rows, predictors), standardised
     y: np.ndarray  # (rows,) standardised, or 0 and 1
     groups: np.ndarray  # (rows,) numbered from 0, none empty
-    binary: bool
     centre: np.ndarray  # of the predictors
-    spread: np.ndarray
-    target_centre: float
-    target_spread: float
+    scale: np.ndarray
+    target: str
+    classes: list[str]  # the two of a binary target, or none
+    target_scale: np.ndarray  # its mean and standard deviation
     units: np.ndarray | None = None  # (rows,) where rows share them
 
     @cached_property
@@ -59,18 +60,23 @@ class Sample:
         return Inflation(*np.max(found, axis=0))
 
     @property
+    def binary(self) -> bool:
+        return bool(self.classes)
+
+    @property
     def sizes(self) -> np.ndarray:
         return np.bincount(self.groups)
 
     def select(self, kept: np.ndarray) -> Sample:
         names = np.array(self.names, object)[kept].tolist()
-        return replace(self, names=names, x=self.x[:, kept], centre=self.centre[kept], spread=self.spread[kept])
+        return replace(self, names=names, x=self.x[:, kept], centre=self.centre[kept], scale=self.scale[kept])
 
 
-def complete_sample(study: Study, target: Target, envs: Environments) -> tuple[Sample, list[str]]:
-    """The sample, and notes on what was left out."""
+def complete_sample(study: Study) -> tuple[Sample, list[str]]:
+    """Return the sample, and notes on what was left out."""
+    target, envs = read_target(study), environments(study, with_control=False)
     _refuse_design(target, envs)
-    values, notes = study.to_array(), []
+    values, notes = study.to_array(), [*envs.notes]
     gaps = np.isnan(np.column_stack([values, target.values]))
     usable = (envs.groups >= 0) & ~gaps.any(1)
     usable &= np.bincount(envs.groups[usable], minlength=len(envs.names))[envs.groups] >= FEWEST_ROWS
@@ -95,12 +101,12 @@ def complete_sample(study: Study, target: Target, envs: Environments) -> tuple[S
         )
     if not varies.all():
         notes.append(f"Left out, as constant in the fitted rows: {listing(np.array(study.names)[~varies])}.")
-    centre, spread = x.mean(0), np.where(varies, x.std(0), 1)
-    middle, unit = (0.0, 1.0) if binary else (float(y.mean()), float(y.std()))
-    x = (x - centre) / spread
-    sample = Sample(
-        study.names, x, (y - middle) / unit, groups, binary, centre, spread, middle, unit, study.units_of(usable)
-    )
+    if binary:
+        notes.append(f"The target {target.name} is binary: effects are on the probability of {target.classes[1]}.")
+    centre, scale = x.mean(0), np.where(varies, x.std(0), 1)
+    of_y = np.array([0.0, 1.0] if binary else [y.mean(), y.std()])
+    x, y, classes = (x - centre) / scale, (y - of_y[0]) / of_y[1], list(target.classes)
+    sample = Sample(study.names, x, y, groups, centre, scale, target.name, classes, of_y, study.units_of(usable))
     return sample.select(varies), notes
 
 

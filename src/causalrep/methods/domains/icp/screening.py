@@ -11,6 +11,7 @@ from causalrep.methods.domains.icp.sample import Sample
 MOST_LINEAR, MOST_LOGISTIC, MOST_NONLINEAR = 16, 13, 8
 # The tests that read the rows for each set search fewer predictors once sets times rows pass this.
 LOGISTIC_WORK, NONLINEAR_WORK, ALWAYS_SEARCHED = 2e8, 3e6, 6
+# With fewer rows for each predictor, a regression in one environment has nothing left to test.
 ROWS_A_PREDICTOR = 5
 # A column is an exact combination of others if they leave less than this share of its variance.
 EXACT = 1e-8
@@ -44,9 +45,9 @@ def screen(sample: Sample, most: int, nonlinear: bool) -> np.ndarray:
     return np.array(sorted(chosen))
 
 
-def refuse_exact_relations(sample: Sample, searched: np.ndarray, target: str) -> None:
+def refuse_exact_relations(sample: Sample, searched: np.ndarray) -> None:
     """No data can tell which of two copies is the cause, and a target without noise leaves nothing to test."""
-    data, names = np.column_stack([sample.x, sample.y - sample.y.mean()]), [*sample.names, target]
+    data, names = np.column_stack([sample.x, sample.y - sample.y.mean()]), [*sample.names, sample.target]
     cross, squares = data[:, searched].T @ data, (data**2).sum(0)
     for count in range(1, len(searched) + 1):
         used = searched[:count]

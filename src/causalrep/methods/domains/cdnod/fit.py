@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from causalrep.core.estimate import Estimate
-from causalrep.errors import InputError
+from causalrep.errors import InputError, listing
 from causalrep.graph import Edge, Graph
 from causalrep.graph.equivalence import Pattern
+from causalrep.graph.knowledge import Knowledge
 from causalrep.graph.rules import Rules
-from causalrep.methods.declaration import Options
 from causalrep.methods.domains.cdnod import checks, nonlinear
 from causalrep.methods.domains.cdnod.linear import ChangeSearch
 from causalrep.methods.domains.cdnod.mechanisms import Mechanisms
 from causalrep.methods.domains.cdnod.orientation import (
     DOMAIN,
+    FEWEST_DOMAINS,
     Parents,
     Structure,
     completed,
@@ -28,53 +30,52 @@ from causalrep.methods.domains.cdnod.panels import describe, panels
 from causalrep.methods.domains.cdnod.sample import Sample, prepare
 from causalrep.progress import report
 from causalrep.relate.knowledge_check import POSITIVE, check_knowledge
-from causalrep.result import Check
+from causalrep.result import Check, Identifiability
 from causalrep.study import Study
 
 
-def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
-    _refuse_unusable(study, options)
-    sample = prepare(study, options)
-    rules = Rules(options.knowledge, [*sample.names, *sample.unplaced]) if options.knowledge else None
-    mechanisms = Mechanisms(sample, options.nonlinear, options.seed)
+def fit(study: Study, is_nonlinear: bool, knowledge: Knowledge | None, seed: int) -> Estimate[None]:
+    """Return the graph among the columns, and what changes in each mechanism."""
+    _refuse_unusable(study, is_nonlinear, knowledge)
+    sample = prepare(study, is_nonlinear)
+    rules = Rules(knowledge, [*sample.names, *sample.unplaced]) if knowledge else None
+    mechanisms = Mechanisms(sample, is_nonlinear, seed)
     report("Searching for the graph and its changes")
     structure, pattern = _search(mechanisms, rules)
     parents = completed(pattern, structure)
     graph = Graph((), tuple(study.names), tuple(_edges(mechanisms, parents, pattern)))
     changes = {
-        sample.names[j]: describe(mechanisms.of(j, parents[j]), _regressors(sample, parents[j], options.nonlinear))
+        sample.names[j]: describe(mechanisms.of(j, parents[j]), _regressors(sample, parents[j], is_nonlinear))
         for j in sorted(structure.changing, key=lambda j: study.names.index(sample.names[j]))
     }
-    found = []
-    if like is None:
-        report("Checking the assumptions")
-        found = [checks.anything_changes(list(changes)), *_checks(mechanisms, parents, pattern, structure.changing)]
-        found += [_knowledge(mechanisms, rules, parents, graph)] if rules else []
+
+    def diagnostics() -> Iterator[Check]:
+        yield checks.anything_changes(list(changes))
+        yield from checks.of_model(mechanisms, parents, pattern, structure.changing, rules)
+        if rules:
+            yield _knowledge(mechanisms, rules, parents, graph)
+
     arrays, parts = panels(sample, changes)
     told = "; ".join(f"{name} ({', '.join(its['kinds'])})" for name, its in changes.items())
     return Estimate(
         graph=graph,
-        identifiability=checks.claim(list(graph), pattern, len(sample.domains)),
-        checks=tuple(found),
+        identifiability=_claim(list(graph), pattern, len(sample.domains)),
+        diagnostics=diagnostics,
         arrays=arrays,
         blocks={"changing": list(changes)},
         unplaced=sample.unplaced,
         notes=(*sample.notes, *([f"What changes: {told}."] if changes else [])),
         panels=parts,
-        details={
-            "route": "nonlinear" if options.nonlinear else "linear",
-            "domains": sample.domains,
-            "changes": changes,
-        },
+        details={"route": "nonlinear" if is_nonlinear else "linear", "domains": sample.domains, "changes": changes},
     )
 
 
-def _refuse_unusable(study: Study, options: Options) -> None:
+def _refuse_unusable(study: Study, is_nonlinear: bool, knowledge: Knowledge | None) -> None:
     if study.values is None:
         raise InputError("The method cdnod needs the rows themselves. A covariance matrix has no domains or times.")
-    if options.knowledge and options.knowledge.clusters:
+    if knowledge and knowledge.clusters:
         raise InputError("The method cdnod has no latents. Take the clusters out of the knowledge.")
-    if options.nonlinear and len(study.columns) > nonlinear.MOST_COLUMNS:
+    if is_nonlinear and len(study.columns) > nonlinear.MOST_COLUMNS:
         raise InputError(
             f"With --nonlinear cdnod takes at most {nonlinear.MOST_COLUMNS} columns, and the data have "
             f"{len(study.columns)}. Choose some with --columns or --exclude."
@@ -119,17 +120,6 @@ def _regressors(sample: Sample, parents: list[int], is_nonlinear: bool) -> list[
     return [" and ".join(names)] if is_nonlinear and names else names
 
 
-def _checks(mechanisms: Mechanisms, parents: Parents, pattern: Pattern[int], changing: set[int]) -> list[Check]:
-    sample, fitted = mechanisms.sample, {j: mechanisms.of(j, its) for j, its in parents.items()}
-    return [
-        checks.sample_size(sample, mechanisms.nonlinear),
-        *([] if mechanisms.nonlinear else [checks.linearity(mechanisms, pattern)]),
-        checks.model_fit(sample, parents, fitted),
-        checks.independent_changes(sample, parents, fitted, changing),
-        checks.UNTESTABLE,
-    ]
-
-
 def _knowledge(mechanisms: Mechanisms, rules: Rules, obedient: Parents, graph: Graph) -> Check:
     structure, pattern = _search(mechanisms, None)
     parents, size = completed(pattern, structure), len(obedient)
@@ -138,3 +128,19 @@ def _knowledge(mechanisms: Mechanisms, rules: Rules, obedient: Parents, graph: G
         return check_knowledge(rules, free, graph, 2 * POSITIVE if rules.broken_by(free) else 0.0)
     search = ChangeSearch(mechanisms.sample, np.zeros((size, size)))
     return check_knowledge(rules, free, graph, search.total(obedient) - search.total(parents))
+
+
+def _claim(edges: list[Edge], pattern: Pattern[int], domains: int) -> Identifiability:
+    if not edges:
+        return Identifiability("none", "No two columns are linked, so there is no graph to identify.")
+    undirected = [edge for edge in edges if not edge.directed]
+    advice = []
+    if domains < FEWEST_DOMAINS and pattern.neighbours.get(DOMAIN):
+        advice.append(f"Add domains: in only {domains}, two changes can cancel by chance, which reverses an arrow.")
+    if not undirected:
+        up_to = "Every link has its direction, if no hidden cause varies within a domain and no changes cancel."
+        return Identifiability("full", up_to, advice)
+    advice.append("Add domains in which only one end of an open link changes, or give its direction in --knowledge.")
+    if any(pattern.is_open(a, b) and {(DOMAIN, a), (DOMAIN, b)} <= pattern.arrows for a, b in pattern.links):
+        advice.append(f"Where both ends change, more than these {domains} domains or windows can settle the direction.")
+    return Identifiability("partial", f"The data leave the direction of {listing(undirected)} open.", advice)

@@ -1,4 +1,4 @@
-"""The checks of `icp`, and the claim that they leave."""
+"""The assumptions of `icp`, tried on the data."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ import numpy as np
 from scipy.special import expit, fdtrc
 
 from causalrep.errors import listing
-from causalrep.methods.domains.icp import nonlinear, prediction
+from causalrep.methods.domains.icp import nonlinear
 from causalrep.methods.domains.icp.accepted import Accepted
+from causalrep.methods.domains.icp.model import regress
 from causalrep.methods.domains.icp.sample import Sample
 from causalrep.methods.domains.icp.subsets import with_intercept
-from causalrep.result import Check, Identifiability
+from causalrep.result import Check
 from causalrep.stats.design_effect import contrasts
 
 # Environments count as different, and a relation as curved, only on clear evidence.
@@ -23,16 +24,17 @@ SEPARATED = 1e-3
 SMALL = 20
 # A parent is clear if the best set that lacks it has a p-value this many times below the best of all.
 CLEAR_MARGIN = 100
-MORE_ENVIRONMENTS = "Add environments that change {} but leave the mechanism of {} alone, or more rows."
 
 
-def checks(accepted: Accepted, everything: Sample, target: str) -> Iterator[Check]:
+def checks(accepted: Accepted, everything: Sample) -> Iterator[Check]:
+    """Yield the checks. `everything` is the sample before screening."""
+    target = everything.target
     yield _environments(accepted, everything)
-    yield _invariance(accepted, target)
+    yield _invariance(accepted)
     if accepted.parents.any():
         yield _margin(accepted)
     if accepted.tested.weights is not None and len(accepted.numbers) and accepted.numbers[0]:
-        yield _linearity(accepted.sample.select(accepted.sets[accepted.numbers[0]]), target)
+        yield _linearity(accepted)
     if accepted.sample.binary and accepted.tested.losses[-1] < SEPARATED * len(everything.y):
         message = f"The predictors determine {target} almost exactly. If one is derived from it, --exclude that one."
         yield Check("separation", "warn", float(accepted.tested.losses[-1] / len(everything.y)), message)
@@ -61,7 +63,7 @@ def checks(accepted: Accepted, everything: Sample, target: str) -> Iterator[Chec
 
 
 def _environments(accepted: Accepted, sample: Sample) -> Check:
-    """Any column's mean or spread, or any regression of the target, may show the difference."""
+    """Any column's mean or variance, or any regression of the target, may show the difference."""
     data, sizes = np.column_stack([sample.x, sample.y]), sample.sizes
     deviations = data - _group_means(data, sample)[sample.groups]
     marginal = np.concatenate([_anova(data, sample), _anova(np.abs(deviations), sample)])
@@ -69,7 +71,7 @@ def _environments(accepted: Accepted, sample: Sample) -> Check:
     if p_value < DIFFERENT:
         return Check("environments", "pass", p_value, f"The {len(sizes)} environments differ.")
     message = "The environments do not clearly differ, so invariance says nothing. Check --env, or collect more rows."
-    return Check("environments", "fail", p_value, message)
+    return Check("environments", "fail", p_value, message, arrows=_arrows(accepted), essential=True)
 
 
 def _group_means(data: np.ndarray, sample: Sample) -> np.ndarray:
@@ -85,8 +87,8 @@ def _anova(data: np.ndarray, sample: Sample) -> np.ndarray:
     return fdtrc(groups - 1, len(data) - groups, between / np.maximum(within, 1e-12))
 
 
-def _invariance(accepted: Accepted, target: str) -> Check:
-    best, count = float(accepted.tested.p_values.max()), len(accepted.numbers)
+def _invariance(accepted: Accepted) -> Check:
+    best, count, target = float(accepted.tested.p_values.max()), len(accepted.numbers), accepted.sample.target
     if count:
         message = f"{count:,} of {len(accepted.sets):,} sets of predictors give {target} one model in all environments."
         return Check("invariance", "pass", best, message)
@@ -96,6 +98,9 @@ def _invariance(accepted: Accepted, target: str) -> Check:
         best,
         f"No set is invariant (the best has p = {best:.2g}). An environment acts on {target} directly, a cause of it "
         "is not among the predictors, or the regression has the wrong form.",
+        essential=True,
+        advice=f"Leave out environments that act on {target} itself, or measure more of its possible causes."
+        + " Transform skewed columns, or add --nonlinear." * (accepted.tested.weights is not None),
     )
 
 
@@ -108,51 +113,27 @@ def _margin(accepted: Accepted) -> Check:
             f"A set without {' or without '.join(narrow)} was only narrowly rejected. A slight hidden cause, curve or "
             "noise in a parent does that to the true set: collect more rows before you rely on it."
         )
-        return Check("margin", "warn", closest, message)
+        return Check(
+            "margin", "warn", closest, message, arrows=tuple((name, accepted.sample.target) for name in narrow)
+        )
     return Check("margin", "pass", closest, "Every set that lacks a named parent is clearly rejected.")
 
 
-def _linearity(sample: Sample, target: str) -> Check:
+def _linearity(accepted: Accepted) -> Check:
     """Do squares and products add to the smallest accepted set?"""
+    sample = accepted.sample.select(accepted.sets[accepted.numbers[0]])
     x = with_intercept(sample.x)
-    signal = x @ prediction.regress(sample, nonlinear=False)["weights"]
+    signal = x @ regress(sample).weights
     fitted = expit(signal) if sample.binary else signal
     root = np.sqrt(np.maximum(fitted * (1 - fitted), 1e-9)) if sample.binary else np.ones(len(x))
     curves, span = nonlinear.products(sample.x) * root[:, None], nonlinear.orthonormal(x * root[:, None])
     p_value = nonlinear.covariance_test((sample.y - fitted) / root, curves, span, sample.inflation.weights)
-    relation = f"The relation of {target} to {listing(sample.names)}"
+    relation = f"The relation of {sample.target} to {listing(sample.names)}"
     if p_value < CURVED:
-        return Check("linearity", "warn", p_value, f"{relation} is curved, which voids the guarantee. Add --nonlinear.")
+        message = f"{relation} is curved, which voids the guarantee. Add --nonlinear."
+        return Check("linearity", "warn", p_value, message, arrows=_arrows(accepted))
     return Check("linearity", "pass", p_value, f"{relation} shows no curvature.")
 
 
-def claim(accepted: Accepted, found: tuple[Check, ...], target: str) -> Identifiability:
-    parents = listing(accepted.named(accepted.parents), 16)
-    open_ = listing(accepted.named(accepted.possible & ~accepted.parents))
-    advice = [MORE_ENVIRONMENTS.format(open_ or "the predictors", target)]
-    if not len(accepted.numbers):
-        advice = [f"Leave out environments that act on {target} itself, or measure more of its possible causes."]
-        advice += ["Transform skewed columns, or add --nonlinear."] * (accepted.tested.weights is not None)
-        return Identifiability("none", f"No set is invariant, so nothing is claimed about causes of {target}.", advice)
-    if accepted.numbers[0] == 0:
-        reason = f"{target} itself looks the same in every environment, so no predictor is needed to make it invariant."
-        return Identifiability("none", f"{reason} That does not show that it has no causes.", advice)
-    if not parents:
-        rivals = "; ".join(listing(names) for names in accepted.minimal(4))
-        reason = f"{target} has a parent among the predictors, but none is in every invariant set."
-        return Identifiability("partial", f"{reason} The smallest of these rival sets: {rivals}.", advice)
-    named = f"With 95% confidence, the direct causes of {target}"
-    if open_:
-        return Identifiability("partial", f"{named} include {parents}; {open_} may be among them too.", advice)
-    if doubts := [check.name for check in found if check.status == "warn"]:
-        return Identifiability("partial", f"{named} include {parents}, subject to the warning on {listing(doubts)}.")
-    return Identifiability("full", f"{named} among the predictors are exactly {parents}.")
-
-
-def unplaced(accepted: Accepted, names: list[str]) -> dict[str, str]:
-    """Why each other predictor has no arrow."""
-    reasons = dict.fromkeys(names, "not searched")
-    reasons |= dict.fromkeys(accepted.sample.names, "in no invariant set")
-    reasons |= dict.fromkeys(accepted.named(accepted.possible), "in some invariant sets only, so perhaps a parent")
-    parents = accepted.named(accepted.parents)
-    return {name: reason for name, reason in reasons.items() if name not in parents}
+def _arrows(accepted: Accepted) -> tuple[tuple[str, str], ...]:
+    return tuple((name, accepted.sample.target) for name in accepted.named(accepted.parents))

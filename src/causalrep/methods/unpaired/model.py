@@ -1,0 +1,95 @@
+"""The fitted maps from each domain's columns to the shared latents, and back to every domain's columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from causalrep.core.model import Arrays, Decoding, Model, Predicting
+from causalrep.graph import Graph
+from causalrep.measure import mixing as reduction
+from causalrep.methods.unpaired.joint import JointMixing
+from causalrep.result import Findings
+from causalrep.study import Study
+
+
+class DomainMap(Model):
+    """From one domain's columns, through its reduced coordinates, to what is shared."""
+
+    reduction: Arrays
+    centre: np.ndarray  # (coordinates,)
+    encoder: np.ndarray  # (latents, coordinates)
+    predictor: np.ndarray  # (shared sources, coordinates): noisy sources shrunk to their expectation
+
+
+class SharedLatents(Predicting, Decoding):
+    """The shared part of the joint mixing. The columns are those of all domains, in standard deviations."""
+
+    mixing: np.ndarray  # (columns, shared sources)
+    loadings: np.ndarray  # (columns, latents)
+    centre: np.ndarray  # (columns,)
+    scale: np.ndarray
+    maps: dict[str, DomainMap] = field(default_factory=dict)  # saved as domain0, domain1, ...
+
+    @classmethod
+    def of(cls, joint: JointMixing, effects: np.ndarray) -> Self:
+        """Return the model whose latents are `effects` (latents, shared sources) times the sources."""
+        maps, moments = {}, []
+        for domain, pick in zip(joint.domains, joint.picks):
+            unmixing, reduced = domain.components.unmixing, domain.reduced.model
+            maps[domain.name] = DomainMap(
+                reduction=reduced,
+                centre=domain.components.mean,
+                encoder=effects @ pick @ unmixing,
+                predictor=pick @ np.linalg.solve(np.eye(domain.size) + domain.noise, unmixing),
+            )
+            # A column that is constant among the fitted rows has no place in the reduction.
+            moments.append(np.tile([[np.nan], [0.0]], len(domain.columns)))
+            moments[-1][:, reduced["used"]] = reduced["centre"], reduced["scale"]
+        (centre, scale), loadings = np.hstack(moments), joint.matrix @ np.linalg.inv(effects)
+        return cls(mixing=joint.matrix, loadings=loadings, centre=centre, scale=scale, maps=maps)
+
+    def transform(self, study: Study) -> np.ndarray:
+        return self._mapped(study, lambda own: own.encoder)
+
+    def predict(self, study: Study, graph: Graph) -> pd.DataFrame:
+        """Return the expectation of the other domains' columns, in their own units."""
+        others = ~np.isin(graph.columns, study.names)
+        standard = self._mapped(study, lambda own: own.predictor) @ self.mixing[others].T
+        values = self.centre[others] + self.scale[others] * standard
+        return pd.DataFrame(values, columns=np.array(graph.columns, object)[others], copy=False)
+
+    def intervene(self, study: Study, change: Mapping[str, np.ndarray], graph: Graph) -> np.ndarray:
+        moves, own = np.column_stack([change[name] for name in graph.latents]), np.isin(graph.columns, study.names)
+        return study.to_array() + moves @ self.loadings[own].T * self.scale[own]
+
+    def cannot_set(self, latent: str, findings: Findings) -> str | None:
+        """The change reaches the columns through every latent downstream, so all must be identified."""
+        claim = findings.identifiability
+        return None if claim.level == "full" else f"the shared graph is not. {claim.up_to}"
+
+    def saved(self) -> tuple[Arrays, dict[str, Any]]:
+        arrays = super().saved()[0]
+        for number, own in enumerate(self.maps.values()):
+            arrays |= {f"domain{number}.{key}": array for key, array in own.saved()[0].items()}
+        return arrays, {}
+
+    @classmethod
+    def restored(cls, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]) -> Self:
+        def under(prefix: str) -> Arrays:
+            return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
+
+        maps = {name: DomainMap.restored(under(f"domain{k}."), {}) for k, name in enumerate(details["domains"])}
+        return replace(super().restored(arrays, {}), maps=maps)
+
+    def _mapped(self, study: Study, matrix: Callable[[DomainMap], np.ndarray]) -> np.ndarray:
+        """Every row's coordinates in its own domain, times one of that domain's matrices."""
+        result = np.empty((study.rows, self.mixing.shape[1]))
+        for name, rows, part in study.domains():
+            own = self.maps[name]
+            result[rows] = (reduction.project(own.reduction, part) - own.centre) @ matrix(own).T
+        return result
