@@ -66,7 +66,7 @@ def fit_decoder(z: np.ndarray, x: np.ndarray, held_out: np.ndarray, training: Tr
         build,
         [z.astype(np.float32), x],
         held_out,
-        Schedule(steps=DECODING_STEPS, rate=5e-3),
+        Schedule(steps=DECODING_STEPS, rate=5e-3, auxiliary=True),
         training,
         "Training the decoder",
     )

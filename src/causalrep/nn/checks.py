@@ -61,7 +61,8 @@ def core_checks(
         message = (
             f"Independent restarts find {'different versions of ' + listing(shaky) if shaky else 'the same latents'}"
         )
-        yield Check("restarts", graded(lowest, AGREEMENT), lowest, f"{message} (lowest rank correlation {lowest:.2f}).")
+        message += f" (lowest rank correlation {lowest:.2f})."
+        yield Check("restarts", graded(lowest, AGREEMENT), lowest, message, latents=tuple(shaky))
 
 
 def check_reconstruction(errors: np.ndarray, variances: np.ndarray, latents: int) -> Check:
@@ -118,4 +119,4 @@ def check_clear_arrows(gains: np.ndarray, effects: Sequence[str], causes: Sequen
         return Check("clear_arrows", "pass", 0.0, "Each arrow is clearly there or clearly absent.")
     arrows = listing(f"{causes[cause]} -> {effects[effect]}" for effect, cause in doubtful)
     message = f"Too faint to tell from what noise, a hidden cause or the encoder's errors would fake: {arrows}."
-    return Check("clear_arrows", "warn", float(len(doubtful)), message)
+    return Check("clear_arrows", "warn", float(len(doubtful)), message, latents=())

@@ -123,7 +123,7 @@ def edge_stability(
     """The share of read-outs that have each edge (k, m).
 
     `versions` holds each finished run's (effects, causes), matched to the first's. The first is read on each half of
-    the rows, and its other_runs on all of them.
+    the rows, and the others on all of them.
     """
     (effects, causes), *other_runs = versions
     halves = [(np.where(half(len(effects), training.seed, k)[:, None], effects, np.nan), causes) for k in (0, 1)]
@@ -187,7 +187,7 @@ def _fit(
     """The networks' arrays, their losses (judged rows, networks), and whether the training was finished."""
     lines = _lines(rows, sees, of)
     examples = [part.astype(np.float32) for part in (rows.causes, rows.effects, rows.counted)]
-    schedule = Schedule(steps=STEPS, rate=2e-2)
+    schedule = Schedule(steps=STEPS, rate=2e-2, auxiliary=True)
     (run,) = train(lambda _: _Fitting(sees, of, lines), examples, rows.judged, schedule, training, "Reading the edges")
     fitting = run.objective
     assert isinstance(fitting, _Fitting)

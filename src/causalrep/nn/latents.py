@@ -1,4 +1,4 @@
-"""From what was learnt to an `Estimate`: named, standardised latents, a decoder, traversals and the shared checks."""
+"""From a fitted flow to an `Estimate`: named, standardised latents, a decoder, traversals and the shared checks."""
 
 from __future__ import annotations
 
@@ -39,6 +39,7 @@ class NamedLatents:
     representation: Decoded
     errors: np.ndarray
     finished: bool
+    raw: np.ndarray  # (rows, latents) in the prior's terms
 
     def estimate(
         self,
@@ -52,7 +53,10 @@ class NamedLatents:
         model: Model | None = None,
         **fields: Any,
     ) -> Estimate:
-        """`free` latents are identified only as a block, if at all. The `model` is by default the representation."""
+        """Return the estimate, with the checks, traversals and stability that all neural methods share.
+
+        `free` latents are identified only as a block, if at all. The `model` is by default the representation.
+        """
         effects, columns, agreement = self._traversals(), self.study.names, self.learnt.agreement()
         shown = np.sort(np.argsort(-np.abs(effects).max(1), kind="stable")[:MOST_TRAVERSED_COLUMNS])
         traversals = Heatmap(
@@ -98,7 +102,10 @@ class NamedLatents:
 def name_latents(
     learnt: FittedFlow, study: Study, training: Training, order: Sequence[int] | None = None, taken: Sequence[str] = ()
 ) -> NamedLatents:
-    """By default the latents are ordered by how much of the columns they account for. Each rises with its columns."""
+    """Return the latents standardised and named, with a decoder. No name is one of `taken`.
+
+    By default they are ordered by how much of the columns they account for. Each rises with its columns.
+    """
     reduced, raw = learnt.reduced, learnt.latents[learnt.reduced.complete]
     x, centre, spread = rows_of(reduced.x, reduced.complete), raw.mean(0), np.maximum(raw.std(0), 1e-12)
     loadings = reduced.axes.axes @ sum(part.T @ ((raw[rows] - centre) / spread) for rows, part in blocks_of(x)) / len(x)
@@ -122,4 +129,5 @@ def name_latents(
         Decoded(axes=reduced.axes, reducer=reduced.reducer, flow=flow, decoder=decoder),
         encoded(decoder, z[held_out]) - rows_of(x, held_out),
         learnt.finished and finished,
+        learnt.latents,
     )

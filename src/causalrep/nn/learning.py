@@ -15,6 +15,7 @@ from causalrep.core.neural import Training
 from causalrep.errors import InputError
 from causalrep.nn.autoencoder import encoded, reduce
 from causalrep.nn.columns import Axes, principal_axes
+from causalrep.nn.custom import CustomEncoder
 from causalrep.nn.manifold import estimate_dimension
 from causalrep.nn.networks import Flow, Residual, tensor
 from causalrep.nn.objective import Likelihood, Prior, Task
@@ -92,6 +93,7 @@ def reduce_study(study: Study, training: Training) -> Reduced:
 
 
 def learn(data: Study | Reduced, training: Training, task: Task) -> FittedFlow:
+    """Return the best of several restarts of a flow under the task's prior, each begun at a linear fit."""
     reduced = data if isinstance(data, Reduced) else reduce_study(data, training)
     usable, dimension = reduced.complete[task.examples].all(1), reduced.coordinates.shape[1]
     if usable.sum() < FEWEST_EXAMPLES:
@@ -112,22 +114,24 @@ def learn(data: Study | Reduced, training: Training, task: Task) -> FittedFlow:
         return Likelihood(flow, task.prior(dimension), task.explained)
 
     # After Ctrl-C in the reduction, the linear fits still run: they take a moment, and make the result usable.
-    quick = Schedule(steps=LINEAR_STEPS, rate=3e-2, batch=task.batch, starts=starts, kept=starts)
+    quick = Schedule(steps=LINEAR_STEPS, rate=3e-2, batch=task.batch, starts=starts, kept=starts, auxiliary=True)
     runs = train(linear, examples, held_out, quick, training, "Fitting linear starts")
     finished = reduced.finished and runs[0].finished
     if finished:
         steps = int(task.steps * max(1, (dimension + 5) / 10))
         schedule = Schedule(steps=steps, batch=task.batch, starts=starts, kept=to_the_end, screening=steps // 5)
         straight = runs
-        runs = train(lambda number: _bendable(straight[number]), examples, held_out, schedule, training)
+        runs = train(lambda number: _nonlinear(straight[number], training), examples, held_out, schedule, training)
         finished = all(run.finished for run in runs)
     return best_flow(reduced, runs[:to_the_end], finished)
 
 
-def _bendable(run: Run) -> Likelihood:
+def _nonlinear(run: Run, training: Training) -> Likelihood:
+    """The whole flow, started at a linear fit."""
     straight = run.objective
     assert isinstance(straight, Likelihood)
-    flow = Flow(len(straight.flow.linear))
+    features = len(straight.flow.linear)
+    flow = Flow(features, 0, custom=CustomEncoder(training.encoder, features)) if training.encoder else Flow(features)
     flow.linear.data, flow.offset.data = straight.flow.linear.data.clone(), straight.flow.offset.data.clone()
     return Likelihood(flow, copy.deepcopy(straight.prior).requires_grad_(True), straight.explained)
 

@@ -43,13 +43,20 @@ class Regressions(nn.Module):
 
 @dataclass(frozen=True, eq=False)
 class Mechanisms:
-    """Each effect's mean and spread given its parents, in the units of the data. `arrays` go in `Estimate.model`."""
+    """Each effect's mean and spread given its parents, in the units of the data. It can be a parameter of a `Model`."""
 
     arrays: dict[str, np.ndarray]
 
     @classmethod
     def of(cls, model: Mapping[str, np.ndarray]) -> Mechanisms:
         return cls({name: array for name, array in model.items() if name.startswith("mechanisms.")})
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {name.removeprefix("mechanisms."): array for name, array in self.arrays.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Mechanisms:
+        return cls({f"mechanisms.{name}": array for name, array in arrays.items()})
 
     @property
     def parents(self) -> np.ndarray:

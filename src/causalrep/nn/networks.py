@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu, softplus
 
+from causalrep.nn.custom import CustomEncoder
+
 # Each block moves its input by a fraction of its output, and starts at zero, so the flow starts linear and unfolded.
 STRIDE, SHARPNESS = 0.3, 4.0
 
@@ -38,15 +40,18 @@ class Saved(nn.Module):
 
 
 class Flow(Saved):
-    """A map of `features` onto as many: residual blocks, then a linear layer.
+    """A map of `features` onto as many: a user's `custom` encoder if any, residual blocks, then a linear layer.
 
     >>> z, jacobian = Flow(3)(torch.zeros(5, 3))
     >>> z.shape, jacobian.shape
     (torch.Size([5, 3]), torch.Size([5, 3, 3]))
     """
 
-    def __init__(self, features: int, blocks: int = 3, units: int | None = None) -> None:
+    def __init__(
+        self, features: int, blocks: int = 3, units: int | None = None, custom: CustomEncoder | None = None
+    ) -> None:
         super().__init__()
+        self.custom = custom
         units = units or flow_units(features)
         self.inward = nn.Parameter(torch.randn(blocks, features, units) / features**0.5)
         self.bias = nn.Parameter(torch.randn(blocks, units) / 2)
@@ -57,13 +62,16 @@ class Flow(Saved):
     @classmethod
     def shaped_like(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         blocks, features, units = arrays["inward"].shape
-        return cls(features, blocks, units)
+        own = {name.removeprefix("custom."): array for name, array in arrays.items() if name.startswith("custom.")}
+        return cls(features, blocks, units, CustomEncoder.matching(own) if own else None)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The latents (rows, features), and their Jacobians [row, input, latent]."""
         features, outward = x.shape[-1], STRIDE * self.outward
         paths = (self.inward.transpose(1, 2)[..., None] * outward[:, :, None]).flatten(2)
         identity, jacobian = torch.eye(features, device=x.device).flatten(), None
+        if self.custom is not None:
+            x, jacobian = self.custom(x)
         for inward, bias, out, path in zip(self.inward, self.bias, outward, paths):
             hidden = torch.addmm(bias, x, inward)
             x = torch.addmm(x, softplus(hidden, SHARPNESS), out)
@@ -72,7 +80,12 @@ class Flow(Saved):
         jacobian = self.linear.expand(len(x), -1, -1) if jacobian is None else jacobian @ self.linear
         return torch.addmm(self.offset, x, self.linear), jacobian
 
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return super().to_arrays() | ({} if self.custom is None else {"custom.outputs": self.custom.outputs()})
+
     def encode(self, x: Tensor) -> Tensor:
+        if self.custom is not None:
+            x = self.custom.module(x)
         for inward, bias, outward in zip(self.inward, self.bias, STRIDE * self.outward):
             x = torch.addmm(x, softplus(torch.addmm(bias, x, inward), SHARPNESS), outward)
         return torch.addmm(self.offset, x, self.linear)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from causalrep.errors import InputError
 from causalrep.nn.networks import Flow
 from causalrep.nn.trainer import Objective
 
@@ -17,7 +18,18 @@ FOLDED = 0.01
 
 
 class Prior(nn.Module):
-    """`forward(z, *side)` is the log density (examples,) of latents (examples, rows of an example, latents)."""
+    """A density of the latents, whose parameters are trained with the encoder's. See `PriorMethod`.
+
+    `forward(z, *side)` returns the log density (examples,), up to a constant. `z` is (examples, rows of an example,
+    latents), where an example is one row, a pair, or a window of time. `side` is what the design says of each example,
+    such as its domain's number.
+
+    >>> class Logistic(Prior):
+    ...     def forward(self, z):
+    ...         return -2 * (z / 2).cosh().log().sum((1, 2))
+    >>> Logistic()(torch.zeros(5, 1, 3)).shape
+    torch.Size([5])
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,13 +57,22 @@ class Likelihood(Objective):
 
     def forward(self, x: Tensor, *side: Tensor) -> Tensor:
         if self.explained is None:
-            return -self.prior(self.flow.encode(x.flatten(0, 1)).view(x.shape), *side)
+            return -self._log_prior(self.flow.encode(x.flatten(0, 1)).view(x.shape), *side)
         given, counted = x[:, : self.explained], x[:, self.explained :]
         z, jacobian = self.flow(counted.flatten(0, 1))
         z, volume = z.view(counted.shape), torch.linalg.slogdet(jacobian)[1].view(len(x), -1).sum(1)
         if self.explained:
             z = torch.cat([self.flow.encode(given.flatten(0, 1)).view(given.shape), z], dim=1)
-        return -self.prior(z, *side) - volume
+        return -self._log_prior(z, *side) - volume
+
+    def _log_prior(self, z: Tensor, *side: Tensor) -> Tensor:
+        density: Tensor = self.prior(z, *side)
+        if density.ndim > 1:  # it might broadcast in silence
+            raise InputError(
+                f"The prior {type(self.prior).__name__} must return one log density for each example, and returns the "
+                f"shape {tuple(density.shape)}. Sum over the latents."
+            )
+        return density
 
     def folded_share(self, x: Tensor) -> float:
         positive = float((torch.linalg.slogdet(self.flow(x.reshape(-1, x.shape[-1]))[1])[0] > 0).float().mean())

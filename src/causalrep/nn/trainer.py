@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,8 @@ class Objective(nn.Module):
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
+    """A method's own choice of how long and how often to train one network."""
+
     steps: int = 4000
     rate: float = 1e-2
     batch: int = 256
@@ -44,6 +46,16 @@ class Schedule:
     kept: int = 1  # the best of them after the screening, trained to the end
     screening: int = 800  # steps
     most_judged: int | None = None  # of the held-out examples, evenly spread, where all would be slow
+    auxiliary: bool = False  # a start, a decoder or a read-out, which gains nothing from more steps than its own
+
+    def under(self, training: Training) -> Schedule:
+        """Return the schedule with the user's steps and batch size. An auxiliary one is only ever shortened."""
+        steps, batch = training.steps or self.steps, training.batch_size or self.batch
+        if self.auxiliary:
+            steps, batch = min(steps, self.steps), self.batch
+        if (steps, batch) == (self.steps, self.batch):
+            return self
+        return replace(self, steps=steps, batch=batch, screening=self.screening * steps // self.steps)
 
 
 @dataclass(eq=False)
@@ -93,7 +105,7 @@ def train(
     Examples that are not plain arrays, such as pictures or a memory-mapped array, are read a batch at a time.
     After Ctrl-C it returns the best states so far, with `finished` false.
     """
-    device, runs = _device(training.device), []
+    device, schedule, runs = _device(training.device), schedule.under(training), []
     for number in range(schedule.starts):
         with seeded(training.seed, number):
             runs.append(Run(number, build(number)))
