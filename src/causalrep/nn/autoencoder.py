@@ -40,14 +40,14 @@ class Autoencoding(Objective):
     def __init__(self, encoder: Residual, decoder: Residual, beta: float = 0.0) -> None:
         super().__init__()
         self.encoder, self.decoder, self.beta = encoder, decoder, beta
-        self.log_spread = torch.nn.Parameter(torch.full((encoder.linear.out_features,), -2.0))
+        self.log_std = torch.nn.Parameter(torch.full((encoder.linear.out_features,), -2.0))
 
     def forward(self, x: Tensor) -> Tensor:
         z = self.encoder(x)
         if not self.beta:
             return _noise_loss(self.decoder(z) - x)
-        divergence = (z.square() + (2 * self.log_spread).exp() - 1).sum(1) / 2 - self.log_spread.sum()
-        noisy = z + self.log_spread.exp() * torch.randn_like(z)
+        divergence = (z.square() + (2 * self.log_std).exp() - 1).sum(1) / 2 - self.log_std.sum()
+        noisy = z + self.log_std.exp() * torch.randn_like(z)
         return _noise_loss(self.decoder(noisy) - x) + self.beta * divergence / x.shape[1]
 
 

@@ -27,7 +27,7 @@ JUDGED, MOST_JUDGED, FEWEST_ROWS = 1 / 3, 15_000, 30
 
 
 class _Fitting(Objective):
-    """Network n explains what least squares leaves of the effect `of[n]`, in units of that residual's spread."""
+    """Network n explains what least squares leaves of the effect `of[n]`, in units of that residual's scale."""
 
     of: Tensor
     slopes: Tensor
@@ -42,9 +42,9 @@ class _Fitting(Objective):
             self.register_buffer(name, tensor(array))
 
     def losses(self, causes: Tensor, effects: Tensor) -> Tensor:
-        mean, log_spread = self.networks(causes)
+        mean, log_std = self.networks(causes)
         left = (effects[:, self.of] - torch.addmm(self.levels, causes, self.slopes.T)) / self.spreads
-        return ((left - mean) * (-log_spread).exp()).square() / 2 + log_spread + self.spreads.log()
+        return ((left - mean) * (-log_std).exp()).square() / 2 + log_std + self.spreads.log()
 
     def forward(self, causes: Tensor, effects: Tensor, counted: Tensor) -> Tensor:
         return (self.losses(causes, effects) * counted[:, self.of]).mean(1)
@@ -165,7 +165,7 @@ class _Rows:
 
 
 def _lines(rows: _Rows, sees: np.ndarray, of: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Least squares for each network: slopes (networks, causes), intercepts and residual spreads."""
+    """Least squares for each network: slopes (networks, causes), intercepts and residual scales."""
     slopes, levels, spreads = np.zeros(sees.shape), np.zeros(len(of)), np.zeros(len(of))
     for k in np.unique(of):
         table = np.column_stack([rows.causes, rows.effects[:, k]])[rows.counted[:, k] & ~rows.judged]

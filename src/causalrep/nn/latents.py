@@ -107,11 +107,11 @@ def name_latents(
     By default they are ordered by how much of the columns they account for. Each rises with its columns.
     """
     reduced, raw = learnt.reduced, learnt.latents[learnt.reduced.complete]
-    x, centre, spread = rows_of(reduced.x, reduced.complete), raw.mean(0), np.maximum(raw.std(0), 1e-12)
-    loadings = reduced.axes.axes @ sum(part.T @ ((raw[rows] - centre) / spread) for rows, part in blocks_of(x)) / len(x)
+    x, centre, std = rows_of(reduced.x, reduced.complete), raw.mean(0), np.maximum(raw.std(0), 1e-12)
+    loadings = reduced.axes.axes @ sum(part.T @ ((raw[rows] - centre) / std) for rows, part in blocks_of(x)) / len(x)
     chosen = np.argsort(-(loadings**2).sum(0), kind="stable") if order is None else np.array(order)
     sign = np.where((loadings[:, chosen] ** 3).sum(0) < 0, -1.0, 1.0)
-    scale, flow = sign / spread[chosen], copy.deepcopy(learnt.flow)
+    scale, flow = sign / std[chosen], copy.deepcopy(learnt.flow)
     flow.linear.data = tensor(flow.linear.detach().numpy()[:, chosen] * scale)
     flow.offset.data = tensor((flow.offset.detach().numpy() - centre)[chosen] * scale)
     latents = (learnt.latents - centre)[:, chosen] * scale

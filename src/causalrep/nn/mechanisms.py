@@ -1,4 +1,4 @@
-"""Mechanisms, effect = mean + spread · noise: a batch of small networks, and the fitted ones that a result keeps."""
+"""Mechanisms, effect = mean + scale · noise: a batch of small networks, and the fitted ones that a result keeps."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from torch.nn.functional import silu
 
 from causalrep.nn.networks import restore, tensor
 
-UNITS, WIDEST_LOG_SPREAD = 16, 3.0
+UNITS, WIDEST_LOG_STD = 16, 3.0
 
 
 class Regressions(nn.Module):
-    """A batch of small networks. Each sees the causes in its row of `sees`, and gives a mean and a log spread."""
+    """A batch of small networks. Each sees the causes in its row of `sees`, and gives a mean and a log scale."""
 
     sees: Tensor
 
@@ -32,18 +32,18 @@ class Regressions(nn.Module):
         self.linear, self.offset = nn.Parameter(torch.zeros(count, causes)), nn.Parameter(torch.zeros(count, 2, 1))
 
     def forward(self, causes: Tensor) -> tuple[Tensor, Tensor]:
-        """From standardised causes (rows, causes), the means and log spreads (rows, networks)."""
+        """From standardised causes (rows, causes), the means and log scales (rows, networks)."""
         hidden = torch.addmm(self.bias.flatten(0, 1), (self.inward * self.sees[:, None]).flatten(0, 1), causes.T)
         mean, bend = torch.baddbmm(
             self.offset, self.outward, silu(hidden).view(len(self.sees), -1, len(causes))
         ).unbind(1)
         mean = torch.addmm(mean, self.linear * self.sees, causes.T)
-        return mean.T, WIDEST_LOG_SPREAD * torch.tanh(bend.T / WIDEST_LOG_SPREAD)
+        return mean.T, WIDEST_LOG_STD * torch.tanh(bend.T / WIDEST_LOG_STD)
 
 
 @dataclass(frozen=True, eq=False)
 class Mechanisms:
-    """Each effect's mean and spread given its parents, in the units of the data. It can be a parameter of a `Model`."""
+    """Each effect's mean and scale given its parents, in the units of the data. It can be a parameter of a `Model`."""
 
     arrays: dict[str, np.ndarray]
 
@@ -63,7 +63,7 @@ class Mechanisms:
         return self.arrays["mechanisms.sees"] > 0
 
     def evaluate(self, causes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The means and spreads (rows, effects) at the causes (rows, causes)."""
+        """The means and scales (rows, effects) at the causes (rows, causes)."""
         with torch.random.fork_rng(devices=[]):
             networks = Regressions(self.parents, self.arrays["mechanisms.bias"].shape[1])
         restore(networks, self.arrays, "mechanisms")
@@ -71,12 +71,12 @@ class Mechanisms:
             self.arrays[f"mechanisms.{name}"] for name in ("centre", "scale", "slopes", "levels", "spreads")
         )
         standard = (causes - centre) / scale
-        mean, log_spread = (torch.cat(parts).numpy() for parts in zip(*map(networks, tensor(standard).split(8192))))
-        return levels + standard @ slopes.T + spreads * mean, spreads * np.exp(log_spread, dtype=float)
+        mean, log_std = (torch.cat(parts).numpy() for parts in zip(*map(networks, tensor(standard).split(8192))))
+        return levels + standard @ slopes.T + spreads * mean, spreads * np.exp(log_std, dtype=float)
 
     def noises(self, effects: np.ndarray, causes: np.ndarray) -> np.ndarray:
-        mean, spread = self.evaluate(causes)
-        return (effects - mean) / spread
+        mean, std = self.evaluate(causes)
+        return (effects - mean) / std
 
     def after(self, latents: np.ndarray, settings: Mapping[int, float | np.ndarray]) -> np.ndarray:
         """The latents with some set, and their descendants changed at the same noise. The causes are the effects."""
@@ -86,7 +86,7 @@ class Mechanisms:
             if k in settings:
                 after[:, k] = settings[k]
             elif parents[k] & changed:
-                mean, spread = self.evaluate(after)
-                after[:, k] = mean[:, k] + spread[:, k] * noises[:, k]
+                mean, std = self.evaluate(after)
+                after[:, k] = mean[:, k] + std[:, k] * noises[:, k]
                 changed.add(k)
         return after

@@ -63,7 +63,8 @@ def test_shuffled_labels_fail_and_identify_nothing(quick_training):
     table = domains()[0]
     with quick_training(0.2):
         result = fit(table.assign(env=np.random.default_rng(0).permutation(table["env"])), env="env")
-    assert (result.check("variability").status, result.identifiability.level) == ("fail", "none")
+    assert result.check("side_dependence").status == result.check("variability").status == "fail"
+    assert result.identifiability.level == "none"
     with pytest.raises(InputError, match="not identified"):
         result.whatif(table, {"L1": 1})
 

@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import causalrep
+from causalrep.confirm.verdict import verdict
 from causalrep.estimators import SparseICA
 from causalrep.methods.nonlinear.sparse_ica.network import SparseAutoencoding, dependence
 from causalrep.methods.nonlinear.sparse_ica.rotation import energies, random_rotations, sparsest_rotation
 from causalrep.methods.nonlinear.sparse_ica.support import singled_out, support_of
-from causalrep.methods.nonlinear.sparse_ica.verdict import judge
+from causalrep.methods.nonlinear.sparse_ica.verdict import check_support
+from causalrep.methods.nonlinear.verdict import INDEPENDENT
 from causalrep.nn.networks import Residual
 from causalrep.nn.trainer import seeded
 from causalrep.simulate import SparseMixing, matched_correlation
@@ -27,6 +29,11 @@ def moments_of(support, bend=0.5, seed=0):
     constant = rng.uniform(0.5, 1, support.shape) * rng.choice([-1, 1], support.shape)
     slopes = (constant + bend * rng.normal(size=(500, *support.shape))) * support
     return np.einsum("rck,rcl->ckl", slopes, slopes) / len(slopes)
+
+
+def judge(moments):
+    checks = check_support(moments, NAMES, 0)
+    return verdict(INDEPENDENT, checks, causalrep.Graph(tuple(NAMES), (), ())), checks
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +93,7 @@ def test_dependent_latents_are_flagged(quick_training):
 
 
 def test_two_latents_with_the_same_columns_are_not_claimed():
-    claim, (check,) = judge(moments_of([[1, 0, 0]] * 5 + [[0, 1, 1]] * 5), NAMES, 0)
+    claim, (check, _) = judge(moments_of([[1, 0, 0]] * 5 + [[0, 1, 1]] * 5))
     assert check.status == "fail" and "every column of L2 also depends on L3" in check.message
     assert (claim.level, claim.latents) == ("partial", {"L1": "partial", "L2": "none", "L3": "none"})
 
@@ -94,12 +101,12 @@ def test_two_latents_with_the_same_columns_are_not_claimed():
 def test_zeros_that_any_mixing_could_have_are_no_evidence():
     support = np.vstack([1 - np.eye(3), np.ones((4, 3))]).astype(bool)
     assert singled_out(support).all()
-    assert judge(moments_of(support), NAMES, 0)[0].level == "none"
+    assert judge(moments_of(support))[0].level == "none"
 
 
 @pytest.mark.parametrize(("bend", "status", "level"), [(0.5, "pass", "full"), (0.0, "warn", "partial")])
 def test_the_theorem_needs_slopes_that_vary(bend, status, level):
-    claim, checks = judge(moments_of([[1, 1, 0], [0, 1, 1], [1, 0, 1]] * 6, bend), NAMES, 0)
+    claim, checks = judge(moments_of([[1, 1, 0], [0, 1, 1], [1, 0, 1]] * 6, bend))
     assert ([check.status for check in checks], claim.level) == (["pass", status], level)
 
 

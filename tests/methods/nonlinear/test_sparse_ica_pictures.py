@@ -4,7 +4,7 @@ import numpy as np
 from linear_codec import coded_study
 
 import causalrep
-from causalrep.methods.nonlinear.sparse_ica.pixels import telling_pixels
+from causalrep.methods.nonlinear.sparse_ica.pixels import pivot_pixels
 
 
 def fitted(patterns, quick_training):
@@ -26,8 +26,8 @@ def test_latents_that_light_every_pixel_are_not_claimed(quick_training):
     assert (result.check("structural_sparsity").status, result.identifiability.level) == ("fail", "none")
 
 
-def test_the_telling_pixels_skip_the_background_and_begin_with_no_repeats():
+def test_the_pivot_pixels_skip_the_background_and_begin_with_no_repeats():
     shades = np.zeros((300, 16))
     shades[:, :6] = np.random.default_rng(0).random((300, 3)).repeat(2, axis=1)
-    pixels = telling_pixels(coded_study(shades.reshape(-1, 4, 4, 1), 3).pictures, 0)
+    pixels = pivot_pixels(coded_study(shades.reshape(-1, 4, 4, 1), 3).pictures, 0)
     assert (sorted(pixels), sorted(pixels[:3] // 2)) == (list(range(6)), [0, 1, 2])

@@ -62,6 +62,8 @@ def test_from_rich_pictures_it_keeps_the_pattern_and_drops_the_tint(quick_traini
     study = coded_study(shades, 19, {"pair": np.arange(3000) // 2}, pair="pair")
     with quick_training(0.1):
         result = causalrep.discover(study, pair="pair", method="content-style", latents=12, resamples=0, jobs=1)
+    assert result.method == "content-swap"
+    np.testing.assert_allclose(result.model.transform(study), result.latents, atol=1e-3)
     content, style = (result.latents[result.blocks[block]].to_numpy() for block in ("content", "style"))
     assert explained(content, z).mean() > 0.9
     assert explained(content, tint) < 0.02 < 0.9 < explained(style, tint)

@@ -10,6 +10,7 @@ from models import fit
 
 import causalrep
 from causalrep import InputError
+from causalrep.confirm.verdict import verdict as lowered
 from causalrep.methods.pairs.ilcm import verdict
 from causalrep.methods.pairs.ilcm.priors import Explicit
 from causalrep.methods.pairs.ilcm.shear import Shear
@@ -138,7 +139,8 @@ def test_several_targets_at_once_fail(changed, status, level):
     noises = np.random.default_rng(0).normal(size=(1000, 2, 3))
     noises[:, 1, changed:] = noises[:, 0, changed:]
     check = verdict.check_single_targets(noises)
-    assert (check.status, verdict.claim(["a", "b", "c"], np.ones(3, bool), check).level) == (status, level)
+    claim = lowered(verdict.claim(["a", "b", "c"], np.ones(3, bool)), [check], causalrep.Graph(("a", "b", "c"), (), ()))
+    assert (check.status, claim.level) == (status, level)
 
 
 @pytest.mark.parametrize(("kept", "status"), [(0, "pass"), (1, "fail")])

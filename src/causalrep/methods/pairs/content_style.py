@@ -13,8 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from causalrep.core.estimate import Estimate
-from causalrep.methods.declaration import Options
-from causalrep.methods.declared_representation import transform
+from causalrep.core.neural import Training
 from causalrep.methods.pairs import swapping
 from causalrep.methods.pairs.pairing import Pairs, check_pairing, differing, read_pairs, unpaired
 from causalrep.methods.pairs.swapping import STILL, stillest_directions
@@ -23,11 +22,10 @@ from causalrep.nn import FittedFlow, Prior, Task, learn
 from causalrep.nn.checks import AGREEMENT, graded
 from causalrep.nn.latents import name_latents
 from causalrep.nn.learning import principal_rows, reduce_study
-from causalrep.result import Check, Identifiability, Level
+from causalrep.nn.representation import Representation
+from causalrep.result import Check, Identifiability
 from causalrep.result.panels import Listing
 from causalrep.study import Study
-
-__all__ = ["fit", "transform"]
 
 # (warn, fail) for content's movement. At these its two views correlate 0.96 and 0.84.
 MOVING = (0.2, 0.4)
@@ -35,6 +33,8 @@ MOVING = (0.2, 0.4)
 GAP = (2.5, 1.5)
 STEPS = 2400  # for five latents; a block needs fewer than single latents do
 
+UP_TO = "The content is determined as a block, up to an invertible map of the whole. Style may be mixed with it."
+ADVICE = "To tell single latents apart, collect pairs that change one at a time, and use ilcm."
 STYLE_CHANGES = Check(
     "style_changes",
     "untestable",
@@ -44,15 +44,15 @@ STYLE_CHANGES = Check(
 
 
 class Views(Prior):
-    """Gaussians on a pair's mean and on its difference, whose spread each latent learns."""
+    """Gaussians on a pair's mean and on its difference, whose scale each latent learns."""
 
     def __init__(self, latents: int) -> None:
         super().__init__()
-        self.log_spread = nn.Parameter(torch.zeros(latents))
+        self.log_std = nn.Parameter(torch.zeros(latents))
 
     def forward(self, z: Tensor) -> Tensor:
-        spread = STILL + self.log_spread.exp()
-        return -(z.mean(1).square() / 2 + ((z[:, 1] - z[:, 0]) / spread).square() / 2 + spread.log()).sum(1)
+        std = STILL + self.log_std.exp()
+        return -(z.mean(1).square() / 2 + ((z[:, 1] - z[:, 0]) / std).square() / 2 + std.log()).sum(1)
 
 
 def movements(z: np.ndarray) -> np.ndarray:
@@ -76,29 +76,30 @@ def _ladder(moved: np.ndarray) -> np.ndarray:
     return np.append(np.hypot(np.sort(moved), STILL), max(1, moved.max()))
 
 
-def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
-    pairs, (axes, x, complete, dimension) = read_pairs(study, options), principal_rows(study, options)
-    by_swapping = are_rich_pictures(study, dimension)
-    reduced = swapping.unreduced(axes, x, complete, study.units) if by_swapping else reduce_study(study, options)
+def fit(study: Study, training: Training, by_swapping: bool = False) -> Estimate:
+    pairs, (axes, x, complete, dimension) = read_pairs(study), principal_rows(study, training)
+    by_swapping = by_swapping or (are_rich_pictures(study, dimension) and not training.encoder)
+    reduced = swapping.unreduced(axes, x, complete, study.units) if by_swapping else reduce_study(study, training)
     rows = differing(pairs, reduced)
     pairing = check_pairing(reduced.coordinates[rows])
     if pairing.status == "fail":
         return unpaired(study, pairs, pairing)
     if not by_swapping:
         task = Task(prior=Views, examples=rows, start=lambda x, _: stillest_directions(x[rows]), steps=STEPS, starts=2)
-        return _estimate(learn(reduced, options, task), rows, pairs, pairing, study, options)
-    learnt, network, held_out = swapping.learn_by_swapping(reduced, rows, dimension, options)
-    estimate = _estimate(learnt, held_out, pairs, pairing, study, options)
+        return _estimate(learn(reduced, training, task), rows, pairs, pairing, study, training)
+    learnt, network, held_out = swapping.learn_by_swapping(reduced, rows, dimension, training)
+    estimate = _estimate(learnt, held_out, pairs, pairing, study, training)
+    estimate = replace(estimate, details=estimate.details | {"swapped": True})
     return swapping.with_swaps(estimate, network, reduced, study, held_out[:, 0])
 
 
 def _estimate(
-    learnt: FittedFlow, rows: np.ndarray, pairs: Pairs, pairing: Check, study: Study, options: Options
+    learnt: FittedFlow, rows: np.ndarray, pairs: Pairs, pairing: Check, study: Study, training: Training
 ) -> Estimate:
     """The blocks are read from the pairs `rows`."""
     moved = movements(learnt.latents[rows])
     size, order = content_size(moved), np.argsort(moved, kind="stable")
-    shown = name_latents(_with_blocks_aligned(learnt, rows, order, size), study, options, order=order.tolist())
+    shown = name_latents(_with_blocks_aligned(learnt, rows, order, size), study, training, order=order.tolist())
     names = shown.names
     checks = [pairing, *check_split(moved, size), *_check_restarts(shown.learnt, size), STYLE_CHANGES]
     panel = Listing(
@@ -108,18 +109,19 @@ def _estimate(
         rows=[[name, "content" if k < size else "style", float(moved[order[k]])] for k, name in enumerate(names)],
     )
     return shown.estimate(
-        _claim(names, size),
+        Identifiability("partial", UP_TO, [ADVICE], dict.fromkeys(names[size:], "none")),
         checks,
         panels=[panel],
         notes=pairs.notes,
         free=names,
+        model=Representation(**shown.representation.parameters()),  # a block's members cannot be set one by one
         blocks={"content": names[:size], "style": names[size:]},
         details={"pairs": len(pairs.rows)},
     )
 
 
 def _with_blocks_aligned(learnt: FittedFlow, rows: np.ndarray, order: np.ndarray, size: int) -> FittedFlow:
-    """Restarts may rotate a block freely, so each other_run's blocks are mapped onto ours before they are compared."""
+    """Restarts may rotate a block freely, so each other run's blocks are mapped onto ours before they are compared."""
     aligned, fitted = [], rows.ravel()
     for other_run in learnt.other_runs:
         theirs, mapped = np.argsort(movements(other_run[rows]), kind="stable"), np.empty_like(other_run)
@@ -135,7 +137,8 @@ def _with_blocks_aligned(learnt: FittedFlow, rows: np.ndarray, order: np.ndarray
 def check_split(moved: np.ndarray, size: int) -> list[Check]:
     if not size:
         message = f"Every latent moves between the views (by {moved.min():.2f} or more), so they share no content."
-        return [Check("invariance", "fail", float(moved.min()), message)]
+        advice = "Use views that leave part of each unit unchanged."
+        return [Check("invariance", "fail", float(moved.min()), message, essential=True, advice=advice)]
     loosest, (below, above) = float(np.sort(moved)[size - 1]), _ladder(moved)[size - 1 : size + 1]
     status, gap = graded(loosest, MOVING), float(above / below)
     seen = f"The content moves between views by at most {loosest:.2f} of what it does between unrelated rows"
@@ -157,16 +160,3 @@ def _check_restarts(learnt: FittedFlow, size: int) -> list[Check]:
     status = graded(lowest, AGREEMENT)
     found = "the same content" if status == "pass" else "different contents"
     return [Check("restarts", status, lowest, f"Independent restarts find {found} (lowest correlation {lowest:.2f}).")]
-
-
-def _claim(names: list[str], size: int) -> Identifiability:
-    levels: dict[str, Level] = {name: "partial" if k < size else "none" for k, name in enumerate(names)}
-    if not size:
-        advice = ["Use views that leave part of each unit unchanged."]
-        return Identifiability("none", "No latent stays the same between the views.", advice, levels)
-    return Identifiability(
-        "partial",
-        "The content is determined as a block, up to an invertible map of the whole. Style may be mixed with it.",
-        ["To tell single latents apart, collect pairs that change one at a time, and use ilcm."],
-        levels,
-    )

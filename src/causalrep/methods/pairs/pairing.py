@@ -10,7 +10,6 @@ import pandas as pd
 from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
 from causalrep.graph import Graph
-from causalrep.methods.declaration import Options
 from causalrep.nn.learning import FEWEST_EXAMPLES, Reduced
 from causalrep.result import Check, Identifiability
 from causalrep.study import Study
@@ -30,11 +29,11 @@ class Pairs(NamedTuple):
     stray: int = 0  # rows in no pair
 
 
-def find_pairs(study: Study, options: Options) -> Pairs:
+def find_pairs(study: Study, column: str) -> Pairs:
     """The ids with exactly two rows, in the order of their first. New rows may lack the column, and then have none."""
-    columns = present([options.pair or ""], list(study.design.columns))
+    columns = present([column], list(study.design.columns))
     if len(columns) > 1:
-        raise InputError(f"--pair takes one column, but {options.pair!r} means {listing(columns)}. Name one.")
+        raise InputError(f"--pair takes one column, but {column!r} means {listing(columns)}. Name one.")
     if not columns:
         return Pairs(np.empty((0, 2), int), stray=study.rows)
     labels, respelt = one_spelling(
@@ -53,14 +52,14 @@ def find_pairs(study: Study, options: Options) -> Pairs:
     return Pairs(rows, (*respelt, *notes), study.rows - rows.size)
 
 
-def read_pairs(study: Study, options: Options) -> Pairs:
+def read_pairs(study: Study) -> Pairs:
     """The pairs to fit. Other rows are named and set aside, unless they are the majority."""
-    pairs = find_pairs(study, options)
+    pairs = find_pairs(study, study.roles.pair or "")
     if pairs.stray > pairs.rows.size or len(pairs.rows) < FEWEST_EXAMPLES:
         raise InputError(
             " ".join(
                 [
-                    f"Column {options.pair!r} puts {pairs.rows.size:,} of {study.rows:,} rows in pairs.",
+                    f"Column {study.roles.pair!r} puts {pairs.rows.size:,} of {study.rows:,} rows in pairs.",
                     *pairs.notes,
                     f"Give --pair a column in which most ids, and at least {FEWEST_EXAMPLES}, have exactly two rows.",
                 ]
@@ -96,16 +95,13 @@ def check_pairing(coordinates: np.ndarray) -> Check:
     if largest > min(BEYOND_CHANCE * chance, (1 + chance) / 2):
         return Check("pairing", "pass", largest, f"The two rows of a pair are related {figures}.")
     message = f"The two rows of a pair are no more alike than any two {figures}: look for a mistake in the ids."
-    return Check("pairing", "fail", largest, message)
+    advice = "Give --pair the column that marks two rows of the same unit."
+    return Check("pairing", "fail", largest, message, essential=True, advice=advice)
 
 
 def unpaired(study: Study, pairs: Pairs, pairing: Check) -> Estimate:
     """The answer when the check of pairing fails."""
-    claim = Identifiability(
-        "none",
-        "The rows of a pair share nothing, so nothing singles out any latent.",
-        ["Give --pair the column that marks two rows of the same unit."],
-    )
+    claim = Identifiability("none", "The rows of a pair share nothing, so nothing singles out any latent.")
     return Estimate(
         graph=Graph((), tuple(study.names), ()), identifiability=claim, checks=(pairing,), notes=pairs.notes
     )

@@ -10,7 +10,7 @@ from scipy.linalg import eigh
 from torch import Tensor, nn
 
 from causalrep.core.estimate import Estimate
-from causalrep.methods.declaration import Options
+from causalrep.core.neural import Training
 from causalrep.methods.rich_pictures import without_flow
 from causalrep.nn.autoencoder import encoded
 from causalrep.nn.columns import Axes
@@ -52,9 +52,9 @@ class Swapping(Objective):
         noisy = style + self.log_noise.exp() * torch.randn_like(style)
         error = (self.decoder(torch.cat([content.flip(1), noisy], dim=2)) - x).square().mean()
         nats = (style.square().mean((0, 1)) + (2 * self.log_noise).exp() - 1).sum() / 2 - self.log_noise.sum()
-        spread = _second_moments((content - content.mean((0, 1))).flatten(0, 1))
-        moved = _second_moments(content[:, 0] - content[:, 1]) / 2 + STILL**2 * spread
-        looseness = (moved.logdet() - spread.logdet()) / self.sizes[0]
+        std = _second_moments((content - content.mean((0, 1))).flatten(0, 1))
+        moved = _second_moments(content[:, 0] - content[:, 1]) / 2 + STILL**2 * std
+        looseness = (moved.logdet() - std.logdet()) / self.sizes[0]
         return ((error.log() + looseness) / 2 + PRICE * nats).expand(len(x))
 
 
@@ -75,17 +75,17 @@ def unreduced(axes: Axes, x: np.ndarray, complete: np.ndarray, units: np.ndarray
 
 
 def learn_by_swapping(
-    reduced: Reduced, rows: np.ndarray, latents: int, options: Options
+    reduced: Reduced, rows: np.ndarray, latents: int, training: Training
 ) -> tuple[FittedFlow, Swapping, np.ndarray]:
     """From the pairs `rows`: the latents, the best network, and the held-out pairs, which it cannot know by heart."""
-    count, held_out = options.restarts, reduced.held_out(rows, options.seed, JUDGED)
+    count, held_out = training.restarts, reduced.held_out(rows, training.seed, JUDGED)
     schedule = Schedule(steps=STEPS, rate=4e-3, batch=BATCH, starts=count, kept=count)
     runs = train(
         lambda _: Swapping(reduced.x.shape[1], latents),
         [reduced.x[rows]],
         held_out,
         schedule,
-        options,
+        training,
         "Swapping views",
     )
     networks = [run.objective for run in runs if isinstance(run.objective, Swapping)]

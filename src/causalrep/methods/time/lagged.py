@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from causalrep.core.neural import Training
 from causalrep.graph import Edge
-from causalrep.methods.declaration import Options
 from causalrep.methods.time.sample import Sample
 from causalrep.methods.time.transitions import Transitions
 from causalrep.nn.edges import LEAKAGE, STANDARD_ERRORS, ReadOut, edge_stability, read_edges
@@ -47,11 +47,11 @@ class Lagged:
         return sorted(found, key=lambda edge: (edge.source == edge.target, edge.lag))
 
 
-def read_lagged(shown: NamedLatents, prior: Transitions, raw: np.ndarray, sample: Sample, options: Options) -> Lagged:
-    """`raw` are the latents in the prior's own terms. The read-out always sees the regime, which is a common cause."""
+def read_lagged(shown: NamedLatents, prior: Transitions, sample: Sample, training: Training) -> Lagged:
+    """The read-out always sees the regime, which is a common cause."""
     count, held_out = len(shown.names), sample.held_out
     causes_shown = (count * np.arange(sample.lags)[:, None] + shown.order).ravel()
-    candidates = _candidates(prior, raw, sample, options.seed)[np.ix_(shown.order, causes_shown)]
+    candidates = _candidates(prior, shown.raw, sample, training.seed)[np.ix_(shown.order, causes_shown)]
     regimes, width = (sample.regimes[:, None] == np.arange(len(sample.labels))), len(causes_shown)
     allowed = np.pad(candidates, ((0, 0), (0, regimes.shape[1])))
     given = np.tile(np.arange(allowed.shape[1]) >= width, (count, 1))
@@ -59,11 +59,11 @@ def read_lagged(shown: NamedLatents, prior: Transitions, raw: np.ndarray, sample
     versions = [(now, np.hstack([past, regimes])) for now, past in runs]
     now, causes = versions[0]
     fitted = np.where(held_out[:, None], np.nan, now)
-    found = read_edges(fitted, causes, allowed, None, options, given=given)
+    found = read_edges(fitted, causes, allowed, None, training, given=given)
     losses = _losses(found.mechanisms, now[held_out], causes[held_out])
     by_regime, finished = np.zeros(count, bool), found.finished
     if sample.labels and finished:
-        pooled = read_edges(fitted, causes, np.zeros_like(allowed), None, options, given=found.parents & ~given)
+        pooled = read_edges(fitted, causes, np.zeros_like(allowed), None, training, given=found.parents & ~given)
         rise = _losses(pooled.mechanisms, now[held_out], causes[held_out]) - losses
         by_regime = rise.mean(0) > np.maximum(LEAKAGE, STANDARD_ERRORS * rise.std(0) / np.sqrt(len(rise)))
         finished = pooled.finished
@@ -72,7 +72,7 @@ def read_lagged(shown: NamedLatents, prior: Transitions, raw: np.ndarray, sample
         found.parents[:, :width],
         found.gains[:, :width],
         found.mechanisms.arrays["mechanisms.slopes"][:, :width],
-        edge_stability(versions, allowed, None, options, given=given)[:, :width] if measured else None,
+        edge_stability(versions, allowed, None, training, given=given)[:, :width] if measured else None,
         by_regime,
         (_linear_losses(found, now[held_out], causes[held_out]) - losses).mean(0),
         finished,
@@ -92,8 +92,8 @@ def _candidates(prior: Transitions, raw: np.ndarray, sample: Sample, seed: int) 
 
 
 def _losses(mechanisms: Mechanisms, effects: np.ndarray, causes: np.ndarray) -> np.ndarray:
-    mean, spread = mechanisms.evaluate(causes)
-    return ((effects - mean) / spread) ** 2 / 2 + np.log(spread)
+    mean, std = mechanisms.evaluate(causes)
+    return ((effects - mean) / std) ** 2 / 2 + np.log(std)
 
 
 def _linear_losses(found: ReadOut, effects: np.ndarray, causes: np.ndarray) -> np.ndarray:

@@ -1,23 +1,21 @@
-"""What `tdrl` and `leap` share: learn a latent process of some form, read its graph, and judge it."""
+"""What `tdrl` and `leap` make of a fitted latent process: its graph, its checks, and a model that forecasts."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from causalrep.core.estimate import Estimate
-from causalrep.methods.declaration import Options
-from causalrep.methods.time.forecast import forecast_arrays
+from causalrep.core.neural import Training
+from causalrep.methods.time.forecast import Forecaster
 from causalrep.methods.time.lagged import Lagged, read_lagged
 from causalrep.methods.time.panels import panels_of
-from causalrep.methods.time.sample import read_sample
-from causalrep.methods.time.transitions import Form, Transitions, linear_start
-from causalrep.methods.time.verdict import judge, noises_of
-from causalrep.nn import Task, learn
-from causalrep.nn.latents import name_latents
-from causalrep.study import Study
+from causalrep.methods.time.sample import Sample
+from causalrep.methods.time.transitions import Transitions
+from causalrep.methods.time.verdict import check_process, noises_of
+from causalrep.nn.latents import NamedLatents
+from causalrep.result import Identifiability
 
 BLOCKS = (
     "Blocks: fixed latents follow the same dynamics in every regime, changing ones do not, and observation ones "
@@ -25,42 +23,29 @@ BLOCKS = (
 )
 
 
-def fit_process(study: Study, options: Options, form: Form) -> Estimate:
-    sample = read_sample(study, options)
-    task = Task(
-        prior=partial(Transitions, form, sample.lags, max(len(sample.labels), 1), windows=len(sample.windows)),
-        examples=sample.windows,
-        side=(sample.regimes,),
-        explained=sample.lags,
-        held_out=sample.held_out,
-        start=partial(linear_start, sample.windows[~sample.held_out], options.seed),
-        starts=3,
-    )
-    learnt = learn(study, options, task)
-    prior, shown = learnt.prior, name_latents(learnt, study, options, taken=sample.labels)
+CLAIM = Identifiability(
+    "full", "Every latent is determined up to an invertible map of itself, and so is every lagged arrow."
+)
+
+
+def estimate_process(shown: NamedLatents, sample: Sample, training: Training) -> Estimate[Forecaster]:
+    prior = shown.learnt.prior
     assert isinstance(prior, Transitions)
-    lagged = read_lagged(shown, prior, learnt.latents, sample, options)
-    noises = noises_of(prior, learnt.latents, sample)
-    claim, checks = judge(shown, lagged, noises, sample, form)
+    form, lagged = prior.form, read_lagged(shown, prior, sample, training)
+    noises = noises_of(prior, shown.raw, sample)
     edges, (panels, drawn) = lagged.edges(shown.names, weighted=form.is_linear), panels_of(shown, lagged, sample)
     longest = max((edge.lag for edge in edges), default=0)
     lags = f"Lags up to {sample.lags} were tried" + (f", and the longest needed is {longest}." if longest else ".")
-    process = {
-        "form": list(form),
-        "lags": sample.lags,
-        "columns": sample.columns,
-        "regimes": sample.labels,
-        "pace": list(sample.timeline.pace),
-    }
     return replace(shown, finished=shown.finished and lagged.finished).estimate(
-        claim,
-        checks,
+        CLAIM,
+        check_process(shown, lagged, noises, sample, form),
         edges,
-        drawn | forecast_arrays(shown, prior, learnt.latents, noises.standard, sample.windows),
+        drawn,
         panels,
         [*sample.notes, lags, *[BLOCKS] * form.dynamics_change],
         blocks=_blocks(shown.names, lagged) if form.dynamics_change else {},
-        details={"lag": longest, "process": process},
+        details={"lag": longest},
+        model=Forecaster.of(shown, prior, noises.standard, sample),
     )
 
 

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.declaration import Options
 from causalrep.methods.time.timeline import Timeline, held_out_blocks, read_timeline
+from causalrep.methods.time.transitions import linear_start
+from causalrep.nn import Prior, Task
 from causalrep.study import Study
 from causalrep.study.design.environments import environments
 from causalrep.study.design.times import time_cells
 from causalrep.study.selection import match
 
-DEFAULT_LAGS, MOST_LAGS, MOST_REGIMES = 2, 20, 100
-# A tenth is held out, and a regime's spread is known to about 13% from 30 transitions.
+MOST_REGIMES = 100  # each has its own parameters and its own input to the read-out of edges
+# A tenth is held out, and a regime's scale is known to about 13% from 30 transitions.
 FEWEST_WINDOWS, FEWEST_IN_REGIME = 200, 30
 
 
@@ -27,21 +30,31 @@ class Sample(NamedTuple):
     labels: list[str]  # of the regimes; none without --env
     columns: dict[str, str]  # the design's, by option
     notes: list[str]
+    seed: int
 
     @property
     def lags(self) -> int:
         return self.windows.shape[1] - 1
+
+    def task(self, prior: Callable[[int], Prior]) -> Task:
+        return Task(
+            prior=prior,
+            examples=self.windows,
+            side=(self.regimes,),
+            explained=self.lags,
+            held_out=self.held_out,
+            start=partial(linear_start, self.windows[~self.held_out], self.seed),
+            starts=3,
+        )
 
     def now_and_past(self, latents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(windows, latents) and (windows, lags · latents)."""
         return latents[self.windows[:, -1]], latents[self.windows[:, :-1]].reshape(len(self.windows), -1)
 
 
-def read_sample(study: Study, options: Options) -> Sample:
-    lags, time = options.max_lag or DEFAULT_LAGS, time_cells(study.design, options.time)
-    columns = {"time": str(time.name)} | _design_columns(study, options)
-    if lags > MOST_LAGS:
-        raise InputError(f"--max-lag {lags} is past the limit of {MOST_LAGS}. For slower effects, thin out the rows.")
+def read_sample(study: Study, lags: int, seed: int) -> Sample:
+    time = time_cells(study.design, study.roles.time)
+    columns = {"time": str(time.name)} | _design_columns(study)
     timeline = read_timeline(time, study.design.get(columns.get("series")))
     windows = timeline.windows(lags, np.concatenate([~np.isnan(chunk.values).any(1) for chunk in study.chunks()]))
     if len(windows) < FEWEST_WINDOWS:
@@ -50,24 +63,24 @@ def read_sample(study: Study, options: Options) -> Sample:
             f"cell, and {FEWEST_WINDOWS} are needed. Give longer series at regular times, leave out columns with many "
             "empty cells, or lower --max-lag."
         )
-    regimes, labels, notes = _regimes(study, options, windows[:, -1])
+    regimes, labels, notes = _regimes(study, windows[:, -1])
     windows, regimes = windows[regimes >= 0], regimes[regimes >= 0]
-    held_out = held_out_blocks(len(windows), options.seed)
-    return Sample(timeline, windows, regimes, held_out, labels, columns, [*timeline.notes, *notes])
+    held_out = held_out_blocks(len(windows), seed)
+    return Sample(timeline, windows, regimes, held_out, labels, columns, [*timeline.notes, *notes], seed)
 
 
-def _design_columns(study: Study, options: Options) -> dict[str, str]:
+def _design_columns(study: Study) -> dict[str, str]:
     columns = {}
-    if options.series:
-        columns["series"], *others = found = match([options.series], list(study.design.columns), "--series")
+    if study.roles.series:
+        columns["series"], *others = found = match([study.roles.series], list(study.design.columns), "--series")
         if others:
-            raise InputError(f"--series takes one column, but {options.series!r} means {listing(found)}. Name one.")
-    return columns | ({"env": study.roles.env} if options.env else {})
+            raise InputError(f"--series takes one column, but {study.roles.series!r} means {listing(found)}. Name one.")
+    return columns | ({"env": study.roles.env} if study.roles.env else {})
 
 
-def _regimes(study: Study, options: Options, rows: np.ndarray) -> tuple[np.ndarray, list[str], list[str]]:
+def _regimes(study: Study, rows: np.ndarray) -> tuple[np.ndarray, list[str], list[str]]:
     """The regimes of these rows (-1 if set aside), their labels, and notes."""
-    if not options.env:
+    if not study.roles.env:
         return np.zeros(len(rows), np.int64), [], []
     given = environments(study, with_control=False)
     groups = given.groups[rows]
@@ -75,7 +88,7 @@ def _regimes(study: Study, options: Options, rows: np.ndarray) -> tuple[np.ndarr
     if not 2 <= is_large.sum() <= MOST_REGIMES:
         raise InputError(
             f"--env needs 2 to {MOST_REGIMES} regimes of {FEWEST_IN_REGIME} transitions or more, and the column "
-            f"{options.env!r} has {is_large.sum()}. Give it a column with such regimes, or leave it out."
+            f"{study.roles.env!r} has {is_large.sum()}. Give it a column with such regimes, or leave it out."
         )
     names, numbers = np.array(given.names), np.append(np.where(is_large, is_large.cumsum() - 1, -1), -1)
     small = f"Set aside, with fewer than {FEWEST_IN_REGIME} transitions: {listing(names[~is_large].tolist(), 12)}."

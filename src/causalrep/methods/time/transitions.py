@@ -1,9 +1,10 @@
-"""The prior over a latent process: each latent = mean + spread · noise, given all latents' past and the regime."""
+"""The prior over a latent process: each latent = mean + scale · noise, given all latents' past and the regime."""
 
 from __future__ import annotations
 
 import warnings
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -13,20 +14,21 @@ from torch import Tensor, nn
 from torch.nn.functional import silu
 
 from causalrep.nn import Prior
+from causalrep.nn.networks import Saved
 
-UNITS, WIDEST_LOG_SPREAD, MOST_START_ROWS = 24, 5.0, 20_000
-# A Gaussian prior's spreads for the weights. It keeps short series near a linear model, and fades as 1/rows.
+UNITS, WIDEST_LOG_STD, MOST_START_ROWS = 24, 5.0, 20_000
+# A Gaussian prior's scales for the weights. It keeps short series near a linear model, and fades as 1/rows.
 PLAUSIBLE = {"inward": 0.3, "outward": 0.1, "changes": 0.5}
 
 
 class Form(NamedTuple):
     """What the transitions may do. In every form a regime may shift and scale each noise."""
 
-    is_linear: bool = False  # the mean is linear in the past, and the spread does not depend on it
+    is_linear: bool = False  # the mean is linear in the past, and the scale does not depend on it
     dynamics_change: bool = False  # the effects of the past may differ between regimes
 
 
-class Transitions(Prior):
+class Transitions(Prior, Saved):
     """A small network a latent. Each noise is a mixture of three Gaussians, so it may be skewed, flat or peaked."""
 
     def __init__(self, form: Form, lags: int, regimes: int, latents: int, windows: int = 1) -> None:
@@ -44,8 +46,14 @@ class Transitions(Prior):
         if form.dynamics_change:
             self.changes = nn.Parameter(torch.zeros(regimes, latents * 2 * (causes + 1)))
 
+    @classmethod
+    def shaped_like(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        causes, latents = arrays["linear"].shape
+        form = Form(is_linear="inward" not in arrays, dynamics_change="changes" in arrays)
+        return cls(form, causes // latents, len(arrays["offsets"]), latents)
+
     def expected(self, past: Tensor, regime: Tensor) -> tuple[Tensor, Tensor]:
-        """The means and log spreads (rows, latents) after the past (rows, lags · latents), oldest first."""
+        """The means and log scales (rows, latents) after the past (rows, lags · latents), oldest first."""
         moments = self.offsets.index_select(0, regime)
         if not self.form.is_linear:
             hidden = silu(torch.addmm(self.bias, self.inward, past.T)).view(len(self.outward), UNITS, -1)
@@ -56,14 +64,14 @@ class Transitions(Prior):
                 slopes = torch.bmm(own[..., 1:], past.tanh()[..., None]).view(moments.shape)
                 moments = moments + (slopes + own[..., 0].view(moments.shape) * bends) / 2
         mean, bend = moments.unbind(1)
-        return torch.addmm(mean, past, self.linear), WIDEST_LOG_SPREAD * torch.tanh(bend / WIDEST_LOG_SPREAD)
+        return torch.addmm(mean, past, self.linear), WIDEST_LOG_STD * torch.tanh(bend / WIDEST_LOG_STD)
 
     def log_densities(self, now: Tensor, past: Tensor, regime: Tensor) -> Tensor:
         """(rows, latents), up to a constant."""
-        mean, log_spread = self.expected(past, regime)
+        mean, log_std = self.expected(past, regime)
         weights, centres, log_widths = self.shape[:, :, None]
-        distances = ((now - mean) * (-log_spread).exp() - centres) * (-log_widths).exp()
-        return (weights.log_softmax(0) - log_widths - distances.square() / 2).logsumexp(0) - log_spread
+        distances = ((now - mean) * (-log_std).exp() - centres) * (-log_widths).exp()
+        return (weights.log_softmax(0) - log_widths - distances.square() / 2).logsumexp(0) - log_std
 
     def forward(self, z: Tensor, regime: Tensor) -> Tensor:
         densities = self.log_densities(z[:, -1], z[:, :-1].flatten(1), regime).sum(1)
@@ -71,7 +79,7 @@ class Transitions(Prior):
 
     def _penalty(self) -> Tensor | float:
         weights = ((array, PLAUSIBLE[name]) for name, array in self.named_parameters() if name in PLAUSIBLE)
-        return sum(array.square().sum() / (2 * spread**2) for array, spread in weights)
+        return sum(array.square().sum() / (2 * std**2) for array, std in weights)
 
 
 def innovations(windows: np.ndarray) -> np.ndarray:

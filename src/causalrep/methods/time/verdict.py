@@ -15,17 +15,18 @@ from causalrep.nn.checks import check_clear_arrows, check_independence, check_lo
 from causalrep.nn.latents import NamedLatents
 from causalrep.nn.networks import tensor
 from causalrep.nn.noise import UNSEEN, check_noise
-from causalrep.result import Check, Identifiability, Level
+from causalrep.result import Check
 from causalrep.stats.local_correlation import local_correlations
 
-# The information against rotating two noises is 0 if they are Gaussian with spreads in a fixed ratio. Training
-# invents up to about this much there; a ratio of spreads that varies by 25% gives as much.
+# The information against rotating two noises is 0 if they are Gaussian with scales in a fixed ratio. Training
+# invents up to about this much there; a ratio of scales that varies by 25% gives as much.
 SEPARATED = 0.25
 # (warn, fail) in nats a row that the model leaves unused. The first is about twice the floor of an edge.
 UNUSED = (0.05, 0.15)
 # The same for dynamics that differ between regimes. Lower, since lines see only a part of such a difference.
 DIFFERENT = (0.02, 0.05)
 FURTHER_LAGS, MOST_ROWS = 2, 50_000
+ADD_REGIMES = "Record regimes that change the latents' noises in different ways, and name them with --env."
 ABSORBED = Check(
     "instantaneous_effects",
     "untestable",
@@ -47,25 +48,23 @@ def noises_of(prior: Transitions, raw: np.ndarray, sample: Sample) -> Noises:
     for now, past, regimes in zip(
         *(tensor(part).split(8192) for part in sample.now_and_past(raw)), torch.tensor(sample.regimes).split(8192)
     ):
-        mean, log_spread = prior.expected(past, regimes)
+        mean, log_std = prior.expected(past, regimes)
         now = now.clone().requires_grad_()
         (scores,) = torch.autograd.grad(prior.log_densities(now, past, regimes).sum(), now)
-        parts.append(((now.detach() - mean) / log_spread.exp(), log_spread.exp(), scores))
-    standard, spreads, slopes = (torch.cat(part).numpy().astype(float) for part in zip(*parts))
-    return Noises(standard, (standard - standard.mean(0)) * spreads, slopes)
+        parts.append(((now.detach() - mean) / log_std.exp(), log_std.exp(), scores))
+    standard, scales, slopes = (torch.cat(part).numpy().astype(float) for part in zip(*parts))
+    return Noises(standard, (standard - standard.mean(0)) * scales, slopes)
 
 
 def separation(innovations: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """For each pair of latents, the determinant of the Fisher information on mixing either into the other."""
     information = (scores**2).T @ innovations**2 / len(scores)
-    # Under the model each of these is 1. Dividing by it keeps a spread that is a little off from counting.
+    # Under the model each of these is 1. Dividing by it keeps a scale that is a little off from counting.
     fit = (scores * innovations).mean(0) ** 2
     return np.where(np.eye(len(fit), dtype=bool), np.inf, information * information.T / np.outer(fit, fit) - 1)
 
 
-def judge(
-    shown: NamedLatents, lagged: Lagged, noises: Noises, sample: Sample, form: Form
-) -> tuple[Identifiability, list[Check]]:
+def check_process(shown: NamedLatents, lagged: Lagged, noises: Noises, sample: Sample, form: Form) -> list[Check]:
     names, order = shown.names, shown.order
     apart = separation(noises.innovations[:, order], noises.scores[:, order]).min(1)
     mixed = [name for name, value in zip(names, apart) if value < SEPARATED]
@@ -85,17 +84,18 @@ def judge(
         checks.append(_check_linearity(lagged.over_linear, names))
     if sample.labels and not form.dynamics_change:
         checks.append(_check_fixed_dynamics(shown, noises.standard[:, order], sample))
-    return _claim(names, bool(lagged.parents.any()), still, mixed), [*checks, check_noise(shown), UNSEEN, ABSORBED]
+    return [*checks, check_noise(shown), UNSEEN, ABSORBED]
 
 
 def _check_dependence(lagged: Lagged, still: list[str]) -> Check:
     name, largest = "temporal_dependence", float(lagged.gains.max())
     if not lagged.parents.any():
-        return Check(
-            name, "fail", largest, "No latent depends on the past. See that --time gives the rows' true order."
-        )
+        message = "No latent depends on the past. See that --time gives the rows' true order."
+        advice = "Give rows in their true order, at steps short enough for one to tell about the next."
+        return Check(name, "fail", largest, message, essential=True, advice=advice)
     if still:
-        return Check(name, "warn", largest, f"Nothing in the past or the design moves {listing(still)}.")
+        message = f"Nothing in the past or the design moves {listing(still)}."
+        return Check(name, "warn", largest, message, latents=tuple(still), advice=ADD_REGIMES)
     return Check(name, "pass", largest, f"The past predicts held-out rows (the strongest link by {largest:.2f} nats).")
 
 
@@ -103,9 +103,9 @@ def _check_variability(lowest: float, mixed: list[str]) -> Check:
     if np.isinf(lowest):
         return Check("variability", "untestable", None, "One latent has nothing to be mixed with.")
     if mixed:
-        message = f"The noises of {listing(mixed)} are nearly Gaussian with spreads in step, so rotations fit as well."
-        return Check("variability", "fail", lowest, message)
-    return Check("variability", "pass", lowest, "The noises' shapes or changing spreads tell every two latents apart.")
+        message = f"The noises of {listing(mixed)} are nearly Gaussian with scales in step, so rotations fit as well."
+        return Check("variability", "fail", lowest, message, latents=tuple(mixed), advice=ADD_REGIMES)
+    return Check("variability", "pass", lowest, "The noises' shapes or changing scales tell every two latents apart.")
 
 
 def _check_memory(shown: NamedLatents, noises: np.ndarray, sample: Sample) -> Check:
@@ -147,17 +147,3 @@ def _check_linearity(gains: np.ndarray, names: list[str]) -> Check:
         return Check("linear_transitions", status, worst, "Networks predict held-out blocks no better than lines.")
     message = f"{names[gains.argmax()]} depends on the past nonlinearly: use --method tdrl."
     return Check("linear_transitions", status, worst, message)
-
-
-def _claim(names: list[str], has_edges: bool, still: list[str], mixed: list[str]) -> Identifiability:
-    if not has_edges:
-        up_to = "The rows do not depend on those before them, so time singles out no latent."
-        advice = ["Give rows in their true order, at steps short enough for one to tell about the next."]
-        return Identifiability("none", up_to, advice, dict.fromkeys(names, "none"))
-    levels: dict[str, Level] = {name: "partial" if name in still or name in mixed else "full" for name in names}
-    if loose := [name for name in names if levels[name] != "full"]:
-        up_to = f"The data do not rule out mixtures in {listing(loose)}, nor other arrows to and from there."
-        advice = ["Record regimes that change the latents' noises in different ways, and name them with --env."]
-        return Identifiability("partial", up_to, advice, levels)
-    up_to = "Every latent is determined up to an invertible map of itself, and so is every lagged arrow."
-    return Identifiability("full", up_to, [], levels)

@@ -8,10 +8,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from causalrep.core.estimate import Estimate
+from causalrep.core.neural import Training
 from causalrep.errors import listing
 from causalrep.graph import Edge
-from causalrep.methods.declaration import Options
-from causalrep.methods.declared_representation import cannot_set, measurements_after, transform
 from causalrep.methods.nonlinear.sparse_ica import pixels
 from causalrep.methods.nonlinear.sparse_ica.support import support_of
 from causalrep.methods.nonlinear.sparse_ica.training import (
@@ -21,7 +20,8 @@ from causalrep.methods.nonlinear.sparse_ica.training import (
     slopes_at,
     train_sparse,
 )
-from causalrep.methods.nonlinear.sparse_ica.verdict import SIDE_INFORMATION, judge
+from causalrep.methods.nonlinear.sparse_ica.verdict import check_support
+from causalrep.methods.nonlinear.verdict import INDEPENDENT
 from causalrep.nn.autoencoder import encoded
 from causalrep.nn.checks import check_independence
 from causalrep.nn.latents import NamedLatents, name_latents
@@ -30,21 +30,19 @@ from causalrep.nn.trainer import Run
 from causalrep.result.panels import Heatmap
 from causalrep.study import Study
 
-__all__ = ["cannot_set", "fit", "measurements_after", "transform"]
 
-
-def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
-    reduced = reduce_study(study, options)
+def fit(study: Study, training: Training) -> Estimate:
+    reduced = reduce_study(study, training)
     if study.codec is not None:
-        return _fit_pictures(study, reduced, options)
+        return _fit_pictures(study, reduced, training)
     values = study.to_array()[reduced.complete]
-    runs = train_sparse(reduced, ((values - reduced.axes.centre) / reduced.axes.scale).astype(np.float32), options)
-    shown = name_latents(_learnt(reduced, runs), study, options)
-    slopes = _slopes(shown, runs, options.seed)
+    runs = train_sparse(reduced, ((values - reduced.axes.centre) / reduced.axes.scale).astype(np.float32), training)
+    shown = name_latents(_learnt(reduced, runs), study, training)
+    slopes = _slopes(shown, runs, training.seed)
     moments = second_moments(slopes[0])
     support = support_of(moments)
     weights = support * np.copysign(np.sqrt(moments.diagonal(axis1=1, axis2=2)), slopes[0].mean(1))
-    claim, checks = judge(moments, shown.names, options.seed)
+    checks = check_support(moments, shown.names, training.seed)
     panel = Heatmap(
         title="Support of the Jacobian",
         caption="The root mean square of each column's slope on each latent, both standardised, with the mean's sign.",
@@ -55,7 +53,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     latents = shown.learnt.latents[reduced.complete]
     idle = [name for name, own in zip(shown.names, support.T) if not own.any()]
     estimate = shown.estimate(
-        claim,
+        INDEPENDENT,
         [*checks, check_independence(latents, shown.names, "across the rows", "independence")],
         _edges(weights, slopes, shown.names, list(study.names)),
         {"jacobian": weights},
@@ -66,25 +64,27 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     return replace(estimate, strongest={})  # the edges say which columns belong to a latent
 
 
-def _fit_pictures(study: Study, reduced: Reduced, options: Options) -> Estimate:
+def _fit_pictures(study: Study, reduced: Reduced, training: Training) -> Estimate:
     """The verdict rests on a decoder without the penalty, which would also clear true slopes of a noisy pixel."""
     pictures, codec = study.pictures, study.codec
     assert pictures is not None and codec is not None
-    chosen = pixels.telling_pixels(pictures, options.seed)
+    chosen = pixels.pivot_pixels(pictures, training.seed)
     shades = pixels.shades_at(pictures, chosen)
-    runs = train_sparse(reduced, (shades - shades.mean(0)) / shades.std(0), options)
-    shown = name_latents(_learnt(reduced, runs), study, options)
+    runs = train_sparse(reduced, (shades - shades.mean(0)) / shades.std(0), training)
+    shown = name_latents(_learnt(reduced, runs), study, training)
     latents = shown.learnt.latents
-    read = rows_to_read(latents, options.seed)[: pixels.MOST_READ]
+    read = rows_to_read(latents, training.seed)[: pixels.MOST_READ]
     slopes, maps = pixels.slopes_of(lambda z: codec.decode(shown.representation.decode(z)), read, chosen)
-    claim, checks = judge(second_moments(slopes / shades.std(0)[:, None, None]), shown.names, options.seed)
+    checks = check_support(
+        second_moments(slopes / shades.std(0)[:, None, None]), shown.names, training.seed, of_columns=False
+    )
     panel, arrays = pixels.support_sheet(maps, shown.names)
     return shown.estimate(
-        replace(claim, to_improve=[SIDE_INFORMATION] * (claim.level != "full")),
+        INDEPENDENT,
         [*checks, check_independence(latents, shown.names, "across the rows", "independence")],
         arrays=arrays,
         panels=[panel],
-        notes=[f"Sparsity was sought and judged in {len(chosen)} telling pixels, which the checks call columns."],
+        notes=[f"Sparsity was sought and judged in {len(chosen)} pixels, which the checks call columns."],
     )
 
 

@@ -17,7 +17,7 @@ LIVELY = 0.05
 STEP = 0.25  # in standard deviations of a latent: slopes are read from differences over twice this
 
 
-def telling_pixels(pictures: Pictures, seed: int) -> np.ndarray:
+def pivot_pixels(pictures: Pictures, seed: int) -> np.ndarray:
     """Places in a flattened picture, each varying most given those before: the pivots of a QR decomposition."""
     sample = pictures[np.sort(np.random.default_rng(seed).permutation(len(pictures))[:SAMPLED])]
     left = sample.reshape(len(sample), -1).astype(np.float32)

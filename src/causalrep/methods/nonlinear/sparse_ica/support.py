@@ -13,7 +13,7 @@ CLEAN = 0.0015
 # A column's gradient spans its latents if its weakest direction has this share, each latent's slope scaled to one.
 # Errors of the fit leave about a tenth of that in a linear column.
 SPANS = 0.02
-CHANCES, SOUGHT = 200, 3
+ROTATIONS, SOUGHT = 200, 3
 
 
 def support_of(moments: np.ndarray) -> np.ndarray:
@@ -58,7 +58,7 @@ def zeros_beyond_chance(moments: np.ndarray, rng: np.random.Generator) -> int:
     """
     moments = moments[support_of(moments).any(1)]
     latents = moments.shape[1]
-    small = [(energies(moments, turn) <= CLEAN).sum() for turn in random_rotations(latents, CHANCES, rng)]
+    small = [(energies(moments, turn) <= CLEAN).sum() for turn in random_rotations(latents, ROTATIONS, rng)]
     # Training picks its angle and shrinks what is small, so it gets more of those than a random angle does.
     by_chance = latents * (latents - 1) // 2 + SOUGHT * np.mean(small)
     return int((~not_ruled_out(moments)).sum() - np.ceil(by_chance))

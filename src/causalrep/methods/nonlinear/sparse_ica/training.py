@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from causalrep.methods.declaration import Options
+from causalrep.core.neural import Training
 from causalrep.methods.nonlinear.sparse_ica.network import SparseAutoencoding
 from causalrep.methods.nonlinear.sparse_ica.rotation import sparsest_rotation
 from causalrep.nn.learning import Reduced
@@ -21,16 +21,16 @@ STAGES = ((0.0, 400, 1e-2), (0.1, 800, 1e-2), (0.1, 1200, 6e-3))
 MOST_READ_ROWS = 4000
 
 
-def train_sparse(reduced: Reduced, columns: np.ndarray, options: Options) -> list[Run]:
+def train_sparse(reduced: Reduced, columns: np.ndarray, training: Training) -> list[Run]:
     """The restarts, best first. `columns` are the complete rows, standardised."""
-    x, restarts = reduced.x[reduced.complete], options.restarts
-    held_out = reduced.held_out(reduced.complete, options.seed)
+    x, restarts = reduced.x[reduced.complete], training.restarts
+    held_out = reduced.held_out(reduced.complete, training.seed)
     runs: list[Run] = []
     for stage, (penalty, steps, rate) in enumerate(STAGES):
-        build = partial(_turned, runs, x, penalty, options.seed) if runs else partial(_fresh, reduced, columns)
+        build = partial(_turned, runs, x, penalty, training.seed) if runs else partial(_fresh, reduced, columns)
         schedule = Schedule(steps=steps, rate=rate, starts=restarts, kept=restarts)
         activity = f"Seeking a sparse mixing ({stage + 1} of {len(STAGES)})"
-        runs = train(build, [x, columns], held_out, schedule, replace(options, seed=options.seed + stage), activity)
+        runs = train(build, [x, columns], held_out, schedule, replace(training, seed=training.seed + stage), activity)
         if not (reduced.finished and all(run.finished for run in runs)):
             break
     return runs

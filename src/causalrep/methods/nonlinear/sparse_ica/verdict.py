@@ -16,58 +16,49 @@ from causalrep.methods.nonlinear.sparse_ica.support import (
     support_of,
     zeros_beyond_chance,
 )
-from causalrep.result import Check, Identifiability, Level
+from causalrep.result import Check
 
-SIDE_INFORMATION = "With domains or a side variable, ivae needs no sparsity."
+SIDE = "With domains or a side variable, ivae needs no sparsity."
 
 
-def judge(moments: np.ndarray, names: list[str], seed: int) -> tuple[Identifiability, list[Check]]:
-    """From the second moments (columns, latents, latents) of each column's gradient."""
-    support = not_ruled_out(moments) & support_of(moments).any(0)
+def check_support(moments: np.ndarray, names: list[str], seed: int, of_columns: bool = True) -> list[Check]:
+    """Return the checks of the theorem, from the second moments (columns, latents, latents) of each column's gradient.
+
+    Pictures have pixels in place of columns, so the advice to add some is for `of_columns` alone.
+    """
+
+    def advice(latents: Iterable[str]) -> str:
+        return f"Add columns that each measure one latent alone, for {listing(list(latents))}. " * of_columns + SIDE
+
+    clear = support_of(moments)
     if len(names) > 1 and zeros_beyond_chance(moments, np.random.default_rng(seed)) <= 0:
-        return _dense(support_of(moments), names)
-    if not singled_out(support).all():
-        return _entangled(support, names)
-    sparsity = Check("structural_sparsity", "pass", 1.0, "Each latent is the only one that all of its columns share.")
+        message = (
+            f"The Jacobian has {clear.sum()} of {clear.size} possible edges, and no more clear zeros than a change of "
+            "latents could give to a dense mixing."
+        )
+        return [Check("structural_sparsity", "fail", 0.0, message, essential=True, advice=advice(names))]
+    support = not_ruled_out(moments) & clear.any(0)
     firm = singled_out(support[spanning(moments)])
-    if firm.all():
+    sparsity, loose = _check_sparsity(support, names), list(compress(names, ~firm))
+    if not loose:
         message = "The slopes of the columns vary enough from row to row to fix the latents."
-        up_to = "Every latent is determined up to an invertible map of itself. They are assumed to have no arrows."
-        claim = Identifiability("full", up_to, [], dict.fromkeys(names, "full"))
-        return claim, [sparsity, Check("variability", "pass", 1.0, message)]
-    loose = listing(list(compress(names, ~firm)))
-    message = f"The columns that single out {loose} are nearly functions of one weighted sum, which the theorem omits."
-    up_to = "These are the sparsest latents found, but the mixing is too near to linear to rule out others."
-    claim = Identifiability("partial", up_to, [_add_columns(compress(names, ~firm))], dict.fromkeys(names, "partial"))
-    return claim, [sparsity, Check("variability", "warn", float(firm.mean()), message)]
-
-
-def _dense(support: np.ndarray, names: list[str]) -> tuple[Identifiability, list[Check]]:
+        return [sparsity, Check("variability", "pass", 1.0, message)]
     message = (
-        f"The Jacobian has {support.sum()} of {support.size} possible edges, and no more clear zeros than a change of "
-        "latents could give to a dense mixing."
+        f"No columns whose slopes vary from row to row single out {listing(loose)}, and the theorem asks that of every "
+        "latent. Nearly linear columns, and functions of one weighted sum, do not count."
     )
-    up_to = "The mixing is not clearly sparse, so other independent mixtures of these latents would do as well."
-    claim = Identifiability("none", up_to, [_add_columns(names), SIDE_INFORMATION], dict.fromkeys(names, "none"))
-    return claim, [Check("structural_sparsity", "fail", 0.0, message)]
+    return [sparsity, Check("variability", "warn", float(firm.mean()), message, advice=advice(loose))]
 
 
-def _entangled(support: np.ndarray, names: list[str]) -> tuple[Identifiability, list[Check]]:
+def _check_sparsity(support: np.ndarray, names: list[str]) -> Check:
     single, shared = singled_out(support), companions(support)
-    mixed, first = list(compress(names, ~single)), int(single.argmin())
+    if single.all():
+        return Check("structural_sparsity", "pass", 1.0, "Each latent is the only one that all of its columns share.")
+    mixed, first = tuple(compress(names, ~single)), int(single.argmin())
     why = (
         f"every column of {names[first]} also depends on {listing(list(compress(names, shared[first])))} to some degree"
         if support[:, first].any()
         else f"no column depends on {names[first]}, so try fewer --latents"
     )
-    check = Check(
-        "structural_sparsity", "fail", float(single.mean()), f"No columns single out {listing(mixed)}: {why}."
-    )
-    levels: dict[str, Level] = {name: "none" if name in mixed else "partial" for name in names}
-    up_to = f"The support does not rule out that {listing(mixed)} may be mixed with other latents."
-    advice = [_add_columns(mixed), SIDE_INFORMATION]
-    return Identifiability("partial" if single.any() else "none", up_to, advice, levels), [check]
-
-
-def _add_columns(latents: Iterable[str]) -> str:
-    return f"Add columns that each measure one latent alone, for {listing(list(latents))}."
+    message = f"No columns single out {listing(mixed)}: {why}."
+    return Check("structural_sparsity", "fail", float(single.mean()), message, latents=mixed, essential=True)

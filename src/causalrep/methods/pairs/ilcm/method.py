@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from causalrep.core.estimate import Estimate
-from causalrep.graph import Edge
-from causalrep.methods.declaration import Options
-from causalrep.methods.declared_representation import measurements_after, transform
+from causalrep.core.model import Predicting, Propagating, stored
+from causalrep.core.neural import Training
+from causalrep.graph import Edge, Graph
 from causalrep.methods.pairs.ilcm import verdict
 from causalrep.methods.pairs.ilcm.targets import Targeting
 from causalrep.methods.pairs.ilcm.training import find_latents
@@ -21,28 +22,56 @@ from causalrep.nn.latents import NamedLatents, name_latents
 from causalrep.nn.learning import reduce_study
 from causalrep.nn.mechanisms import Mechanisms
 from causalrep.nn.noise import UNSEEN
+from causalrep.nn.representation import Decoded
+from causalrep.result import Findings
 from causalrep.result.panels import Listing
 from causalrep.study import Study
-
-__all__ = ["cannot_set", "fit", "latents_after", "measurements_after", "predict", "transform"]
 
 NO_TARGET = "none"
 SURE = 0.9
 
 
-def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
-    pairs, reduced = read_pairs(study, options), reduce_study(study, options)
+class LatentCausalModel(Decoded, Propagating, Predicting):
+    """The latents of each row, their mechanisms, and the density of a pair under each target."""
+
+    mechanisms: Mechanisms
+    targeting: Targeting = stored("")
+    pair: str  # the column of ids
+
+    def predict(self, study: Study, graph: Graph) -> pd.DataFrame:
+        """Each row's `role` in its pair, and the pair's likeliest `target` with its `probability`."""
+        role, target = np.full((2, study.rows), None, object)
+        probability, latents = np.full(study.rows, np.nan), self.transform(study)
+        if len(rows := _scored(latents, find_pairs(study, self.pair))):
+            posterior = self.targeting.probabilities(latents[rows])
+            role[rows], probability[rows] = ["before", "after"], posterior.max(1, keepdims=True)
+            target[rows] = np.array([*graph.latents, NO_TARGET], object)[posterior.argmax(1), None]
+        return pd.DataFrame({"role": role, "target": target, "probability": probability})
+
+    def propagate(self, latents: np.ndarray, settings: Mapping[str, float], graph: Graph) -> np.ndarray:
+        return self.mechanisms.after(latents, {graph.latents.index(name): value for name, value in settings.items()})
+
+    def cannot_set(self, latent: str, findings: Findings) -> str | None:
+        """A change may pass through any latent. A mere warning is in the verdict, and stops nothing."""
+        claim, has_failed = findings.identifiability, any(check.status == "fail" for check in findings.checks)
+        if has_failed or "none" in claim.latents.values():
+            return f"it takes every latent and arrow. {claim.up_to}"
+        return None
+
+
+def fit(study: Study, training: Training) -> Estimate:
+    pairs, reduced = read_pairs(study), reduce_study(study, training)
     rows = differing(pairs, reduced)
     pairing = check_pairing(reduced.coordinates[rows])
     if pairing.status == "fail":
         return unpaired(study, pairs, pairing)
-    learnt = find_latents(reduced, rows, options)
-    shown = name_latents(learnt, study, options, order=range(learnt.latents.shape[1]))
-    targeting, names, z = Targeting.fitted(shown, learnt.latents, rows), shown.names, shown.learnt.latents[rows]
+    learnt = find_latents(reduced, rows, training)
+    shown = name_latents(learnt, study, training, order=range(learnt.latents.shape[1]))
+    targeting, names, z = Targeting.fitted(shown, rows), shown.names, shown.learnt.latents[rows]
     noises, targets = targeting.noises(z), targeting.probabilities(z).argmax(1)
     single = verdict.check_single_targets(noises)
-    claim = verdict.claim(names, targeting.weights[:-1] > 0, single)
-    is_known = np.array([claim.latents[name] == "full" for name in names])
+    is_hit = targeting.weights[:-1] > 0
+    is_known = is_hit & (single.status != "fail")  # the causal order is read from pairs with one target
     checks = [
         pairing,
         single,
@@ -51,27 +80,36 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
         verdict.check_untouched_before(noises[:, 0], targets, names),
         check_independence(noises[:, 0], names, "given their causes", "independent_noises"),
     ]
-    read, edges = _graph(shown, rows, is_known, options)
+    read, edges = _graph(shown, rows, is_known, training)
+    model = LatentCausalModel(
+        **shown.representation.parameters(),
+        mechanisms=read.mechanisms,
+        targeting=targeting,
+        pair=study.roles.pair or "",
+    )
     return replace(shown, finished=shown.finished and read.finished).estimate(
-        claim,
+        verdict.claim(names, is_hit),
         [*checks, check_clear_arrows(read.gains, names, names), UNSEEN],
         edges,
-        arrays=read.mechanisms.arrays | targeting.arrays() | {"gains": read.gains, "gain_errors": read.errors},
+        arrays={"gains": read.gains, "gain_errors": read.errors},
         panels=[_targets_by_pair(shown, targeting, pairs)],
         notes=[*pairs.notes, "Each pair's inferred target is in the predictions, beside both of its rows."],
         free=[name for name, known in zip(names, is_known) if not known],
-        details={"pairs": len(pairs.rows), "pair": options.pair},
+        details={"pairs": len(pairs.rows)},
+        model=model,
     )
 
 
-def _graph(shown: NamedLatents, rows: np.ndarray, is_known: np.ndarray, options: Options) -> tuple[ReadOut, list[Edge]]:
+def _graph(
+    shown: NamedLatents, rows: np.ndarray, is_known: np.ndarray, training: Training
+) -> tuple[ReadOut, list[Edge]]:
     """Read from the rows before, in which every latent follows its mechanism."""
     z, *other_runs = (latents[rows[:, 0]] for latents in (shown.learnt.latents, *shown.learnt.other_runs))
     allowed = np.tri(len(is_known), k=-1, dtype=bool) & is_known[:, None]
-    read = read_edges(z, z, allowed, None, options)
+    read = read_edges(z, z, allowed, None, training)
     is_repeated = other_runs and shown.finished and read.finished
     stability = (
-        edge_stability([(own, own) for own in (z, *other_runs)], allowed, None, options) if is_repeated else None
+        edge_stability([(own, own) for own in (z, *other_runs)], allowed, None, training) if is_repeated else None
     )
     edges = read.edges(shown.names, stability)
     if is_known.all():
@@ -96,27 +134,3 @@ def _targets_by_pair(shown: NamedLatents, targeting: Targeting, pairs: Pairs) ->
             for k, name in enumerate([*shown.names, NO_TARGET])
         ],
     )
-
-
-def predict(estimate: Estimate, study: Study) -> pd.DataFrame:
-    """Each row's `role` in its pair, and the pair's likeliest `target` with its `probability`. Empty outside a pair."""
-    role, target = np.full((2, study.rows), None, object)
-    probability = np.full(study.rows, np.nan)
-    if estimate.graph.latents:
-        latents = transform(estimate, study)
-        rows = _scored(latents, find_pairs(study, Options(pair=estimate.details["pair"])))
-        if len(rows):
-            chances = Targeting.of(estimate.arrays).probabilities(latents[rows])
-            role[rows], probability[rows] = ["before", "after"], chances.max(1, keepdims=True)
-            target[rows] = np.array([*estimate.graph.latents, NO_TARGET], object)[chances.argmax(1), None]
-    return pd.DataFrame({"role": role, "target": target, "probability": probability})
-
-
-def cannot_set(estimate: Estimate, latent: str) -> str | None:
-    claim = estimate.identifiability
-    return None if claim.level == "full" else f"it takes every latent and arrow. {claim.up_to}"
-
-
-def latents_after(estimate: Estimate, latents: np.ndarray, settings: dict[str, float]) -> np.ndarray:
-    places = {estimate.graph.latents.index(name): value for name, value in settings.items()}
-    return Mechanisms.of(estimate.arrays).after(latents, places)

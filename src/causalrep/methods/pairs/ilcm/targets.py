@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 import torch
 from scipy.special import softmax
 
+from causalrep.core.model import Model, stored
 from causalrep.methods.pairs.ilcm.priors import Explicit
 from causalrep.methods.pairs.pairing import are_same
 from causalrep.nn.latents import NamedLatents
-from causalrep.nn.networks import arrays_of, restore, tensor
+from causalrep.nn.networks import tensor
 
 # A noise has clearly changed if it moved this many standard deviations, and this many times as far as any other.
 CLEAR, DOMINANT = 0.5, 3.0
@@ -49,35 +50,26 @@ def are_hit(noises: np.ndarray, beyond_errors: float = BEYOND_ERRORS) -> np.ndar
     return (counts >= max(FEWEST_HITS, SMALLEST_SHARE * counts.mean())) & (counts > beyond_errors * errors)
 
 
-class Targeting(NamedTuple):
+class Targeting(Model):
     """The trained prior, for latents as the user gets them."""
 
     prior: Explicit
-    scale: np.ndarray  # the sheared latents = the shown ones * scale + centre
-    centre: np.ndarray
-    weights: np.ndarray  # (latents + 1,) each target's share of the pairs whose rows differ; the last is none
+    scale: np.ndarray = stored("targets.scale")  # the sheared latents = the shown ones * scale + centre
+    centre: np.ndarray = stored("targets.centre")
+    # (latents + 1,) each target's share of the pairs whose rows differ; the last is none
+    weights: np.ndarray = stored("targets.weights")
 
     @classmethod
-    def fitted(cls, shown: NamedLatents, raw: np.ndarray, rows: np.ndarray) -> Targeting:
-        """`raw` are the latents before they were shown. The weights are the likeliest for the pairs `rows`."""
-        prior, raw, z = shown.learnt.prior, raw[shown.learnt.reduced.complete], shown.learnt.latents[rows]
+    def fitted(cls, shown: NamedLatents, rows: np.ndarray) -> Targeting:
+        """The weights are the likeliest for the pairs `rows`."""
+        prior, raw, z = shown.learnt.prior, shown.raw[shown.learnt.reduced.complete], shown.learnt.latents[rows]
         assert isinstance(prior, Explicit)
-        even = cls(prior, shown.sign * raw.std(0), raw.mean(0), np.ones(raw.shape[1] + 1))
+        even = cls(prior=prior, scale=shown.sign * raw.std(0), centre=raw.mean(0), weights=np.ones(raw.shape[1] + 1))
         weights = np.append(are_hit(even.noises(z)), True).astype(float)
         densities = even._log_densities(z)
         for _ in range(WEIGHING_ROUNDS):
             weights = _posterior(densities, weights).mean(0)
-        return even._replace(weights=weights)
-
-    @classmethod
-    def of(cls, model: dict[str, np.ndarray]) -> Targeting:
-        with torch.random.fork_rng(devices=[]):
-            prior = Explicit(len(model["targets.scale"]))
-        restore(prior, arrays_of(prior.shear, "prior.shear") | model, "prior")  # models of version 1 have no shear
-        return cls(prior, *(model[f"targets.{name}"] for name in cls._fields[1:]))
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return arrays_of(self.prior, "prior") | {f"targets.{name}": getattr(self, name) for name in self._fields[1:]}
+        return replace(even, weights=weights)
 
     def noises(self, z: np.ndarray) -> np.ndarray:
         return np.vstack([self.prior.noises(part)[0].numpy() for part in self._parts(z)]).astype(float)

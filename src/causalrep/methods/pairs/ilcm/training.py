@@ -11,7 +11,7 @@ import torch
 from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 
-from causalrep.methods.declaration import Options
+from causalrep.core.neural import Training
 from causalrep.methods.pairs.ilcm.priors import Explicit, Implicit
 from causalrep.methods.pairs.ilcm.targets import BEYOND_ERRORS, are_hit, clear_targets
 from causalrep.nn import FittedFlow, Task, learn
@@ -25,33 +25,33 @@ NOISE_STEPS, LATENT_STEPS = 1600, 3200  # for five latents; more are given more
 MOST_STARTING_PAIRS = 20_000
 
 
-def find_latents(reduced: Reduced, rows: np.ndarray, options: Options) -> FittedFlow:
+def find_latents(reduced: Reduced, rows: np.ndarray, training: Training) -> FittedFlow:
     """Each restart goes through both stages, so that restarts test the order too.
 
     The first stage is roughest for a latent with many causes, whose hits its errors can hide. So a doubtful latent is
     first taken as hit, and only if the second stage does not bear that out is that stage repeated without it.
     """
     found: list[FittedFlow] = []
-    for number in range(options.restarts):
-        found.append(_learn_noises(reduced, rows, replace(options, seed=options.seed + 1000 * number, resamples=0)))
+    for number in range(training.restarts):
+        found.append(_learn_noises(reduced, rows, replace(training, seed=training.seed + 1000 * number, restarts=1)))
         if not found[-1].finished:
             break
     likely, sure = ([are_hit(own.latents[rows], beyond) for own in found] for beyond in (1, BEYOND_ERRORS))
-    learnt = _learn_latents(found, likely, rows, options)
+    learnt = _learn_latents(found, likely, rows, training)
     if np.array_equal(likely, sure) or not learnt.finished:
         return learnt
     assert isinstance(learnt.prior, Explicit)
     hits = are_hit(learnt.prior.noises(learnt.prior.shear.undo(tensor(learnt.latents[rows])))[0].numpy()).sum()
-    return learnt if hits >= np.sum(likely, axis=1).max() else _learn_latents(found, sure, rows, options)
+    return learnt if hits >= np.sum(likely, axis=1).max() else _learn_latents(found, sure, rows, training)
 
 
-def _learn_latents(found: list[FittedFlow], hits: list[np.ndarray], rows: np.ndarray, options: Options) -> FittedFlow:
+def _learn_latents(found: list[FittedFlow], hits: list[np.ndarray], rows: np.ndarray, training: Training) -> FittedFlow:
     reduced, finished = found[0].reduced, found[-1].finished
     steps = int(LATENT_STEPS * max(1, (reduced.coordinates.shape[1] + 5) / 10)) if finished else 1
-    schedule = Schedule(steps=steps, rate=6e-3, starts=len(found), kept=len(found))
-    examples, held_out = [reduced.coordinates[rows]], reduced.held_out(rows, options.seed)
+    schedule = Schedule(steps=steps, rate=6e-3, starts=len(found), kept=len(found), auxiliary=not finished)
+    examples, held_out = [reduced.coordinates[rows]], reduced.held_out(rows, training.seed)
     runs = train(
-        lambda n: _solved(found[n], hits[n], rows), examples, held_out, schedule, options, "Learning mechanisms"
+        lambda n: _solved(found[n], hits[n], rows), examples, held_out, schedule, training, "Learning mechanisms"
     )
     for run in runs:
         assert isinstance(run.objective, Likelihood)
@@ -75,11 +75,11 @@ def _join_shear(trained: Likelihood, pairs: np.ndarray) -> None:
     trained.flow = prior.shear.after(trained.flow)
 
 
-def _learn_noises(reduced: Reduced, rows: np.ndarray, options: Options) -> FittedFlow:
+def _learn_noises(reduced: Reduced, rows: np.ndarray, training: Training) -> FittedFlow:
     def start(x: np.ndarray, number: int) -> np.ndarray:
-        return _sparse_directions(x[rows[:MOST_STARTING_PAIRS]], np.random.default_rng([options.seed, number]))
+        return _sparse_directions(x[rows[:MOST_STARTING_PAIRS]], np.random.default_rng([training.seed, number]))
 
-    return learn(reduced, options, Task(prior=Implicit, examples=rows, start=start, steps=NOISE_STEPS, starts=2))
+    return learn(reduced, training, Task(prior=Implicit, examples=rows, start=start, steps=NOISE_STEPS, starts=2))
 
 
 def _sparse_directions(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -19,6 +19,7 @@ REMEMBERED = (0.05, 0.15)
 DISTURBED = (0.04, 0.1)
 # The median size of the difference of two standard Gaussians.
 MEDIAN_DIFFERENCE = 0.954
+SINGLE_TARGETS = "Collect pairs that differ by an intervention on one latent. For two views, use content-style."
 
 
 def check_single_targets(noises: np.ndarray) -> Check:
@@ -27,7 +28,8 @@ def check_single_targets(noises: np.ndarray) -> Check:
     status = graded(share, SEVERAL)
     seen = f"In {share:.1%} of the pairs that change, more than one latent's noise does"
     doubt = ": interventions have several targets, the noise is not kept, or pairs are mismatched"
-    return Check("single_target", status, share, f"{seen}{'' if status == 'pass' else doubt}.")
+    message = f"{seen}{'' if status == 'pass' else doubt}."
+    return Check("single_target", status, share, message, essential=True, advice=SINGLE_TARGETS)
 
 
 def check_noise(noises: np.ndarray, targets: np.ndarray, names: list[str]) -> Check:
@@ -83,16 +85,14 @@ def _divergence(own: np.ndarray, others: np.ndarray) -> float:
     return float((white**2).mean(1).sum() - len(white) - np.linalg.slogdet(np.atleast_2d(np.cov(white)))[1]) / 2
 
 
-def claim(names: list[str], is_hit: np.ndarray, single: Check) -> Identifiability:
-    if not is_hit.any() or single.status == "fail":
-        advice = ["Collect pairs that differ by an intervention on one latent. For two views, use content-style."]
-        up_to = "The pairs do not show interventions on one latent at a time, so nothing singles out the latents."
-        return Identifiability("none", up_to, advice, dict.fromkeys(names, "none"))
-    levels: dict[str, Level] = {name: "full" if hit else "none" for name, hit in zip(names, is_hit)}
+def claim(names: list[str], is_hit: np.ndarray) -> Identifiability:
+    """Return what the theorem grants where pairs intervene on these latents."""
     if is_hit.all():
-        return Identifiability(
-            "full", "Every latent is determined up to an invertible map, and every arrow.", [], levels
-        )
+        return Identifiability("full", "Every latent is determined up to an invertible map, and every arrow.")
+    if not is_hit.any():
+        up_to = "The pairs do not show interventions on one latent at a time, so nothing singles out the latents."
+        return Identifiability("none", up_to, [SINGLE_TARGETS])
+    levels: dict[str, Level] = {name: "full" if hit else "none" for name, hit in zip(names, is_hit)}
     missed = listing((name for name, hit in zip(names, is_hit) if not hit), len(names))
     return Identifiability(
         "partial",

@@ -1,16 +1,15 @@
-"""The side variable of `ivae` and `gcl`: domains, or a continuous one."""
+"""The design in which each row is an example, with a side variable: its domain, or a continuous one."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy.stats import rankdata
-from torch import Tensor, nn
 
 from causalrep.errors import InputError
-from causalrep.methods.declaration import Options
+from causalrep.nn.objective import Prior, Task
 from causalrep.study import Study
 from causalrep.study.columns.cells import read_cells
 from causalrep.study.columns.codes import outlying_code, refuse_code, without_given_codes
@@ -27,7 +26,7 @@ ROWS_IN_A_BAND, MOST_BANDS = 200, 60
 
 class Side(NamedTuple):
     rows: np.ndarray  # the rows that have it
-    values: np.ndarray  # for those: a domain's number, or the variable's quantile in (-1, 1)
+    values: np.ndarray | None  # for those: a domain's number, or the variable's quantile in (-1, 1)
     groups: np.ndarray  # for those: the domain, or the band
     labels: list[str]  # of the groups
     notes: list[str]
@@ -35,23 +34,27 @@ class Side(NamedTuple):
     @property
     def domains(self) -> int:
         """Zero for a continuous variable."""
-        return len(self.labels) if self.values.dtype.kind == "i" else 0
+        return len(self.labels) if self.values is not None and self.values.dtype.kind == "i" else 0
+
+    def task(self, prior: Callable[[int], Prior]) -> Task:
+        return Task(prior=prior, examples=self.rows[:, None], side=() if self.values is None else (self.values,))
 
 
-def read_side(study: Study, options: Options) -> Side:
-    if (options.env is None) == (options.aux is None):
-        raise InputError(
-            f"The method {options.method} needs exactly one of --env (domains) and --aux (a continuous variable)."
-        )
-    if options.env:
+def read_side(study: Study) -> Side:
+    """Return the side variable of --env or --aux. With neither, all rows are one group."""
+    if study.roles.env and study.roles.aux:
+        raise InputError("A side variable is exactly one of --env (domains) and --aux (a continuous variable).")
+    if not (study.roles.env or study.roles.aux):
+        return Side(np.arange(study.rows), None, np.zeros(study.rows, int), [], [])
+    if study.roles.env:
         domains = environments(study, with_control=False)
         rows = np.flatnonzero(domains.groups >= 0)
         # Numbered by their first row, so that the labels' spelling does not matter.
         _, first, groups = np.unique(domains.groups[rows], return_index=True, return_inverse=True)
         groups = np.argsort(np.argsort(first))[groups]
         return Side(rows, groups, groups, [domains.names[k] for k in np.argsort(first)], domains.notes)
-    (name,) = match([options.aux or ""], list(study.design.columns), "--aux")[:1]
-    numbers, _ = without_given_codes(read_times(study.design[name]), options.missing)
+    (name,) = match([study.roles.aux or ""], list(study.design.columns), "--aux")[:1]
+    numbers, _ = without_given_codes(read_times(study.design[name]), study.roles.missing)
     if declared := declared_type(name, study):
         if declared.is_nominal:
             raise InputError(f"--aux is a continuous variable, and {name!r} is nominal. Give it as --env.")
@@ -75,19 +78,3 @@ def read_side(study: Study, options: Options) -> Side:
 def _holds_numbers(study: Study, name: str) -> bool:
     """Not dates or durations, which have no codes."""
     return not len(read_cells(Table(study.design.head(PROBE)), name).words)
-
-
-class GivenSide(nn.Module):
-    """Two numbers for each latent, as functions of the side variable: a table, or a piecewise linear curve."""
-
-    def __init__(self, side: Side, latents: int) -> None:
-        super().__init__()
-        self.is_curve = not side.domains
-        self.table = nn.Parameter(torch.zeros(side.domains or len(side.labels) + 1, 2, latents))
-
-    def forward(self, values: Tensor) -> tuple[Tensor, ...]:
-        if not self.is_curve:
-            return self.table[values].unbind(1)
-        place = (values + 1) / 2 * (len(self.table) - 1)
-        below = place.long()
-        return torch.lerp(self.table[below], self.table[below + 1], (place - below)[:, None, None]).unbind(1)
