@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from causalrep.graph import Graph as Graph
     from causalrep.graph.knowledge import Knowledge as Knowledge
     from causalrep.methods import METHODS as METHODS
+    from causalrep.methods.prior_method import PriorMethod as PriorMethod
+    from causalrep.nn import Prior as Prior
     from causalrep.options import Options as Options
     from causalrep.pictures.png import save_sheet as save_sheet
     from causalrep.planning import plan as plan
@@ -41,6 +43,7 @@ _HOMES = {
     "Options": "options",
     "Result": "fitted",
     "Method": "core.method",
+    "PriorMethod": "methods.prior_method",
     "Model": "core.model",
     "Estimate": "core.estimate",
     "setting": "settings",
@@ -64,6 +67,9 @@ __all__ = sorted([*_HOMES, *_PACKAGES])
 def __getattr__(name: str) -> Any:
     if name in _PACKAGES:
         return import_module(f"causalrep.{name}")
+    if name == "Prior":  # it needs torch, so `import *` leaves it out
+        import_module("causalrep.errors").import_extra("torch", "neural")
+        return import_module("causalrep.nn").Prior
     if name not in _HOMES:
         raise AttributeError(f"module 'causalrep' has no attribute {name!r}")
     return getattr(import_module(f"causalrep.{_HOMES[name]}"), name)

@@ -115,6 +115,7 @@ CASES = {
     "leap": lambda: process("laplace", is_linear=True),
     "ilcm": before_and_after,
     "content-style": viewed_twice,
+    "content-swap": viewed_twice,
     "lscale": experiment,
     "rlcd": lambda: (sample(COLLIDER), {}),
     "gin": lambda: (sample(COLLIDER, noise=skewed), {}),

@@ -93,7 +93,7 @@ def test_a_class_has_its_commonest_spelling():
 
 def test_spellings_stay_apart_where_they_cannot_be_one_label():
     assert set(study_of(["AA", "Aa", "aa"] * 3).design["label"]) == {"AA", "Aa", "aa"}
-    pairs = find_pairs(study_of(["p1", "P 1", "x", "X", "x", "X"], "pair"), Options(pair="label"))
+    pairs = find_pairs(study_of(["p1", "P 1", "x", "X", "x", "X"], "pair"), "label")
     assert pairs.rows.tolist() == [[0, 1], [2, 4], [3, 5]]
     timeline = read_timeline(pd.Series([1, 2, 1, 2, 1, 2]), pd.Series(["Ann", "ann", "x", "x", "X", "X"]))
     assert timeline.previous.tolist() == [-1, 0, -1, 2, -1, 4]

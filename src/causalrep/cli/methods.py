@@ -27,7 +27,8 @@ def methods() -> None:
 
 def described(method: type[Method]) -> dict[str, str]:
     """Return a method's declaration in words, by heading."""
-    optional = options_of(method) - {*method.requires, *settings_of(Method)}
+    only_in_python = {name for name, declared in settings_of(method).items() if declared.kind is None}
+    optional = options_of(method) - {*method.requires, *settings_of(Method), *only_in_python}
     also_pictures = method.takes_pictures and not method.needs.startswith("Pictures")
     parts = {
         "Needs": method.needs + " Or pictures in place of the columns." * also_pictures,

@@ -36,6 +36,7 @@ NONLINEAR: Callable[[], Any] = partial(setting, False, "Use tests that allow non
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
 class _Settings(ABC):  # noqa: B024 (its subclasses declare what is abstract)
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         dataclass(frozen=True, kw_only=True)(cls)
 
     def __post_init__(self) -> None:

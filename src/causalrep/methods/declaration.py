@@ -132,14 +132,9 @@ def Declaration(*, name, module, accepts=frozenset(), resamples=20, is_neural=Fa
 
 
 def _refuse(study, options):
-    from causalrep.methods.nonlinear.side import read_side
-    from causalrep.methods.pairs.pairing import read_pairs
     from causalrep.methods.shift.labelled import read_labelled
-    from causalrep.methods.time.sample import read_sample
     from causalrep.study.design.environments import environments
 
-    if options.method in ("ivae", "gcl"):
-        read_side(study, options)
     if options.method == "gscale":
         from causalrep.methods.interventions.gscale.method import refuse_soft
 
@@ -154,7 +149,3 @@ def _refuse(study, options):
         from causalrep.methods.labels.concepts import read_concepts
 
         read_concepts(study, options)
-    if options.pair:
-        read_pairs(study, options)
-    if options.time:
-        read_sample(study, options)
