@@ -17,6 +17,7 @@ from causalrep.core.neural import NeuralMethod
 from causalrep.data_options import DATA_OPTIONS, DataOptions
 from causalrep.errors import InputError
 from causalrep.fitted import Result
+from causalrep.limits import refuse_holding
 from causalrep.methods.shift.labelled import has_unlabelled_domain
 from causalrep.parallel import cluster_in_force, using_workers
 from causalrep.pictures.reading.study import has_pictures
@@ -33,7 +34,6 @@ from causalrep.study import Study
 from causalrep.study.build import study_of, table_of
 from causalrep.study.columns.categories import Handling
 from causalrep.study.design.with_roles import with_roles
-from causalrep.study.limits import refuse_holding
 from causalrep.study.several import read_domains, tables_in
 
 

@@ -68,7 +68,7 @@ def test_one_row_a_unit_changes_nothing():
 def test_halves_take_whole_units_from_each_environment():
     table = people(np.random.default_rng(0), count=8).assign(arm=lambda t: t.person % 2)
     options = Options(env="arm", unit="person")
-    halves = Halves(with_units(read_study(table, options), options), 0, "arm")
+    halves = Halves(with_units(read_study(table, options)), 0, "arm")
     for number in range(4):
         design = halves.draw(number).design
         assert design.groupby("arm").person.nunique().tolist() == [2, 2]

@@ -14,13 +14,12 @@ from distributed import WorkerPlugin
 from models import TWO_TRAITS, fit, sample
 
 import causalrep
-from causalrep import InputError
+from causalrep import InputError, limits
 from causalrep.cli import main
 from causalrep.core.neural import Training
 from causalrep.nn.trainer import Objective, Schedule, held_out_mask, train
 from causalrep.parallel import cluster_in_force, parallel_map, using_workers
 from causalrep.progress import reporting_to
-from causalrep.study import limits
 
 RESAMPLES = 10
 

@@ -9,8 +9,7 @@ import pytest
 from models import TWO_TRAITS, fit, sample
 
 import causalrep
-from causalrep import InputError
-from causalrep.study import limits
+from causalrep import InputError, limits
 
 ROWS = 200
 DAYS = pd.date_range("2021-03-01", periods=ROWS)

@@ -1,10 +1,9 @@
 import pandas as pd
 import pytest
 
-from causalrep import InputError
+from causalrep import InputError, encodings, limits
 from causalrep.options import Options
-from causalrep.study import limits, read_like, read_study
-from causalrep.study.files import encodings
+from causalrep.study import read_like, read_study
 
 
 def save(tmp_path, name, encoding):

@@ -64,6 +64,7 @@ FORMS = {
     "windows": text().replace("\n", "\r\n").encode("cp1252"),
     "titles": "Mood study, wave 2\nExported,2024\n\n" + text(),
     "padded title": "Mood study;;;;\nN;20;;;\n;;;;\n" + text(separator=";"),
+    "spaces below a title with a comma": "Mood study, wave 2\n" + text(separator=" ", spell=lambda cell: cell or "NA"),
     "separator hint": "sep=;\n" + text(separator=";"),
     "empty rows": text([*ROWS[:5], [""] * 5, *ROWS[5:], [""] * 5]).replace("\n070", "\n\n070"),
     "trailing columns": text().replace("\n", ",,\n"),
@@ -171,7 +172,8 @@ def test_a_saved_frame_reads_back_exactly(read, seed, rows, columns, marks, head
 
 
 def test_importing_loads_no_heavy_library():
-    code = "import sys, causalrep.study; assert not {'torch', 'matplotlib', 'sklearn'} & set(sys.modules)"
+    code = "import sys, causalrep.pictures.reading.paths, causalrep.study.build, causalrep.cleaning\n"
+    code += "assert not {'torch', 'sklearn', 'scipy.stats', 'pyarrow.parquet'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

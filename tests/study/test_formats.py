@@ -11,9 +11,10 @@ import pyreadstat
 import pytest
 from scipy import sparse
 
+from causalrep import limits
 from causalrep.errors import InputError
 from causalrep.options import Options
-from causalrep.study import limits, read_like, read_study
+from causalrep.study import read_like, read_study
 
 N = 80
 rng = np.random.default_rng(0)

@@ -16,13 +16,14 @@ from models import TWO_TRAITS, fit, sample
 from scipy import sparse
 
 import causalrep
+from causalrep import limits
 from causalrep.confirm import halves
 from causalrep.errors import InputError
 from causalrep.nn.examples import Examples
 from causalrep.options import Options
 from causalrep.simulate import Experiment, as_counts
 from causalrep.stats import pair_sums
-from causalrep.study import limits, read_like, read_study
+from causalrep.study import read_like, read_study
 from causalrep.study.files import parquet
 from causalrep.study.several import read_domains
 from causalrep.study.storage.block import dense

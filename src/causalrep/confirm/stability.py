@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from threadpoolctl import threadpool_limits
 
+from causalrep import limits
 from causalrep.confirm.edges import Recurrence
 from causalrep.confirm.halves import Halves
 from causalrep.core.estimate import Estimate
@@ -19,7 +20,7 @@ from causalrep.parallel import parallel_map
 from causalrep.progress import report
 from causalrep.result import Check
 from causalrep.reuse import latents_of
-from causalrep.study import Study, limits
+from causalrep.study import Study
 from causalrep.study.files.dask_frames import is_in_workers_memory
 from causalrep.study.storage.disk.matrix import OnDisk
 from causalrep.study.storage.stacked import Stacked

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from causalrep.encodings import find_encoding, utf8_pieces
 from causalrep.errors import InputError, suggestion
 
 
@@ -51,10 +52,11 @@ def _texts(value: Any) -> tuple[str, ...]:
 
 
 def _read(path: str | os.PathLike[str]) -> dict[str, Any]:
-    from charset_normalizer import from_path
-
+    file = Path(path).expanduser()
     try:
-        return tomllib.loads(str(from_path(Path(path).expanduser()).best() or "").removeprefix("\ufeff"))
+        return tomllib.loads(b"".join(utf8_pieces(file, find_encoding(file))).decode())
+    except InputError as error:
+        raise InputError(f"The knowledge file {path} is not text in a known encoding. Save it in UTF-8.") from error
     except OSError as error:
         raise InputError(f"Cannot read the knowledge file {path}: {error.strerror}.") from error
     except tomllib.TOMLDecodeError as error:

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causalrep import limits
 from causalrep.errors import InputError, import_extra
 from causalrep.result.result import Record
 from causalrep.result.storable import storable
-from causalrep.study import limits
 from causalrep.study.files.annotated import gene_names
 from causalrep.study.storage.disk.h5_rows import measure
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causalrep import limits
 from causalrep.errors import InputError, listing, suggestion
-from causalrep.study import limits
 from causalrep.study.storage.block import Block, dense
 from causalrep.study.storage.disk.parts import Parts
 

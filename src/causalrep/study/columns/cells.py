@@ -25,6 +25,7 @@ SPACED = r"[-+]?\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?"
 WITH_POINT = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 WITH_COMMA = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[-+]?\d+)?"
 INFINITE = r"[-+]?(?:inf|infinity|∞)"
+_BY_MARK = {".": re.compile(WITH_POINT), ",": re.compile(WITH_COMMA)}
 _NUMBER = re.compile(f"(?:{SPACED}|{WITH_POINT}|{WITH_COMMA}|{INFINITE})")
 # A number before or after a label that starts with a letter: "1 - Not at all", "1. Never", "1 (low)", "Always (5)".
 NUMBERED = re.compile(r"\(?(-?\d{1,3})(?: ?[-–—=:.)] ?| \(?)(?=[^\W\d])(.*)|([^\W\d].*?)(?: [-–=])? \(?(-?\d{1,3})\)?")
@@ -49,6 +50,8 @@ def is_number(cell: str) -> bool:
 
 
 def _bare(cell: str) -> str:
+    if not cell.strip("+-0123456789.,") and not cell.endswith("-"):  # nearly every number is spelt so
+        return cell
     return re.sub(NEGATIVE, r"-\1\2", re.sub(ORNAMENT, r"\1\2", unicodedata.normalize("NFKC", fold(cell))))
 
 
@@ -69,7 +72,7 @@ def decimal_marks(cell: str) -> str:
     (',', '.', '.,')
     """
     bare = re.sub("[ '’]", "", _bare(cell))
-    return "".join(mark for mark, form in ((".", WITH_POINT), (",", WITH_COMMA)) if re.fullmatch(form, bare))
+    return "".join(mark for mark, form in _BY_MARK.items() if form.fullmatch(bare))
 
 
 class Cells(NamedTuple):

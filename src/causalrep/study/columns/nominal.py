@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.optimize import isotonic_regression
 from scipy.special import fdtrc, ndtri
-from scipy.stats import rankdata
 
 from causalrep.study.columns.kinds import EXPECTED_TIES, MOST_LEVELS, category_codes
 from causalrep.study.study import Study
@@ -50,7 +50,7 @@ def find_nominal(study: Study, vouched: Collection[str], indicators: bool = True
     coded = [j for j in coded if _may_be_codes(values[:, j], is_measured=j < width)]
     if not (coded or len(binary) > 1):
         return []
-    scores, names = np.column_stack([_normal_scores(column) for column in values.T[:width]]), [c.name for c in columns]
+    scores, names = _normal_scores(values[:, :width]), [c.name for c in columns]
     is_on = values[:, binary] == [columns[j].levels[-1] for j in binary]
     items = np.where([bool(column.levels) for column in study.columns], scores, np.nan)
     sets = list(_indicator_sets(is_on, ~np.isnan(values[:, binary]), binary, items))
@@ -67,9 +67,9 @@ def _may_be_codes(numbers: np.ndarray, is_measured: bool) -> bool:
     return not is_measured or len(levels) <= MOST_LEVELS or bool(levels[0] == 1 and levels[-1] == len(levels))
 
 
-def _normal_scores(numbers: np.ndarray) -> np.ndarray:
+def _normal_scores(values: np.ndarray) -> np.ndarray:
     """Ranks keep one wild value from making a level stand out."""
-    return ndtri(rankdata(numbers, nan_policy="omit") / (np.count_nonzero(~np.isnan(numbers)) + 1))
+    return ndtri(pd.DataFrame(values).rank().to_numpy() / ((~np.isnan(values)).sum(0) + 1))
 
 
 def _unordered(values: np.ndarray, coded: list[int], scores: np.ndarray) -> Iterator[tuple[int, int]]:
@@ -105,6 +105,8 @@ def _disorder(codes: np.ndarray, own: int, powers: np.ndarray, level: float) -> 
 
     def lost(k: int) -> float:
         weights, mean = counts[counts[:, k] > 0, k], means[counts[:, k] > 0, k]
+        if (np.diff(mean) >= 0).all() or (np.diff(mean) <= 0).all():
+            return 0.0
         fits = (isotonic_regression(mean, weights=weights, increasing=rising).x for rising in (True, False))
         return min(weights @ (mean - fit) ** 2 for fit in fits)
 

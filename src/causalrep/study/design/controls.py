@@ -9,8 +9,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from causalrep.errors import InputError, listing
-from causalrep.study import env_label
 from causalrep.study.columns.cells import fold
+from causalrep.study.design.columns import env_label
 from causalrep.study.design.spelling import find_label
 
 

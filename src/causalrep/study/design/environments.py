@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError, listing
-from causalrep.study import Study
 from causalrep.study.design.controls import Control, find_control
+from causalrep.study.study import Study
 
 # A mean and a variance take two rows, and a third to test them.
 FEWEST_ROWS = 3

@@ -9,13 +9,13 @@ import pandas as pd
 
 from causalrep.data_options import DataOptions
 from causalrep.errors import InputError
-from causalrep.study import Study
 from causalrep.study.columns import words
 from causalrep.study.columns.cells import Cells, as_written, fold, read_cells
 from causalrep.study.columns.codes import refuse_hidden_codes
 from causalrep.study.columns.measurements import refuse_infinite, refuse_stray_word
 from causalrep.study.columns.select_all import refuse_choices
 from causalrep.study.selection import Declared, declared_types
+from causalrep.study.study import Study
 from causalrep.study.table import Table
 
 Label = str | int | float

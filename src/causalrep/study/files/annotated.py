@@ -14,8 +14,8 @@ import pandas as pd
 from scipy import sparse
 
 from causalrep.errors import InputError, import_extra, listing
+from causalrep.limits import is_large, refuse_large_table
 from causalrep.study.files.arrays import from_array
-from causalrep.study.limits import is_large, refuse_large_table
 from causalrep.study.storage.block import Block
 from causalrep.study.storage.disk.h5_rows import can_stream, measure, on_disk
 from causalrep.study.storage.disk.matrix import OnDisk

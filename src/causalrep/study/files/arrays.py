@@ -14,9 +14,9 @@ import pandas as pd
 from scipy import sparse
 
 from causalrep.errors import InputError, listing
+from causalrep.limits import MOST_FILE_BYTES, refuse_large_file, refuse_large_table
 from causalrep.pictures.images import SMALLEST_SIDE, on_disk, refuse_many_pictures
 from causalrep.pictures.reading.stacks import from_stack, is_beside, is_stack
-from causalrep.study.limits import MOST_FILE_BYTES, refuse_large_file, refuse_large_table
 from causalrep.study.storage.block import Block, as_matrix
 from causalrep.study.table import Table, choose_array
 

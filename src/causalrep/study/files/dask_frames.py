@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 import pyarrow as pa
 
+from causalrep import limits
 from causalrep.errors import InputError
 from causalrep.parallel import cluster_in_force, parallel_map
 from causalrep.progress import report
-from causalrep.study import limits
 from causalrep.study.files.frames import from_parts
 from causalrep.study.storage.disk.matrix import OnDisk
 from causalrep.study.storage.disk.parts import Numbers

@@ -6,33 +6,31 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from causalrep import limits
 from causalrep.errors import InputError, listing
 from causalrep.pictures.reading.paths import names_picture
-from causalrep.study import limits
 from causalrep.study.columns.cells import decimal_marks, is_number
 from causalrep.study.files.layout import Profile, Record, find_heading
 from causalrep.study.files.triangle import read_triangle
-from causalrep.study.storage.disk.scratch import Scratch
 from causalrep.study.table import Table, Verbatim, tidy_name
 
 # Lines read at each end to learn the layout: enough for rows to outnumber any titles or footers.
 SAMPLE_LINES = 100
-# The sniffer's time grows with the width of a table, whose first fields show the separator as well as all do.
-SNIFFED_BYTES = 100_000
-SNIFFED_FIELDS = re.compile(rb"(?:[^,;\t|]*+[,;\t|]){100}")
-# Hidden from the sniffer, which gives up at a quote left open; such a line is pointed out later.
+# In a tie, the one that is rarest within cells wins. A space is taken only where none of these serves.
+SEPARATORS = (b"\t", b";", b"|", b",")
+# The first fields of a line show the separator as well as all do.
+SNIFFED_FIELDS, SNIFFED_BYTES = 100, 100_000
 QUOTED = re.compile(rb'"[^"]*"')
-# A whole field such as 1 234,5 € beside another separator; a sniffer would count its comma.
+# A whole field such as 1 234,5 € beside another separator; its comma separates nothing.
 AMOUNT = rb"[-+\d. '($\x80-\xff]+,[-+\deE %)$*\x80-\xff]+"
 DECIMAL_COMMA = re.compile(rb"(?m)^%b(?=[;\t|])|(?<=[;\t|])%b(?=[;\t|]|$)" % (AMOUNT, AMOUNT))
 # An object's first key, or a list of lists.
@@ -117,30 +115,22 @@ def refuse_no_rows(path: Path) -> NoReturn:
 
 
 def _sniff_separator(content: bytes) -> str:
+    """The mark that the most lines in a row hold equally often. `csv.Sniffer` is misled by titles and decimal commas."""
     lines = list(islice((line for line in io.BytesIO(content) if line.strip()), SAMPLE_LINES))
-    sample = b"".join(map(_first_fields, lines))
-    with Scratch() as scratch, duckdb.connect() as database:
-        path = scratch.folder / "sample.csv"
-        path.write_bytes(sample)
-        query = (
-            "SELECT Delimiter, len(Columns) FROM sniff_csv(?, all_varchar=true, null_padding=true, "
-            "strict_mode=false, quote='', escape='', comment='')"
-        )
-        try:
-            [(separator, columns)] = database.execute(query, [str(path)]).fetchall()
-        except duckdb.Error as error:
-            raise InputError("The file does not look like a table. Save it as CSV, one row an observation.") from error
-    if columns > 1:
-        return separator
-    # A space is the one separator that the sniffer does not try. In a lone column of paths it separates nothing.
+    sample = b"".join(line[:SNIFFED_BYTES].rstrip(b"\n") + b"\n" for line in lines)
+    masked = DECIMAL_COMMA.sub(b"0", QUOTED.sub(b"0", sample)).splitlines()
+    runs = [
+        (len(list(run)), count, mark)
+        for mark in SEPARATORS
+        if 3 * sum(mark in line for line in masked) > len(masked)  # otherwise it only stands in some titles or cells
+        for count, run in groupby(min(line.count(mark), SNIFFED_FIELDS) for line in masked)
+        if count
+    ]
+    if runs:
+        return max(runs, key=lambda run: run[:2])[2].decode()
+    # In a lone column of paths, a space separates nothing.
     widths = {len(line.split()) for line in lines}
     return "," if (1 in widths or len(widths) > 1) and names_picture(lines[-1].decode()) else " "
-
-
-def _first_fields(line: bytes) -> bytes:
-    """The start of a line, with quoted text and decimal commas masked."""
-    masked = DECIMAL_COMMA.sub(b"0", QUOTED.sub(b"0", line[:SNIFFED_BYTES]))
-    return cut.group() + b"0\n" if (cut := SNIFFED_FIELDS.match(masked)) else masked.rstrip(b"\n") + b"\n"
 
 
 def records(content: Iterable[bytes], separator: str, first_line: int = 1) -> Iterator[Record]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pandas as pd
 import pyarrow as pa
 
-from causalrep.study import limits
+from causalrep import limits
 from causalrep.study.storage.disk.parts import HEAD_ROWS, Part, Parts
 from causalrep.study.table import Table, with_index_as_ids
 

@@ -11,7 +11,8 @@ from typing import IO, NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from causalrep.study import limits
+from causalrep import limits
+from causalrep.encodings import find_encoding, is_ready, raw_pieces, utf8_pieces
 from causalrep.study.files.delimited import (
     SAMPLE_LINES,
     Form,
@@ -25,7 +26,6 @@ from causalrep.study.files.delimited import (
     records,
     refuse_no_rows,
 )
-from causalrep.study.files.encodings import find_encoding, is_ready, raw_pieces, utf8_pieces
 from causalrep.study.files.frames import from_parts
 from causalrep.study.files.layout import Record
 from causalrep.study.files.triangle import read_triangle

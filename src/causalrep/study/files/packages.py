@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from causalrep.errors import import_extra
+from causalrep.limits import refuse_large_table
 from causalrep.study.columns.kinds import category_codes
 from causalrep.study.columns.labels import spellings
-from causalrep.study.limits import refuse_large_table
 from causalrep.study.table import Table, tidy_name
 
 WHOLE = re.compile(r"0|-?[1-9]\d*")

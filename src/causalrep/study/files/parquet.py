@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from causalrep import limits
 from causalrep.errors import InputError, listing
-from causalrep.study import limits
 from causalrep.study.files.frames import from_frame, from_parts
 from causalrep.study.storage.disk.parts import Parts
 from causalrep.study.table import Table

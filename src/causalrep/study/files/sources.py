@@ -11,19 +11,17 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from causalrep import limits
 from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, suggestion
 from causalrep.pictures.reading.paths import from_folder, from_paths, names_picture
 from causalrep.pictures.reading.stacks import is_stack
-from causalrep.study import limits
 from causalrep.study.files.annotated import from_anndata, read_h5ad
 from causalrep.study.files.arrays import from_array, from_mapping, read_npy, read_npz
 from causalrep.study.files.dask_frames import from_dask, is_dask_frame
 from causalrep.study.files.frames import from_frame
 from causalrep.study.files.long_text import read_text
 from causalrep.study.files.packages import read_package_file
-from causalrep.study.files.parquet import parquet_files, read_parquet, read_parquet_folder
-from causalrep.study.files.workbooks import read_workbook
 from causalrep.study.table import Table, Verbatim, with_tidy_names
 
 
@@ -53,6 +51,8 @@ def read_table(data: Any, verbatim: Verbatim, options: DataOptions) -> Table:
 
 
 def _read_folder(folder: Path) -> Table | None:
+    from causalrep.study.files.parquet import parquet_files, read_parquet_folder
+
     if (pictures := from_folder(folder)) or not (files := parquet_files(folder)):
         return pictures
     with limits.reading(folder):
@@ -73,13 +73,18 @@ def _read_file(path: Path, verbatim: Verbatim, options: DataOptions) -> Table:
 
 
 def _read_by_suffix(path: Path, verbatim: Verbatim, options: DataOptions) -> Table:
+    """A reader whose library is slow to load is imported only for its own files."""
     size, array = path.stat().st_size, options.array
     limits.refuse_large_file(path, size, limits.MOST_FILE_BYTES)
     match path.suffix.lower():
         case ".xlsx" | ".xlsm" | ".xlsb" | ".xls" | ".ods":
+            from causalrep.study.files.workbooks import read_workbook
+
             limits.refuse_large_file(path, size, limits.MOST_WORKBOOK_BYTES)
             return read_workbook(path, verbatim, array)
         case ".parquet" | ".pq" | ".parq":
+            from causalrep.study.files.parquet import read_parquet
+
             return read_parquet(path)
         case ".sav" | ".zsav" | ".dta":
             return read_package_file(path)

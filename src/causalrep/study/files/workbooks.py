@@ -13,8 +13,8 @@ from typing import Any
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from causalrep.errors import InputError
+from causalrep.limits import MOST_SHEET_CELLS, refuse_large_table
 from causalrep.study.files.delimited import parse_text
-from causalrep.study.limits import MOST_SHEET_CELLS, refuse_large_table
 from causalrep.study.table import Table, Verbatim, choose_array
 
 # The most lines that are taken for remarks, on a sheet of one column or above a table.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from causalrep.study import limits
+from causalrep import limits
 from causalrep.study.storage.disk.matrix import OnDisk
 from causalrep.study.storage.disk.scratch import Scratch
 

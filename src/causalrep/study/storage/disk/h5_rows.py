@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from causalrep import limits
 from causalrep.errors import import_extra
-from causalrep.study import limits
 from causalrep.study.storage.block import Matrix, as_matrix
 from causalrep.study.storage.disk.matrix import OnDisk
 from causalrep.study.storage.disk.scratch import Scratch

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from causalrep.study import limits
+from causalrep import limits
 from causalrep.study.storage.disk.scratch import gathered
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from causalrep.study import limits
+from causalrep import limits
 from causalrep.study.storage.disk.matrix import OnDisk
 from causalrep.study.storage.disk.scratch import Scratch
 

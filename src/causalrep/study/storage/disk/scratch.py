@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from causalrep import limits
 from causalrep.errors import InputError
 from causalrep.scratch import ScratchFolder
-from causalrep.study import limits
 
 BLOCK_ROWS = 8192
 

@@ -9,10 +9,8 @@ from collections.abc import Iterator
 from itertools import dropwhile
 from pathlib import Path
 
-import charset_normalizer
-
+from causalrep import limits
 from causalrep.errors import InputError
-from causalrep.study import limits
 
 # In order of precedence: other bytes are next to never valid Unicode. A few names cannot tell code pages apart.
 ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
@@ -49,7 +47,10 @@ def utf8_pieces(path: Path, encoding: str) -> Iterator[bytes]:
 def find_encoding(path: Path) -> str:
     """From the part of the file in which it first is not ASCII."""
     pieces = dropwhile(bytes.isascii, raw_pieces(path))
-    sample = next(pieces, b"") + next(pieces, b"")
+    if not (sample := next(pieces, b"") + next(pieces, b"")):
+        return "utf_8"
+    import charset_normalizer  # most files never need it
+
     if next(pieces, None):  # the sample must not end within a character
         sample = sample[: next((n for n in range(len(sample), 0, -4) if sample[n - 2 : n].isascii()), None)]
     matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=MOST_NOISE)
