@@ -25,8 +25,8 @@ from causalrep.study.table import Table, Verbatim, tidy_name
 
 # Lines read at each end to learn the layout: enough for rows to outnumber any titles or footers.
 SAMPLE_LINES = 100
-# In a tie, the one that is rarest within cells wins. A space is taken only where none of these serves.
-SEPARATORS = (b"\t", b";", b"|", b",")
+# In a tie, the earlier one wins. A space is taken only where none of these serves.
+SEPARATORS = (b"\t", b";", b",", b"|")
 # The first fields of a line show the separator as well as all do.
 SNIFFED_FIELDS, SNIFFED_BYTES = 100, 100_000
 QUOTED = re.compile(rb'"[^"]*"')
@@ -115,7 +115,7 @@ def refuse_no_rows(path: Path) -> NoReturn:
 
 
 def _sniff_separator(content: bytes) -> str:
-    """The mark that the most lines in a row hold equally often. `csv.Sniffer` is misled by titles and decimal commas."""
+    """The mark that most lines in a row hold equally often. `csv.Sniffer` is misled by titles and decimal commas."""
     lines = list(islice((line for line in io.BytesIO(content) if line.strip()), SAMPLE_LINES))
     sample = b"".join(line[:SNIFFED_BYTES].rstrip(b"\n") + b"\n" for line in lines)
     masked = DECIMAL_COMMA.sub(b"0", QUOTED.sub(b"0", sample)).splitlines()
