@@ -1,17 +1,26 @@
 """The methods as scikit-learn estimators."""
 
-from causalrep.estimators.base import NoLatentsWarning
-from causalrep.estimators.cdnod import CDNOD
-from causalrep.estimators.dvae import DVAE
-from causalrep.estimators.icp import ICP
-from causalrep.estimators.interventions import GSCALE, LCD, LSCALE
-from causalrep.estimators.labels import CausalVAE
-from causalrep.estimators.nonlinear import GCL, IVAE, VAE, SparseICA
-from causalrep.estimators.pairs import ILCM, ContentStyle
+from causalrep.estimators.base import LatentTransformer, MethodEstimator, NoLatentsWarning
+from causalrep.estimators.graphs import CDNOD, ICP, LiNGAM
 from causalrep.estimators.shift import IMSDA, IRM, ICaRL, Pooled
-from causalrep.estimators.table import GIN, RLCD, LiNGAM
-from causalrep.estimators.time import LEAP, TDRL
-from causalrep.estimators.translation import Translate
+from causalrep.estimators.transformers import (
+    DVAE,
+    GCL,
+    GIN,
+    GSCALE,
+    ILCM,
+    IVAE,
+    LCD,
+    LEAP,
+    LSCALE,
+    RLCD,
+    TDRL,
+    VAE,
+    CausalVAE,
+    ContentStyle,
+    SparseICA,
+    Translate,
+)
 from causalrep.estimators.unpaired import MultiDomain
 
 __all__ = [
@@ -34,7 +43,9 @@ __all__ = [
     "CausalVAE",
     "ContentStyle",
     "ICaRL",
+    "LatentTransformer",
     "LiNGAM",
+    "MethodEstimator",
     "MultiDomain",
     "NoLatentsWarning",
     "Pooled",

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -11,55 +12,107 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from causalrep.core.method import Method
 from causalrep.discovery import discover
 from causalrep.errors import InputError
-from causalrep.methods import METHODS
+from causalrep.estimators.parameters import constructor, docstring, is_written, parameters_of
+from causalrep.registry import method_named
+from causalrep.result import Scores
 from causalrep.study.files.dask_frames import is_dask_frame
+
+Table = pd.DataFrame | dict[str, Any]  # the mapping holds pictures, as "images"
 
 
 class NoLatentsWarning(UserWarning):
     """The data show no latent, so `transform` returns no columns."""
 
 
-def beside(table: pd.DataFrame | dict[str, Any], design: dict[str, Any]) -> pd.DataFrame | dict[str, Any]:
-    """A table, or a mapping with pictures, with further columns."""
+def beside(table: Table, design: Mapping[str, Any]) -> Table:
+    """Return the table with further columns, matched by position."""
     columns = {name: np.asarray(values) for name, values in design.items()}
     return table | columns if isinstance(table, dict) else table.assign(**columns)
 
 
 class MethodEstimator(BaseEstimator):
-    """One method of `discover`. A subclass names it, and its constructor's parameters are the method's options."""
+    """A method of `discover` as an estimator. Subclass it and set `method`; `fit` then sets `result_` and `graph_`.
 
-    method: ClassVar[str]
+    The constructor and its docstring come from the method's settings, unless the subclass writes its own.
 
-    def fit(self, X: Any, y: Any = None, *, unit: Any = None) -> Self:
-        """Find the graph behind the columns of `X`, a frame or an array of numbers or pictures. `y` is ignored.
+    Attributes:
+        method: A `Method` subclass, or its name.
+        defaults: The parameters whose default is not the method's.
 
-        `unit` names each row's independent unit, such as its person, where one has several rows.
+    >>> class Mine(MethodEstimator): method = "cdnod"
+    >>> Mine(nonlinear=True).get_params()["nonlinear"]
+    True
+    """
+
+    method: ClassVar[str | type[Method]]
+    defaults: ClassVar[Mapping[str, Any]] = {}
+
+    if TYPE_CHECKING:
+        seed: int
+
+        def __init__(self, **parameters: Any) -> None: ...
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "method" in vars(cls) and not is_written(cls.__init__):
+            parameters = parameters_of(method := cls._declared(), cls.defaults)
+            cls.__init__ = constructor(parameters, cls.__name__)  # type: ignore[method-assign]
+            cls.__doc__ = docstring(method, parameters, cls.__doc__)
+
+    def fit(self, X: Any, y: Any = None, *, unit: Any = None, **design: Any) -> Self:
+        """Find the graph behind the columns of `X`, a frame or an array of numbers or pictures.
+
+        Args:
+            X: The measurements (rows, columns).
+            y: The target, if the method requires one. Otherwise it is ignored.
+            unit: Each row's independent unit, such as its person, where one has several rows.
+            **design: One value a row for each column of the method's design, such as `env` or `time`.
         """
-        return self._fit_design(X, unit=unit)
+        return self._fit_design(X, unit, **({"target": y} if "target" in self._declared().requires else {}) | design)
 
-    def _discover(self, table: Any, **design: str) -> Self:
-        self.result_ = discover(table, method=self.method, **self.get_params(deep=False), **design)
-        self.graph_ = self.result_.graph
-        return self
+    @classmethod
+    def _declared(cls) -> type[Method]:
+        return method_named(cls.method) if isinstance(cls.method, str) else cls.method
 
-    def _fit_design(self, X: Any, unit: Any = None, **labels: Any) -> Self:
-        """Fit with one value a row for each design option."""
-        table, labels = self._table(X, reset=True), labels if unit is None else labels | {"unit": unit}
-        rows = len(X if isinstance(table, dict) else table)
-        for option, values in labels.items():
-            if values is None or len(values) != rows:
+    def _fit_design(self, X: Any, unit: Any = None, **design: Any) -> Self:
+        return self._fit_table(self._table(X, reset=True), unit, design)
+
+    def _fit_table(self, table: Table, unit: Any, design: dict[str, Any], **options: Any) -> Self:
+        """Fit with one value a row for each entry of the design."""
+        design, rows = design if unit is None else design | {"unit": unit}, self._rows(table)
+        for option, values in design.items():
+            if np.shape(np.asarray(values)) not in ((rows,), (rows, 1)):
                 raise InputError(
                     f"{type(self).__name__}.fit needs {option}, with one value for each of the {rows} rows."
                 )
-        names = {option: f"({option})" if option in table else option for option in labels}
-        return self._discover(beside(table, {names[option]: values for option, values in labels.items()}), **names)
+        names = {option: f"({option})" if option in table else option for option in design}
+        columns = {names[option]: np.asarray(values).ravel() for option, values in design.items()}
+        return self._discover(beside(table, columns), **names, **options)
 
-    def _table(self, X: Any, reset: bool) -> pd.DataFrame | dict[str, Any]:
+    def _discover(self, table: Any, **options: Any) -> Self:
+        self.result_ = discover(table, method=self.method, **self.get_params(deep=False), **options)
+        self.graph_ = self.result_.graph
+        return self
+
+    def _one_of(self, y: Any, env: Any, **other: Any) -> dict[str, Any]:
+        """The design of a method that takes `env`, for which `y` may stand, or else one other column."""
+        ((name, values),) = other.items()
+        if env is not None and values is not None:
+            raise InputError(f"{type(self).__name__}.fit takes env or {name}, not both. Leave one out.")
+        return {"env": y if env is None else env} if values is None else other
+
+    def _scores(self, X: Any, env: Any = None) -> Scores:
+        check_is_fitted(self, "result_")
+        table = self._table(X, reset=False)
+        return self.result_.apply(table if env is None else beside(table, {str(self.result_.options.env): env}))
+
+    def _table(self, X: Any, reset: bool) -> Table:
         """`X` under the column names of the fit. A frame keeps its types, since answers may be words."""
         X = X.compute() if is_dask_frame(X) else X
-        if METHODS[self.method].takes_pictures and len(getattr(X, "shape", ())) in (3, 4):
+        if self._declared().takes_pictures and len(getattr(X, "shape", ())) in (3, 4):
             return {"images": X}
         if not hasattr(X, "columns"):
             # A correlation needs two rows and two columns; the method states any further limit.
@@ -71,6 +124,10 @@ class MethodEstimator(BaseEstimator):
         table = pd.DataFrame(X.to_pandas() if hasattr(X, "to_pandas") else X)
         return table.set_axis(names, axis=1).reset_index(drop=True)
 
+    @staticmethod
+    def _rows(table: Table) -> int:
+        return len(table["images"] if isinstance(table, dict) else table)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -78,25 +135,24 @@ class MethodEstimator(BaseEstimator):
 
 
 class LatentTransformer(TransformerMixin, MethodEstimator):
-    """A method whose output is the latents' scores."""
+    """A `MethodEstimator` whose `transform` gives the latents' scores."""
 
-    def _discover(self, table: Any, **design: str) -> Self:
-        super()._discover(table, **design)
+    def _discover(self, table: Any, **options: Any) -> Self:
+        super()._discover(table, **options)
         if not self.graph_.latents:
             message = "No latent was found, so transform returns no columns. Print result_ to see what was found."
-            warnings.warn(message, NoLatentsWarning, stacklevel=3)
+            warnings.warn(message, NoLatentsWarning, stacklevel=5)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """The scores (rows, latents). A row without any value gets NaN."""
+        """Return the scores (rows, latents). A row without any value gets NaN."""
         check_is_fitted(self, "result_")
-        table = self._table(X, reset=False)
         if not self.graph_.latents:
-            return np.empty((len(table), 0))
-        return np.array(self.result_.apply(table).latents, dtype=float)
+            return np.empty((self._rows(self._table(X, reset=False)), 0))
+        return np.array(self._scores(X).latents, dtype=float)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The latents' names."""
+        """Return the latents' names."""
         check_is_fitted(self, "result_")
         OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # the public check of `input_features`
         return np.array(self.graph_.latents, dtype=object)

@@ -10,12 +10,9 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from causalrep.errors import InputError
-from causalrep.estimators.base import MethodEstimator, beside
-from causalrep.estimators.nonlinear import NeuralTransformer
-from causalrep.result import Scores
+from causalrep.estimators.base import LatentTransformer, MethodEstimator
 from causalrep.study.columns.cells import is_blank, is_number
 from causalrep.study.design.spelling import label_key
 
@@ -33,18 +30,13 @@ class DomainPredictor(MethodEstimator):
         self.classes_, self._order = np.unique(classes, return_index=True)
         return self
 
-    def _scores(self, X: Any, env: Any) -> Scores:
-        check_is_fitted(self, "result_")
-        table = self._table(X, reset=False)
-        return self.result_.apply(table if env is None else beside(table, {str(self.result_.options.env): env}))
-
     def _predictions(self, X: Any, env: Any) -> pd.DataFrame:
         predictions = self._scores(X, env).predictions
         assert predictions is not None
         return predictions
 
     def predict(self, X: Any, env: Any = None) -> np.ndarray:
-        """The likeliest class, or the expected value. Only `IMSDA` uses `env`."""
+        """Return the likeliest class, or the expected value. Only `IMSDA` uses `env`."""
         predictions = self._predictions(X, env)
         if not len(self.classes_):
             return predictions.iloc[:, 0].to_numpy()
@@ -57,11 +49,11 @@ class DomainPredictor(MethodEstimator):
 
     @available_if(lambda self: len(getattr(self, "classes_", "unfitted")))
     def predict_proba(self, X: Any, env: Any = None) -> np.ndarray:
-        """(rows, classes), in the order of `classes_`."""
+        """Return the probabilities (rows, classes), in the order of `classes_`."""
         return self._probabilities(self._predictions(X, env))
 
     def score(self, X: Any, y: Any, env: Any = None) -> float:
-        """The accuracy or, for a continuous target, R²."""
+        """Return the accuracy or, for a continuous target, R²."""
         predicted = self.predict(X, env)
         return float((accuracy_score if len(self.classes_) else r2_score)(y, predicted))
 
@@ -90,30 +82,25 @@ def _as_target(y: Any) -> tuple[np.ndarray, dict[str, Any]]:
 
 
 class Pooled(DomainPredictor):
-    """One predictor for all labelled rows: the baseline."""
+    """`fit(X, y, env=...)` takes classes or numbers, and NaN or None in a row without a label."""
 
     method = "pooled"
 
-    def __init__(self, *, device: str | None = None, seed: int = 0, jobs: int | None = None) -> None:
-        self.device = device
-        self.seed = seed
-        self.jobs = jobs
 
-
-class IRM(Pooled):
-    """Invariant risk minimisation (Arjovsky et al. 2019)."""
+class IRM(DomainPredictor):
+    """It is fitted as `Pooled` is."""
 
     method = "irm"
 
 
-class ICaRL(DomainPredictor, NeuralTransformer):
-    """Invariant causal representation learning (Lu et al. 2022). `result_.blocks` names the causes and effects."""
+class ICaRL(DomainPredictor, LatentTransformer):
+    """It is fitted as `Pooled` is. `result_.blocks` names the causes and effects."""
 
     method = "icarl"
 
 
-class IMSDA(DomainPredictor, NeuralTransformer):
-    """Identifiable domain adaptation (Kong et al. 2022). Without `y` it only finds the latents."""
+class IMSDA(DomainPredictor, LatentTransformer):
+    """It is fitted as `Pooled` is. Without `y` it only finds the latents."""
 
     method = "imsda"
 

@@ -1,4 +1,4 @@
-"""The estimator for unpaired domains."""
+"""Return the estimator for unpaired domains."""
 
 from __future__ import annotations
 
@@ -16,24 +16,19 @@ from causalrep.study.several import tables_in
 
 
 class MultiDomain(LatentTransformer):
-    """Unpaired multi-domain learning (Sturma et al. 2023). `X` is a list of tables, or a mapping from names to them."""
+    """`X` is a list of tables, or a mapping from names to them."""
 
     method = "multidomain"
-
-    def __init__(self, *, resamples: int | None = 0, seed: int = 0, jobs: int | None = None) -> None:
-        self.resamples = resamples
-        self.seed = seed
-        self.jobs = jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
         return self._discover(X)
 
     def transform(self, X: Any, domain: str | None = None) -> np.ndarray:
-        """The shared latents of one domain's rows or, given a table for every domain as in `fit`, of all in turn."""
+        """Return the shared latents of one domain's rows or, given a table for each as in `fit`, of all in turn."""
         check_is_fitted(self, "result_")
         tables, fitted = tables_in(X), list(self.result_.details["domains"])
         if not tables:
-            return np.array(self._scores(X, domain).latents, float) if self.graph_.latents else np.empty((len(X), 0))
+            return np.array(self._in_domain(X, domain).latents, float) if self.graph_.latents else np.empty((len(X), 0))
         if len(tables) != len(fitted):
             raise InputError(f"Give one table, or one for each of the {len(fitted)} domains, not {len(tables)}.")
         names = tables if set(tables) == set(fitted) else fitted
@@ -44,14 +39,14 @@ class MultiDomain(LatentTransformer):
         return np.empty((result.data.rows, 0)) if result.latents is None else result.latents.to_numpy(copy=True)
 
     def predict(self, X: Any, domain: str | None = None) -> pd.DataFrame:
-        """The other domains' columns, for one domain's rows."""
-        return self._scores(X, domain).predictions
+        """Return the other domains' columns, for one domain's rows."""
+        return self._in_domain(X, domain).predictions
 
-    def _scores(self, X: Any, domain: str | None) -> Scores:
+    def _in_domain(self, X: Any, domain: str | None) -> Scores:
         check_is_fitted(self, "result_")
         return apply(self.result_, X, domain=domain)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The latents' names."""
+        """Return the latents' names."""
         check_is_fitted(self, "result_")
         return np.array(self.graph_.latents, dtype=object)
