@@ -19,13 +19,11 @@ from causalrep.study import read_study
 from causalrep.study.design.environments import environments
 from causalrep.study.design.spelling import one_spelling
 from causalrep.study.design.target import read_target
-from causalrep.study.design.with_roles import with_roles
 
 
 def study_of(labels, role="env"):
     table = pd.DataFrame({"label": labels, "x": np.random.default_rng(0).normal(size=len(labels))})
-    options = Options.of({role: "label"})
-    return with_roles(read_study(table, options), options)
+    return read_study(table, Options.of({role: "label"}))
 
 
 def grouped(labels, control):

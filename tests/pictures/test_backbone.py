@@ -46,7 +46,7 @@ def resnet(folder, layers="basic"):
 
 
 @pytest.mark.parametrize("layers", ["basic", "bottleneck"])
-def test_our_resnet_agrees_with_that_of_transformers(tmp_path, layers):
+def test_weights_under_timms_names_give_the_resnet_they_came_from(tmp_path, layers):
     model, network = resnet(tmp_path, layers), Backbone(find_model(str(tmp_path))).network
     picture = np.random.default_rng(0).integers(0, 256, (48, 96, 3), np.uint8)
     expected = model(torch.tensor(picture[None, :, 24:72] / 255 * 4 - 2).permute(0, 3, 1, 2).float()).last_hidden_state

@@ -1,17 +1,19 @@
 """Codes for skipped answers are caught, and answers are not."""
 
 import re
-from importlib import import_module
 
 import numpy as np
 import pandas as pd
 import pytest
+from causalrep.methods.nonlinear.side import read_side
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causalrep.errors import InputError
+from causalrep.methods.labels.concepts import read_concepts
 from causalrep.options import Options
 from causalrep.study import read_like, read_study
+from causalrep.study.design.target import read_target
 
 
 def ratings(low, high, rows=500, seed=0, shift=0.0, loading=0.7):
@@ -145,20 +147,12 @@ def test_a_code_in_a_covariate():
 
 @pytest.mark.parametrize("role", ["target", "labels", "aux"])
 def test_a_code_in_a_design_column(role):
-    if role == "aux":
-        pytest.importorskip("torch")
-    module, reader = {
-        "target": ("target", "read_target"),
-        "labels": ("labels.concepts", "read_concepts"),
-        "aux": ("nonlinear.side", "read_side"),
-    }[role]
-    read = getattr(import_module(f"causalrep.methods.{module}"), reader)
+    read = {"target": read_target, "labels": read_concepts, "aux": read_side}[role]
     table = sensors()
     table.loc[:9, "a"] = -200
-    study = read_study(table, Options.of({role: "a"}))
     with pytest.raises(InputError, match="--missing -200"):
-        read(study, Options.of({role: "a"}))
-    assert np.isfinite(read(study, Options.of({role: "a", "missing": -200})).values).sum() == 590
+        read(read_study(table, Options.of({role: "a"})))
+    assert np.isfinite(read(read_study(table, Options.of({role: "a", "missing": -200}))).values).sum() == 590
 
 
 @pytest.mark.parametrize("covariates", [(), ("a",)])

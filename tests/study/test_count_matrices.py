@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
+from causalrep import limits
 from causalrep.errors import InputError
 from causalrep.options import Options
 from causalrep.study import read_like, read_study
-from causalrep.study.storage import block
 
 COUNTS = np.random.default_rng(0).poisson(0.7, (200, 5)).astype(np.float32)
 COUNTS[3, 1] = 99
@@ -53,7 +53,7 @@ def test_a_matrix_reads_as_its_frame_does(values, code):
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array, as_frame])
 @pytest.mark.parametrize("value", [-1, 0.5, np.nan, np.inf])
 def test_what_is_no_count_is_pointed_out(convert, value, monkeypatch):
-    monkeypatch.setattr(block, "SLAB_VALUES", 100)
+    monkeypatch.setattr(limits, "SLAB_VALUES", 100)
     values = COUNTS.copy()
     values[150, 2] = value
     with pytest.raises(InputError, match=r"'x3'.*row 151"):

@@ -16,7 +16,7 @@ from scipy import sparse
 from causalrep.core.method import Method
 from causalrep.stats.serial import first_rows
 from causalrep.study import Study
-from causalrep.study.new_rows import present
+from causalrep.study.selection import present
 from causalrep.study.storage.block import dense, slabs_of
 
 # The columns are dealt into so many parts, and a near miss differs in one or two of them.

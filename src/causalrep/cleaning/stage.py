@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from causalrep.cleaning.dependence import with_dependence
 from causalrep.cleaning.repeats import repeats
 from causalrep.cleaning.straight_lines import straight_lines
 from causalrep.cleaning.totals import totals
@@ -17,7 +16,10 @@ from causalrep.cleaning.wild_values import wild_values
 from causalrep.core.method import Method
 from causalrep.errors import listing
 from causalrep.result.wording import counted
+from causalrep.stats.serial import with_blocks
 from causalrep.study import Study
+from causalrep.study.design.units import with_units
+from causalrep.study.table import free_name
 
 # Returns, for each reason, the ascending numbers of rows in the study that it is given.
 Detector = Callable[[Study, Method], dict[str, np.ndarray]]
@@ -35,12 +37,10 @@ class Cleaned(NamedTuple):
         """The table with a column `set_aside`, if any row is. A column of the user's keeps that name."""
         if rows is None or not self.set_aside:
             return rows
-        reasons, name = np.full(len(rows), None, object), "set_aside"
+        reasons = np.full(len(rows), None, object)
         for reason, numbers in self.set_aside.items():
             reasons[numbers] = reason
-        while name in rows:
-            name += "_"
-        return rows.assign(**{name: reasons})
+        return rows.assign(**{free_name("set_aside", rows.columns): reasons})
 
 
 def clean(study: Study, method: Method) -> Cleaned:
@@ -55,7 +55,7 @@ def clean(study: Study, method: Method) -> Cleaned:
     if derived := totals(kept, method):
         names, left_out = [name for name in study.names if name not in derived], study.left_out | derived
         study, kept = (replace(part.select(names), left_out=left_out) for part in (study, kept))
-    kept = with_dependence(replace(kept, notes=(*study.notes, *_notes(set_aside))))
+    kept = _with_dependence(replace(kept, notes=(*study.notes, *_notes(set_aside))))
     return Cleaned(replace(study, notes=kept.notes), kept, set_aside)
 
 
@@ -68,3 +68,14 @@ def _notes(set_aside: dict[str, np.ndarray]) -> list[str]:
         f"Set aside for the fit, but scored: {counted(len(rows), 'row')} ({listing(rows + 1, MOST_ROWS)}): {reason}."
         for reason, rows in groups
     ]
+
+
+def _with_dependence(study: Study) -> Study:
+    """Rows depend on each other within a unit or, where no option explains it, as neighbours in the file."""
+    study, roles = with_units(study), study.roles
+    is_explained = study.units is not None or roles.unit or roles.time or roles.aux or roles.pair
+    # Cells and pictures are stored by batch or class, and are no series.
+    if is_explained or roles.counts or study.pictures is not None or study.domain_column:
+        return study
+    groups = pd.factorize(study.design[study.roles.env])[0] if study.roles.env else None
+    return with_blocks(study, groups)

@@ -11,6 +11,7 @@ from collections import defaultdict
 import numpy as np
 from scipy.special import bdtrc
 
+from causalrep.cleaning.wild_values import LEVEL
 from causalrep.core.method import Method
 from causalrep.study import Study
 
@@ -20,7 +21,6 @@ FEWEST_ANSWERS = 5
 EXCESS = 3
 # Items that correlate at 0.95 put about this many times more honest rows on a line than one miss away from it.
 STEEPEST = 2
-LEVEL = 0.01
 
 
 def straight_lines(study: Study, method: Method) -> dict[str, np.ndarray]:
@@ -64,6 +64,6 @@ def _is_spike(rows: np.ndarray, items: int) -> bool:
     """From the numbers of rows that miss one line by 0, 1, 2, ... items."""
     expected = (rows[1] + 1) * min((rows[1] + 1) / (rows[2] + 1), STEEPEST)
     widths = np.arange(1, items // 3 + 1)
-    # The chance of so many on the line, were they spread evenly over it and its nearest misses.
-    chances = bdtrc(rows[0] - 1, rows.cumsum()[widths], 1 / (widths + 1))
-    return bool(rows[0] > EXCESS * expected and chances.min() < LEVEL)
+    # The probability of so many on the line, were they spread evenly over it and its nearest misses.
+    p_values = bdtrc(rows[0] - 1, rows.cumsum()[widths], 1 / (widths + 1))
+    return bool(rows[0] > EXCESS * expected and p_values.min() < LEVEL)

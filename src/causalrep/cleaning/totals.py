@@ -9,7 +9,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from causalrep.core.method import Method
 from causalrep.errors import listing
@@ -34,8 +33,9 @@ def totals(study: Study, method: Method) -> dict[str, str]:
     """Each total with the reason for leaving it out. If most columns are sums of the rest, they are a mixing."""
     if study.domain_column is not None:
         return {name: why for *_, domain in study.domains() for name, why in totals(domain, method).items()}
-    is_sparse = sparse.issparse(study.values) or getattr(study.values, "density", None) is not None
-    if study.roles.counts or study.pictures is not None or is_sparse or not 3 <= len(study.columns) <= MOST_COLUMNS:
+    if study.roles.counts or study.pictures is not None or study.is_sparse:
+        return {}
+    if not 3 <= len(study.columns) <= MOST_COLUMNS:
         return {}
     source = _Matrix.of(study) if study.covariance is not None else _Rows.of(study, method.needs_full_rank)
     if source is None:
@@ -102,7 +102,7 @@ class _Rows:
 
     matrix: np.ndarray
     values: np.ndarray
-    spread: np.ndarray
+    std: np.ndarray
     is_rating: np.ndarray
     any_weights: bool  # whether a weighted sum counts too. Elsewhere that is what a mixing of latents looks like
 
@@ -116,23 +116,23 @@ class _Rows:
         if len(values) < len(study.columns) + FEWEST_ROWS:
             return None
         masked = np.ma.masked_invalid(values)
-        spread = masked.std(0).filled(0)
-        standard = ((masked - masked.mean(0)) / np.where(spread > 0, spread, 1)).filled(np.nan)
-        filled, identity = np.nan_to_num(standard), np.eye(len(spread))
+        std = masked.std(0).filled(0)
+        standard = ((masked - masked.mean(0)) / np.where(std > 0, std, 1)).filled(np.nan)
+        filled, identity = np.nan_to_num(standard), np.eye(len(std))
         # A total that is empty wherever an item is would look unrelated if its mean stood in.
         for _ in range(4 * (0 < np.isnan(values).sum(1).mean() < MOST_GAPS_TO_FILL)):
             filled = fill_in(standard, np.linalg.inv(filled.T @ filled / len(filled) + NEARLY_EXACT * identity))
         lengths = np.maximum(np.linalg.norm(filled, axis=0), RIDGE)
         matrix = np.where(identity, 1 + RIDGE, filled.T @ filled / np.outer(lengths, lengths))
         is_rating = np.array([column.kind != "continuous" for column in study.columns])
-        return cls(matrix, values, spread, is_rating, any_weights)
+        return cls(matrix, values, std, is_rating, any_weights)
 
     def parts(self, weights: np.ndarray, left: float, inflation: np.ndarray) -> np.ndarray:
         errors = np.sqrt(max(left, 0) * inflation / (len(self.values) - len(weights)))
         return np.abs(weights) > np.maximum(3 * errors, 1e-3)
 
     def confirmed(self, j: int, parts: np.ndarray, weights: np.ndarray, left: float) -> np.ndarray:
-        raw = weights / self.spread[parts]
+        raw = weights / self.std[parts]
         alike = np.abs(raw) > np.quantile(np.abs(raw), 0.8) / 2
         if alike.sum() > 1 and self._is_plain_sum(j, parts[alike], np.sign(raw[alike])):
             return parts[alike]

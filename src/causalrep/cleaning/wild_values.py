@@ -11,14 +11,13 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.special import logsumexp
 
 from causalrep.core.method import Method
 from causalrep.study import Column, Study
 from causalrep.study.design.target import read_target
 
-# The chance that a clean table loses a row, over all of its columns.
+# The probability that one detector takes a row from a clean table.
 LEVEL = 0.01
 # In standard deviations. A billion Gaussian values stay within it, and a nearer one does little harm.
 FAR = 6.0
@@ -54,8 +53,7 @@ def wild_values(study: Study, method: Method) -> dict[str, np.ndarray]:
         groups = pd.factorize(study.design[study.roles.env], use_na_sentinel=False)[0]
     # Polychoric correlations use only the order of an ordinal column's values.
     kinds = ("continuous",) if method.starts_from_pairs else ("continuous", "ordinal")
-    is_sparse = sparse.issparse(study.values) or getattr(study.values, "density", None) is not None
-    measured = [] if is_sparse else [column.name for column in study.columns if column.kind in kinds]
+    measured = [] if study.is_sparse else [column.name for column in study.columns if column.kind in kinds]
     tables = [(study, measured), (design := _design_numbers(study), design.names)]
     level = LEVEL / max(len(measured) + len(design.columns), 1)
     return {
@@ -151,14 +149,13 @@ def beyond_gap(distances: np.ndarray, most: int, level: float) -> int:
     # In a Pareto tail these spacings are alike. Only the largest few can be significant.
     spacings = counts * np.log(distances[counts - 1] / np.maximum(distances[counts], 1e-300))
     for count in sorted(counts[np.argsort(-spacings)[:HANDFUL]], reverse=True):
-        if (
-            _chance_of_gap(distances[: count + TAIL + 1], count) < level / count**2
-        ):  # so that all counts share the level
+        # All counts share the level.
+        if _gap_probability(distances[: count + TAIL + 1], count) < level / count**2:
             return int(count)
     return 0
 
 
-def _chance_of_gap(distances: np.ndarray, count: int) -> float:
+def _gap_probability(distances: np.ndarray, count: int) -> float:
     """The posterior probability that all `count` values above the rest lie as far above it as they do."""
     # With ties, as in rounded values, the tail starts half a step below the lowest value that is used.
     tail = distances[count:][distances[count:] > distances[-1] * (1 + 1e-9)]

@@ -11,7 +11,7 @@ import numpy as np
 from causalrep.core.estimate import Estimate
 from causalrep.core.method import Method
 from causalrep.core.neural import NeuralMethod, Training
-from causalrep.pictures.early import refuse_before_training
+from causalrep.errors import InputError
 from causalrep.pictures.images import BATCH, as_bytes
 from causalrep.result import Record
 from causalrep.study import Column, Study
@@ -36,7 +36,7 @@ def encode(study: Study, method: Method) -> Encoded:
     if study.pictures is None or study.columns:
         return Encoded(study, study.codec.arrays() if study.codec else {}, {})
     training = method.training if isinstance(method, NeuralMethod) else Training(seed=method.seed, jobs=method.jobs)
-    refuse_before_training(study, training)
+    _refuse_before_training(study, training)
     method.check_design(study)
     if method.takes_pixels:
         return Encoded(study, {}, {})
@@ -85,3 +85,18 @@ def _with_columns(study: Study, codes: np.ndarray, columns: tuple[Column, ...] =
 def drawn(codec: Codec, codes: np.ndarray) -> np.ndarray:
     """Bytes (rows, height, width, channels)."""
     return np.concatenate([as_bytes(codec.decode(codes[row : row + BATCH])) for row in range(0, len(codes), BATCH)])
+
+
+def _refuse_before_training(study: Study, training: Training) -> None:
+    """What a method would refuse anyway is refused before the minutes that a codec or a backbone takes."""
+    from causalrep.nn.columns import FEWEST_ROWS
+    from causalrep.nn.learning import MOST_LATENTS
+
+    assert study.pictures is not None
+    if study.rows < FEWEST_ROWS:
+        raise InputError(f"A neural method needs at least {FEWEST_ROWS} pictures, and there are {study.rows}.")
+    if (training.latents or 0) > MOST_LATENTS:
+        raise InputError(f"--latents {training.latents} is too many: the limit is {MOST_LATENTS}.")
+    first = study.pictures[0]
+    if all(np.array_equal(picture, first) for batch in study.pictures.batches() for picture in batch):
+        raise InputError("All the pictures are the same, so nothing can be learnt. Check their paths or their array.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from causalrep.data_options import DataOptions
@@ -15,8 +15,7 @@ from causalrep.study.columns.covariates import read_covariates
 from causalrep.study.columns.labels import without_non_answers
 from causalrep.study.columns.measurements import Measurements, read_measurements
 from causalrep.study.columns.streamed import streamed_study
-from causalrep.study.design.columns import read_design
-from causalrep.study.design.spelling import with_one_spelling
+from causalrep.study.design.columns import tidy_design
 from causalrep.study.design.with_roles import with_roles
 from causalrep.study.files.sources import read_table
 from causalrep.study.matrix import read_matrix, refuse_matrix_without_n
@@ -39,9 +38,13 @@ def read_study(data: object, options: DataOptions) -> Study:
 
 def table_of(data: object, options: DataOptions) -> Table:
     table = read_table(data, lambda names: _in_design(options, names), options)
-    if options.array is not None and table.arrays is None:
-        raise InputError("--array names a sheet, an array in an .npz or a layer, and these data have none. Drop it.")
+    refuse_idle_array([table], options)
     return table
+
+
+def refuse_idle_array(tables: Iterable[Table], options: DataOptions) -> None:
+    if options.array is not None and all(table.arrays is None for table in tables):
+        raise InputError("--array names a sheet, an array in an .npz or a layer, and these data have none. Drop it.")
 
 
 def study_of(
@@ -110,8 +113,7 @@ def _with_design(
     adjusted = list(dict.fromkeys([*roles["--covariates"], *nominal]))
     sources = table.framing(adjusted) if nominal else design
     covariates, covariate_values, notes = read_covariates(sources, adjusted, options, table.names, nominal)
-    labels = read_design(design, next(iter(roles["--env"]), None))
-    labels, respelt = with_one_spelling(labels, [*roles["--env"], *roles["--target"]])
+    labels, respelt = tidy_design(design, roles)
     return Study(
         read.columns,
         table.rows,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from itertools import groupby
 
 import numpy as np
@@ -18,11 +17,11 @@ from causalrep.study.columns.covariates import categories_of
 from causalrep.study.columns.labels import as_codes, as_labels, as_words, without_non_answers
 from causalrep.study.columns.measurements import refuse_infinite, refuse_stray_word
 from causalrep.study.columns.numbered import as_numbers
-from causalrep.study.columns.spikes import written
+from causalrep.study.columns.rounding import written
 from causalrep.study.columns.words import rank_words, refuse_unknown_answer
 from causalrep.study.design.columns import read_design
 from causalrep.study.files.sources import read_table
-from causalrep.study.selection import design_entries, split_entries
+from causalrep.study.selection import design_entries, present
 from causalrep.study.storage.block import Block
 from causalrep.study.storage.disk.parts import Converted
 from causalrep.study.study import Column, Study
@@ -77,15 +76,6 @@ def _source(term: Column) -> str:
 
 def _design_entries(options: DataOptions) -> list[str]:
     return [entry for given in design_entries(options).values() for entry in given]
-
-
-def present(entries: Iterable[str], names: Sequence[str], any_case: bool = True) -> list[str]:
-    """The names that these entries mean. An entry may mean none."""
-    found: set[str] = set()
-    for entry in split_entries(entries, names):
-        matched = [entry] if entry in names else [name for name in names if fnmatchcase(name, entry)]
-        found.update(matched or [name for name in names if any_case and fold(name) == fold(entry)])
-    return [name for name in names if name in found]
 
 
 def _find(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:

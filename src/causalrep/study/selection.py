@@ -12,6 +12,8 @@ from causalrep.study.columns.cells import fold
 from causalrep.study.study import Kind
 from causalrep.study.table import tidy_name
 
+DESIGN_OPTIONS = ("id", "unit", "env", "target", "time", "series", "aux", "pair", "labels", "covariates")
+
 
 class Declared(NamedTuple):
     """What `--types` says about a column."""
@@ -38,10 +40,7 @@ def match(entries: Iterable[str], names: Sequence[str], option: str) -> list[str
     """
     found: set[str] = set()
     for entry in split_entries(entries, names):
-        matched = [entry] if entry in names else [name for name in names if fnmatchcase(name, entry)]
-        if not matched and len(alike := [name for name in names if fold(name) == fold(entry)]) == 1:
-            matched = alike
-        if not matched:
+        if not (matched := _fitting(entry, names)) and len(matched := _in_any_case(entry, names)) != 1:
             other_case = [name for name in names if fnmatchcase(name.lower(), entry.lower())]
             hint = f"Case matters: did you mean {other_case[0]!r}?" if other_case else suggestion(entry, names)
             raise InputError(f"{option} {entry!r} matches no column. {hint}")
@@ -49,27 +48,37 @@ def match(entries: Iterable[str], names: Sequence[str], option: str) -> list[str
     return [name for name in names if name in found]
 
 
+def match_one(entry: str, names: Sequence[str], option: str) -> str:
+    if len(found := match([entry], names, option)) != 1:
+        raise InputError(f"{option} takes one column, but {entry!r} means {listing(found)}. Name one.")
+    return found[0]
+
+
+def present(entries: Iterable[str], names: Sequence[str], any_case: bool = True) -> list[str]:
+    """As `match`, but an entry may mean no name."""
+    found: set[str] = set()
+    for entry in split_entries(entries, names):
+        found.update(_fitting(entry, names) or (_in_any_case(entry, names) if any_case else ()))
+    return [name for name in names if name in found]
+
+
+def _fitting(entry: str, names: Sequence[str]) -> list[str]:
+    return [entry] if entry in names else [name for name in names if fnmatchcase(name, entry)]
+
+
+def _in_any_case(entry: str, names: Sequence[str]) -> list[str]:
+    return [name for name in names if fold(name) == fold(entry)]
+
+
 def design_entries(options: DataOptions) -> dict[str, Sequence[str]]:
-    """What each design option says. A new design option needs only an entry here."""
-    single = {
-        "--id": options.id,
-        "--unit": options.unit,
-        "--env": options.env,
-        "--target": options.target,
-        "--time": options.time,
-        "--series": options.series,
-        "--aux": options.aux,
-        "--pair": options.pair,
-    }
-    several: dict[str, Sequence[str]] = {"--labels": options.labels, "--covariates": options.covariates}
-    return {**{option: [name] if name else [] for option, name in single.items()}, **several}
+    """What each option that names design columns says."""
+    given = {f"--{name}": getattr(options, name) or () for name in DESIGN_OPTIONS}
+    return {option: [entries] if isinstance(entries, str) else entries for option, entries in given.items()}
 
 
 def design_columns(options: DataOptions, names: Sequence[str]) -> dict[str, list[str]]:
     columns = {option: match(given, names, option) for option, given in design_entries(options).items()}
-    if len(columns["--env"]) > 1:
-        raise InputError(f"--env takes one column, but {options.env!r} means {listing(columns['--env'])}. Name one.")
-    return columns
+    return columns | ({"--env": [match_one(options.env, names, "--env")]} if options.env else {})
 
 
 def chosen_columns(options: DataOptions, names: Sequence[str]) -> list[str]:

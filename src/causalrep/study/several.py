@@ -18,14 +18,14 @@ from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing, suggestion
 from causalrep.pictures.reading.paths import names_picture
 from causalrep.pictures.reading.study import has_pictures
-from causalrep.study.build import study_of
+from causalrep.study.build import refuse_idle_array, study_of
 from causalrep.study.columns.cells import fold
 from causalrep.study.files.sources import read_table
-from causalrep.study.new_rows import present, read_like, table_like
-from causalrep.study.selection import match, split_entries
+from causalrep.study.new_rows import read_like, table_like
+from causalrep.study.selection import match, present, split_entries
 from causalrep.study.storage.stacked import Stacked
 from causalrep.study.study import Column, Study
-from causalrep.study.table import Table
+from causalrep.study.table import Table, free_name
 
 MOST_DOMAINS = 20
 
@@ -90,8 +90,7 @@ def _refuse_idle_options(tables: Mapping[str, Table], options: DataOptions) -> N
     match([entry.rpartition("=")[0] or entry for entry in options.types], names + qualified, "--types")
     match([options.id] if options.id else [], names, "--id")
     match([options.unit] if options.unit else [], names, "--unit")
-    if options.array is not None and all(table.arrays is None for table in tables.values()):
-        raise InputError("--array names a sheet, an array in an .npz or a layer, and these data have none. Drop it.")
+    refuse_idle_array(tables.values(), options)
 
 
 def _own_options(options: DataOptions, domain: str, names: Sequence[str]) -> DataOptions:
@@ -138,9 +137,8 @@ def _stacked(studies: Mapping[str, Study]) -> Study:
         study.design if len(study.design.columns) else pd.DataFrame({"row": range(1, study.rows + 1)})
         for study in studies.values()
     ]
-    design, label = pd.concat([part.astype(object) for part in designs], ignore_index=True), "domain"
-    while label in design:
-        label += "_"
+    design = pd.concat([part.astype(object) for part in designs], ignore_index=True)
+    label = free_name("domain", design.columns)
     design.insert(0, label, np.repeat(np.array(list(studies), object), [study.rows for study in studies.values()]))
     return Study(
         tuple(column for study in studies.values() for column in study.columns),

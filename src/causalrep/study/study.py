@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from causalrep.parallel import parallel_map
 from causalrep.pictures.images import Pictures
@@ -95,6 +96,10 @@ class Study:
     def is_on_disk(self) -> bool:
         parts = self.values.parts if isinstance(self.values, Stacked) else [self.values]
         return any(isinstance(part, OnDisk) for part in parts)
+
+    @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.values) or getattr(self.values, "density", None) is not None
 
     @property
     def sums(self) -> Sums | None:

@@ -92,14 +92,15 @@ def with_index_as_ids(table: Table, index: pd.Index, default_name: str) -> Table
     taken = {tidy_name(name) for name in table.names}
     ids = {}
     for level, label in enumerate(index.names):
-        name = _free(tidy_name(label) or default_name, taken)
+        name = free_name(tidy_name(label) or default_name, taken)
         taken.add(name)
         ids[name] = index.get_level_values(level)
     annotations = pd.concat([pd.DataFrame(ids), table.annotations.reset_index(drop=True)], axis=1)
     return replace(table, annotations=annotations, ids=list(ids))
 
 
-def _free(name: str, taken: Collection[str]) -> str:
+def free_name(name: str, taken: Collection[str]) -> str:
+    """The name, with as many underscores after it as set it apart."""
     while name in taken:
         name += "_"
     return name
@@ -123,7 +124,7 @@ def with_tidy_names(table: Table) -> Table:
         if not name:
             if _is_empty(table, j):
                 continue
-            names[j] = _free(f"column_{j + 1}", names)
+            names[j] = free_name(f"column_{j + 1}", names)
             unnamed.append(names[j])
         kept.append(j)
     frame = table.frame.copy(deep=False) if len(kept) == len(names) else table.frame.iloc[:, kept]
@@ -143,7 +144,7 @@ def _is_empty(table: Table, j: int) -> bool:
 def _with_tidy_annotations(table: Table) -> Table:
     taken, names, notes = set(table.measurable), [], []
     for given in map(tidy_name, table.annotations.columns):
-        names.append(_free(given or "annotation", taken))
+        names.append(free_name(given or "annotation", taken))
         taken.add(names[-1])
         if given and names[-1] != given:
             notes.append(f"The annotation {given!r} is called {names[-1]!r}, since another column has its name.")

@@ -15,8 +15,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 from causalrep.core.neural import Training
 from causalrep.errors import InputError
 from causalrep.nn.columns import MOST_AXES
-from causalrep.pictures.backbone.files import EXAMPLE, ModelFiles, find_model, is_timm
-from causalrep.pictures.backbone.places import recall, remember
+from causalrep.pictures.backbone.files import EXAMPLE, ModelFiles, find_model, is_timm, recall, remember
 from causalrep.pictures.backbone.resnet import TimmResNet
 from causalrep.pictures.backbone.transformer import TransformersModel
 from causalrep.pictures.images import Pictures

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -92,3 +94,24 @@ def _downloaded(name: str, file: str, revision: str | None) -> Path:
             f"The backbone {name} is not on this computer, and could not be fetched from huggingface.co "
             f"({type(error).__name__}). Connect to the network, or give --backbone a folder with the model's files."
         ) from error
+
+
+def remember(folder: Path, digest: str) -> None:
+    """Note for this user where a backbone is. A result gets shared, so it names a folder without saying where."""
+    with suppress(OSError):  # then `recall` asks for the folder
+        _note(digest).parent.mkdir(parents=True, exist_ok=True)
+        _note(digest).write_bytes(os.fsencode(folder.resolve()))
+
+
+def recall(name: str, digest: str) -> Path:
+    """The folder in which these files were last used or, failing that, the folder of this name."""
+    with suppress(OSError):
+        if (folder := Path(os.fsdecode(_note(digest).read_bytes()))).is_dir():
+            return folder
+    if Path(name).is_dir():
+        return Path(name)
+    raise InputError(f"This result needs the backbone in the folder {name}. Say where that is with --backbone DIR.")
+
+
+def _note(digest: str) -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "causalrep", "backbones", digest)

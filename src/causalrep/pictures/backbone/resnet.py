@@ -1,8 +1,9 @@
-"""timm's plain ResNets (He et al. 2016), run straight from their weights, since timm itself needs torchvision."""
+"""timm's plain ResNets (He et al. 2016), loaded into that of `transformers`, since timm itself needs torchvision."""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,9 +11,8 @@ import safetensors.torch
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn.functional import batch_norm, conv2d, max_pool2d
 
-from causalrep.errors import InputError
+from causalrep.errors import InputError, import_extra
 from causalrep.pictures.backbone.files import WEIGHTS, ModelFiles
 
 # A suffix, as in resnet50d, marks another stem or shortcut.
@@ -26,9 +26,21 @@ class TimmResNet:
                 f"The backbone {files.name} is a {architecture}, and of timm's models only resnet18 to resnet152 can "
                 "be used. Give one of those, or a model for transformers such as facebook/dinov2-small."
             )
-        weights = safetensors.torch.load_file(files.folder / WEIGHTS, device)
-        self.weights, self.device = {name: value.float() for name, value in weights.items()}, device
-        self.blocks = sorted({(int(m[1]), int(m[2])) for name in weights if (m := re.match(r"layer(\d)\.(\d+)", name))})
+        transformers = import_extra("transformers", "backbone")
+        weights = safetensors.torch.load_file(files.folder / WEIGHTS)
+        is_bottleneck = "layer1.0.conv3.weight" in weights
+        depths = Counter(name.split(".")[0] for name in sorted(weights) if name.endswith(".conv2.weight"))
+        config = transformers.ResNetConfig(
+            embedding_size=len(weights["conv1.weight"]),
+            hidden_sizes=[len(weights[f"{stage}.0.conv{2 + is_bottleneck}.weight"]) for stage in depths],
+            depths=list(depths.values()),
+            layer_type="bottleneck" if is_bottleneck else "basic",
+        )
+        with torch.device("meta"):  # no random weights are drawn
+            model = transformers.ResNetModel(config)
+        names = [name for name in model.state_dict() if "num_batches" not in name]
+        model.load_state_dict({name: weights[_in_timm(name)].float() for name in names}, assign=True)
+        self.model, self.device = model.eval().to(device), device
         self.preprocessing = files.config["pretrained_cfg"]
 
     def prepared(self, image: Image.Image) -> np.ndarray:
@@ -43,22 +55,16 @@ class TimmResNet:
     def maps(self, prepared: Sequence[np.ndarray]) -> Tensor:
         """(pictures, features, height, width)."""
         x = torch.tensor(np.stack(prepared), device=self.device).contiguous(memory_format=torch.channels_last)
-        x = max_pool2d(self._layer(x, "conv1", "bn1", 2).relu_(), 3, 2, 1)
-        for stage, number in self.blocks:
-            x = self._block(x, f"layer{stage}.{number}", 2 if stage > 1 and number == 0 else 1)
-        return x
+        return self.model(x).last_hidden_state
 
-    def _block(self, x: Tensor, name: str, stride: int) -> Tensor:
-        strides, inner = [1, stride, 1] if f"{name}.conv3.weight" in self.weights else [stride, 1], x
-        for k, own in enumerate(strides, 1):
-            inner = self._layer(inner if k == 1 else inner.relu_(), f"{name}.conv{k}", f"{name}.bn{k}", own)
-        if f"{name}.downsample.0.weight" in self.weights:
-            x = self._layer(x, f"{name}.downsample.0", f"{name}.downsample.1", stride)
-        return (x + inner).relu_()
 
-    def _layer(self, x: Tensor, convolution: str, norm: str, stride: int) -> Tensor:
-        kernel = self.weights[f"{convolution}.weight"]
-        mean, variance, scale, shift = (
-            self.weights[f"{norm}.{part}"] for part in ("running_mean", "running_var", "weight", "bias")
-        )
-        return batch_norm(conv2d(x, kernel, None, stride, kernel.shape[-1] // 2), mean, variance, scale, shift)
+def _in_timm(name: str) -> str:
+    """
+    >>> _in_timm("encoder.stages.0.layers.1.layer.0.normalization.bias")
+    'layer1.1.bn1.bias'
+    """
+    name = name.replace("embedder.embedder", "layer.0")
+    name = re.sub(r"encoder\.stages\.(\d)\.layers", lambda found: f"layer{int(found[1]) + 1}", name)
+    name = re.sub(r"layer\.(\d)\.convolution", lambda found: f"conv{int(found[1]) + 1}", name)
+    name = re.sub(r"layer\.(\d)\.normalization", lambda found: f"bn{int(found[1]) + 1}", name)
+    return name.replace("shortcut.convolution", "downsample.0").replace("shortcut.normalization", "downsample.1")

@@ -14,8 +14,7 @@ from causalrep.pictures.reading.files import pictures_in_files
 from causalrep.pictures.reading.paths import existing_paths, path_column, path_columns
 from causalrep.study.columns.cells import fold
 from causalrep.study.columns.labels import without_non_answers
-from causalrep.study.design.columns import read_design
-from causalrep.study.design.spelling import with_one_spelling
+from causalrep.study.design.columns import tidy_design
 from causalrep.study.new_rows import design_like, table_like
 from causalrep.study.selection import chosen_columns, design_columns
 from causalrep.study.study import Study
@@ -39,8 +38,7 @@ def picture_study(table: Table, options: DataOptions) -> Study:
             f"--columns names {listing(unused)} beside the pictures, and a method takes pictures or columns, not both. "
             "Give known concepts to --labels, and a side variable to --aux."
         )
-    design = read_design(table.framing(in_design), next(iter(roles["--env"]), None))
-    design, respelt = with_one_spelling(design, [*roles["--env"], *roles["--target"]])
+    design, respelt = tidy_design(table.framing(in_design), roles)
     pictures, notes = _read(table, column, None)
     if unused and column:
         notes.append(f"To fit the other columns instead of the pictures, add --id {column}.")

@@ -12,7 +12,8 @@ import numpy as np
 from causalrep.errors import InputError, listing
 from causalrep.study.columns.cells import numeric_codes
 from causalrep.study.columns.kinds import MOST_LEVELS, few_levels
-from causalrep.study.columns.spikes import MOST_CODES, may_be_spike, spike, written
+from causalrep.study.columns.rounding import written
+from causalrep.study.columns.spikes import MOST_CODES, may_be_spike, spike
 from causalrep.study.columns.words import types_option
 from causalrep.study.table import Table
 
@@ -101,14 +102,14 @@ def extremes(numbers: np.ndarray) -> tuple[float, float]:
 
 def may_be_new_code(end: float, fitted: Sequence[float]) -> bool:
     """Whether new rows with this extreme may have a code, in a column whose extremes were `fitted`."""
-    return bool(fitted) and not fitted[0] <= end <= fitted[1] and may_be_code(end, _spread_over(fitted))
+    return bool(fitted) and not fitted[0] <= end <= fitted[1] and may_be_code(end, _stand_ins(fitted))
 
 
 def refuse_new_code(table: Table, name: str, numbers: np.ndarray, fitted: Sequence[float]) -> None:
     """Stop at a value that lies apart from the other new rows and from the fitted ones. It need not recur."""
     if not any(may_be_new_code(end, fitted) for end in extremes(numbers)):
         return
-    code = outlying_code(np.r_[numbers, _spread_over(fitted)], fewest=1)
+    code = outlying_code(np.r_[numbers, _stand_ins(fitted)], fewest=1)
     if code is not None and not fitted[0] <= code <= fitted[1]:
         if code > 0 and code % 10 == 0 and (numbers == code).all():
             return  # a column set to a round value, to ask what would follow
@@ -119,7 +120,7 @@ def refuse_new_code(table: Table, name: str, numbers: np.ndarray, fitted: Sequen
         )
 
 
-def _spread_over(fitted: Sequence[float]) -> np.ndarray:
+def _stand_ins(fitted: Sequence[float]) -> np.ndarray:
     """Values to stand for the fitted rows, of which a result keeps only the extremes."""
     return np.linspace(fitted[0], fitted[1], 100)
 

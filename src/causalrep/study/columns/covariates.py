@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -74,33 +75,27 @@ def _of_numbers(table: Table, name: str, numbers: np.ndarray, declared: Declared
         return [(Column(name, *kind_of(name, numbers)), numbers)]
     levels, ends = category_codes(numbers), extremes(numbers)
     if levels is not None and (is_nominal or len(levels) <= MOST_LEVELS):
-        baseline, *others = (f"{level:.15g}" for level in levels)
-        first = Column(name, "binary", (0.0, 1.0), baseline=baseline, extremes=ends)
-        return [
-            (
-                replace(first, name=f"{name}={category}", indicates=(name, category)),
-                np.where(np.isnan(numbers), np.nan, numbers == level),
-            )
-            for category, level in zip(others, levels[1:])
-        ]
+        which = np.where(np.isnan(numbers), -1, np.searchsorted(levels, numbers))
+        return _terms(name, which, [f"{level:.15g}" for level in levels], ends)
     if (code := outlying_code(numbers)) is not None:
         refuse_code(table, code, [name], numbers)
     return [(Column(name, *kind_of(name, numbers), extremes=ends), numbers)]
 
 
 def _indicators(name: str, labels: pd.Series) -> Terms:
-    """One term for each category but the alphabetically first, which the intercept stands for."""
     which, categories = pd.factorize(labels, sort=True)
     if len(categories) > max(2, len(labels) / 2):
         raise InputError(
             f"Covariate {name!r} has {len(categories)} categories in {len(labels)} rows, so adjusting for it would "
             "leave little to explain. Merge its categories, or give it as --id if it names the rows."
         )
+    return _terms(name, which, list(categories))
+
+
+def _terms(name: str, which: np.ndarray, categories: Sequence[str], ends: tuple[float, ...] = ()) -> Terms:
+    """One term for each category but the first, which the intercept stands for. `which` is -1 where it is unknown."""
+    term = partial(Column, kind="binary", levels=(0.0, 1.0), extremes=ends)
     return [
-        (
-            Column(f"{name}={category}", "binary", (0.0, 1.0), indicates=(name, category), baseline=categories[0]),
-            np.where(which < 0, np.nan, which == k),
-        )
-        for k, category in enumerate(categories)
-        if k > 0
+        (term(f"{name}={own}", indicates=(name, own), baseline=categories[0]), np.where(which < 0, np.nan, which == k))
+        for k, own in enumerate(categories[1:], 1)
     ]

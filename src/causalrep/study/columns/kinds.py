@@ -14,6 +14,8 @@ from causalrep.study.study import Kind
 MOST_LEVELS = 11
 # Beyond this a threshold for each level is poorly estimated and gains nothing over treating it as continuous.
 MOST_DECLARED_LEVELS = 30
+# It takes three items to measure a latent.
+FEWEST_ITEMS = 3
 # Codes of categories: up to the states of a country or the weeks of a year, with enough rows for a mean of each.
 MOST_CATEGORIES, ROWS_IN_A_CATEGORY = 60, 5
 # Values looked at first: enough to rule out few levels, or a counter, without a pass over the column.

@@ -25,7 +25,7 @@ LEVEL, RELATED = 0.001, 0.01
 # Wider tables are matrices of features, and the search would take longer than their fit.
 WIDEST = 1000
 # With many columns, fewer rows are searched: so many pairs of cells, but enough rows to see a worthwhile share.
-PAIRS_OF_CELLS, FEWEST_ROWS = 50_000_000, 1000
+PAIRS_OF_CELLS, FEWEST_SEARCHED = 50_000_000, 1000
 # An indicator joins a set only if chance would have put it in the same row as the others so often.
 EXPECTED_OVERLAP = 3
 STRATA = 10
@@ -74,7 +74,7 @@ def _normal_scores(values: np.ndarray) -> np.ndarray:
 
 def _unordered(values: np.ndarray, coded: list[int], scores: np.ndarray) -> Iterator[tuple[int, int]]:
     """The clearest first. Codes with no order are then no witness against another column."""
-    step = max(1, len(values) // max(FEWEST_ROWS, PAIRS_OF_CELLS // max(1, len(coded) * scores.shape[1])))
+    step = max(1, len(values) // max(FEWEST_SEARCHED, PAIRS_OF_CELLS // max(1, len(coded) * scores.shape[1])))
     values, scores = values[::step], scores[::step]
     seen = ~np.isnan(scores)
     powers = np.hstack([seen, np.where(seen, scores, 0), np.where(seen, scores, 0) ** 2])

@@ -11,14 +11,12 @@ import pandas as pd
 
 from causalrep.errors import listing
 from causalrep.study.columns.cells import Cells, fold, numbered_answer, numeric_codes, read_cells
-from causalrep.study.columns.kinds import MOST_DECLARED_LEVELS
+from causalrep.study.columns.kinds import FEWEST_ITEMS, MOST_DECLARED_LEVELS
 from causalrep.study.columns.labels import means_skipped
 from causalrep.study.columns.words import EVIDENT_ORDERS, USUAL_ORDERS
 from causalrep.study.table import Table
 
 SCALE_WORDS = frozenset("<".join(USUAL_ORDERS).split("<")).union(*EVIDENT_ORDERS)
-# It takes three items to measure a latent.
-FEWEST_ITEMS = 3
 
 
 class Scale(NamedTuple):

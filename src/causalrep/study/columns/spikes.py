@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import Literal
 
 import numpy as np
 
 from causalrep.study.columns.kinds import MOST_LEVELS
+from causalrep.study.columns.rounding import written
 
 # Codebooks distinguish up to about this many reasons for no answer (97, 98, 99).
 MOST_CODES = 4
@@ -25,12 +25,12 @@ def spike(numbers: np.ndarray, fewest: int = 2) -> float | None:
     >>> spike(np.r_[np.arange(40.0), -200, -200]), spike(np.r_[np.arange(20.0, 60), np.zeros(30)])
     (-200.0, None)
     """
-    if not any(map(is_typed, (np.fmin.reduce(numbers), np.fmax.reduce(numbers)))):
+    if not any(map(_is_typed, (np.fmin.reduce(numbers), np.fmax.reduce(numbers)))):
         return None
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     for inward, times in ((values, counts), (values[::-1], counts[::-1])):
         for k in range(1, min(MOST_CODES, len(values) - 2) + 1):  # one code must not hide another
-            if not is_typed(inward[k - 1]):
+            if not _is_typed(inward[k - 1]):
                 break
             commonest = int(np.argmax(times[:k]))
             if times[commonest] >= fewest and _is_apart(inward[k - 1], times[commonest], inward[k:], times[k:]):
@@ -40,7 +40,7 @@ def spike(numbers: np.ndarray, fewest: int = 2) -> float | None:
 
 def may_be_spike(end: float, some: np.ndarray) -> bool:
     """Whether a column's extreme may be a `spike`, by some of its values. If not, the rest need not be read."""
-    if not is_typed(end):
+    if not _is_typed(end):
         return False
     inner = np.unique(some[~np.isnan(some)])[MOST_CODES:-MOST_CODES]
     if len(inner) < 2:
@@ -49,15 +49,9 @@ def may_be_spike(end: float, some: np.ndarray) -> bool:
     return bool(end < 0 <= inner[0] or gap > span * (REMOTE_ZERO if end == 0 else 1))
 
 
-def is_typed(value: float) -> bool:
+def _is_typed(value: float) -> bool:
     """Whether someone may have chosen this number. A computed floor, such as a standardised 0, has more decimals."""
     return re.fullmatch(r"-?(\d+\.\d{0,2}|9*\.9+)", written(value, trim=".")) is not None
-
-
-def written(value: float, trim: Literal[".", "-"] = "-") -> str:
-    """The shortest spelling that gives the value back, in single precision if it was stored so."""
-    is_single = abs(value) < 2**24 and float(np.float32(value)) == value
-    return np.format_float_positional(np.float32(value) if is_single else value, trim=trim)
 
 
 def _is_apart(code: float, count: int, rest: np.ndarray, counts: np.ndarray) -> bool:

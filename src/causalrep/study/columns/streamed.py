@@ -60,11 +60,8 @@ def _plain_columns(table: Table, chosen: Sequence[str], options: DataOptions) ->
         if name not in declared or declared[name].kind == "continuous":
             numbers = read_cells(head, name, tuple(map(str, options.missing))).numbers
             has_many = few_levels(numbers, MOST_LEVELS + MOST_CODES) is None
-            if (
-                has_many
-                and not may_label_rows(name, numbers, table.is_index(name))
-                and not may_be_pairs(head, name, numbers)
-            ):
+            is_suspect = may_label_rows(name, numbers, table.is_index(name)) or may_be_pairs(head, name, numbers)
+            if has_many and not is_suspect:
                 plain[name] = numbers[~np.isnan(numbers)]
     return plain
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from causalrep.study.design.spelling import one_spelling
 from causalrep.study.table import Table
 
 # Fewer than among measurements: "-" and "null" are names that people give to a control.
@@ -24,6 +26,20 @@ def env_label(value: object) -> str | None:
     """
     text = "" if value is None else unicodedata.normalize("NFC", str(value).strip())
     return None if text.lower() in NO_LABEL else re.sub(r"^(-?\d+)[.,]0{1,2}$|^(-?\d+)\.0{4,}$", r"\1\2", text)
+
+
+def tidy_design(table: Table, roles: Mapping[str, Sequence[str]]) -> tuple[pd.DataFrame, list[str]]:
+    """The design of a fit, with one spelling for each environment and class, and notes on those that changed.
+
+    Where case is all that tells a column's labels apart, as in the genotypes AA, Aa and aa, it is meant.
+    """
+    design, notes = read_design(table, next(iter(roles["--env"]), None)), list[str]()
+    for name in (*roles["--env"], *roles["--target"]):
+        if not pd.api.types.is_numeric_dtype(design[name]):
+            labels, said = one_spelling(design[name])
+            if said and labels.nunique() > 1:
+                design[name], notes = labels, notes + said
+    return design, notes
 
 
 def read_design(table: Table, env: str | None) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 
 import pandas as pd
 
@@ -49,14 +49,3 @@ def one_spelling(
     read = listing((f"{label!r} as {other!r}" for label, other in changes.items()), 12)
     respelt = labels.astype(object).mask(labels.isin(changes), labels.astype(object).map(changes))
     return respelt, [f"Labels in {labels.name} that differ only in case or spaces were read as one: {read}."]
-
-
-def with_one_spelling(design: pd.DataFrame, names: Iterable[str]) -> tuple[pd.DataFrame, list[str]]:
-    """Where case is all that tells a column's labels apart, as in the genotypes AA, Aa and aa, it is meant."""
-    design, notes = design.copy(deep=False), list[str]()
-    for name in names:
-        if not pd.api.types.is_numeric_dtype(design[name]):
-            labels, said = one_spelling(design[name])
-            if said and labels.nunique() > 1:
-                design[name], notes = labels, notes + said
-    return design, notes

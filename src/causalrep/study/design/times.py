@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo, available_timezones
+
 import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError, listing
-from causalrep.study.design.clock_change import without_clock_changes
 from causalrep.study.design.columns import NO_LABEL
 from causalrep.study.design.dates import read_dates
 from causalrep.study.selection import match
@@ -16,6 +18,7 @@ EPOCH = pd.Timestamp(0, tz="UTC")
 CLOCK_ALONE = r"(?i)\d\d?([:.h]\d\d){0,2}([.,]\d+)?( ?[ap]\.?m\.?)?( ?(z|utc|[-+]\d\d:?\d\d))?|\d{3,4}"
 # What pandas and spreadsheets add to a date that has no clock, and to a clock that has no date.
 PADDING = r"^(0 days|1899-12-3[01]|1900-01-01)[ T](?=\d\d:)|(?<=\d)[ T]00:00:00(\.0+)?$"
+HOUR = 3600
 
 
 def time_cells(design: pd.DataFrame, entry: str | None) -> pd.Series:
@@ -62,7 +65,9 @@ def read_times(cells: pd.Series, series: np.ndarray | None = None) -> np.ndarray
         times = np.append(times, np.nan)[which]
     for row in np.flatnonzero(np.isinf(times)):
         raise InputError(f"The column {cells.name!r} is infinite in row {row + 1}. Correct or empty that cell.")
-    return without_clock_changes(times, np.zeros(len(times), int) if series is None else series) if are_dates else times
+    return (
+        _without_clock_changes(times, np.zeros(len(times), int) if series is None else series) if are_dates else times
+    )
 
 
 def _text(cells: pd.Series) -> pd.Series:
@@ -82,3 +87,41 @@ def _from_text(text: pd.Series) -> tuple[np.ndarray, bool]:
         given = pd.concat([given[times.isna()], given[times.notna()]])  # a word among numbers is the one to name
         times = pd.Series(read_dates(given), given.index)
     return times.reindex(text.index).to_numpy(float), are_dates
+
+
+def _without_clock_changes(times: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """Local times, in seconds, on a clock that runs on evenly. `series` numbers each row's series.
+
+    They stay as they are unless each series is in order, oldest or newest first, except at hours that one time zone
+    really repeated.
+    """
+    rows = np.flatnonzero(~np.isnan(times))
+    rows = rows[np.argsort(series[rows], kind="stable")]
+    follows = np.diff(series[rows]) == 0
+    if not follows.any():
+        return times
+    if np.median(np.diff(times[rows])[follows]) < 0:
+        rows, follows = rows[::-1], follows[::-1]
+    local = times[rows]
+    steps = np.diff(local)
+    back = np.flatnonzero(follows & (steps <= 0)) + 1
+    if not len(back) or steps[back - 1].min() < -HOUR or not 0 < np.median(steps[follows]) <= HOUR:
+        return times
+    is_second_pass = np.isin(np.arange(len(local)), back)
+    hours = pd.Series(np.isin(np.arange(len(local)), back[steps[back - 1] < 0])).groupby([series[rows], local // HOUR])
+    is_second_pass |= hours.cummax().to_numpy(bool)
+    for zone in map(ZoneInfo, sorted(available_timezones())):
+        if all(_is_repeated(time, zone) for time in local[back]):
+            stamps = pd.to_datetime(local, unit="s")
+            placed = stamps.tz_localize(zone, ambiguous=~is_second_pass, nonexistent="NaT")
+            offsets = (stamps - placed.tz_convert(None)).total_seconds().to_numpy(float)
+            if not np.isnan(offsets).any():
+                even = times.copy()
+                even[rows] = local - offsets + offsets[local.argmin()]
+                return even
+    return times
+
+
+def _is_repeated(seconds: float, zone: ZoneInfo) -> bool:
+    moment = (datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)).replace(tzinfo=zone)
+    return moment.timestamp() < moment.replace(fold=1).timestamp()

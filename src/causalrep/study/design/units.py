@@ -10,7 +10,7 @@ import pandas as pd
 
 from causalrep.errors import InputError
 from causalrep.study.design.columns import env_label
-from causalrep.study.new_rows import present
+from causalrep.study.selection import present
 from causalrep.study.study import Study
 
 # Each half of a resample needs two, to see how units differ.
@@ -25,7 +25,7 @@ def with_units(study: Study) -> Study:
     for names, origin in _candidates(study, groups):
         units = _codes(study, names)
         count, named = int(units.max()) + 1, ", ".join(_columns(study, names))
-        if count == study.rows or (study.roles.pair and _same(units, _codes(study, [study.roles.pair]))):
+        if count == study.rows or (study.roles.pair and np.array_equal(units, _codes(study, [study.roles.pair]))):
             if study.roles.unit:
                 return study
         elif problem := _too_few(units, groups, named):
@@ -73,10 +73,6 @@ def is_nested(inner: np.ndarray, outer: np.ndarray) -> bool:
     """Whether all rows with one `inner` code have one `outer` code. A row alone in `outer` has no label there."""
     labelled = np.bincount(outer)[outer] > 1
     return bool(pd.Series(outer[labelled]).groupby(inner[labelled]).nunique().max() == 1)
-
-
-def _same(first: np.ndarray, second: np.ndarray) -> bool:
-    return bool((first == second).all())
 
 
 def _too_few(units: np.ndarray, groups: np.ndarray | None, named: str) -> str | None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import fields, replace
 
 from causalrep.data_options import DataOptions
-from causalrep.errors import InputError, listing
+from causalrep.errors import InputError
 from causalrep.settings import flag
 from causalrep.study.design.roles import Roles
-from causalrep.study.selection import match
+from causalrep.study.selection import match, match_one
 from causalrep.study.study import Study
 
 
@@ -17,12 +17,7 @@ def with_roles(study: Study, options: DataOptions) -> Study:
     names, given = list(study.design.columns), {own.name: getattr(options, own.name) for own in fields(Roles)}
     for role in ("env", "target", "aux"):
         if given[role] is not None:
-            found = match([given[role]], names, flag(role))
-            if len(found) != 1:
-                raise InputError(
-                    f"{flag(role)} takes one column, but {given[role]!r} means {listing(found)}. Name one."
-                )
-            given[role] = found[0]
+            given[role] = match_one(given[role], names, flag(role))
     if given["env"] is not None and given["env"] == given["target"]:
         raise InputError(f"The column {given['env']!r} is both --env and --target. Give them different columns.")
     given["labels"] = tuple(match(options.labels, names, "--labels"))

@@ -13,13 +13,11 @@ import pandas as pd
 
 from causalrep.errors import import_extra
 from causalrep.limits import refuse_large_table
-from causalrep.study.columns.kinds import category_codes
+from causalrep.study.columns.kinds import FEWEST_ITEMS, category_codes
 from causalrep.study.columns.labels import spellings
 from causalrep.study.table import Table, tidy_name
 
 WHOLE = re.compile(r"0|-?[1-9]\d*")
-# It takes three items to measure a latent.
-FEWEST_ITEMS = 3
 STATA_PERIOD = re.compile(r"%-?t([wmqhy])")
 PERIODS_A_YEAR = {"w": 52, "m": 12, "q": 4, "h": 2, "y": 1}
 

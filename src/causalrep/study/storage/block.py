@@ -5,22 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from causalrep import limits
 from causalrep.parallel import parallel_map
 from causalrep.study.storage.disk.by_column import ByColumn
-from causalrep.study.storage.disk.matrix import OnDisk, without_codes
+from causalrep.study.storage.disk.matrix import Matrix, OnDisk, without_codes
 
 if TYPE_CHECKING:
     from causalrep.study.storage.stacked import Stacked
-
-Matrix: TypeAlias = "np.ndarray | sparse.csr_array"
-
-# Values looked at in one step, so that temporary arrays stay in the cache.
-SLAB_VALUES = 500_000
 
 
 def dense(values: Matrix | OnDisk | Stacked, dtype: type = float) -> np.ndarray:
@@ -51,7 +47,7 @@ def slabs_of(matrix: Matrix | OnDisk) -> Iterator[Matrix]:
     if isinstance(matrix, OnDisk):
         return matrix.slabs()
     rows = matrix.shape[0]
-    step = max(1, SLAB_VALUES * rows // max(1, matrix.size))
+    step = max(1, limits.SLAB_VALUES * rows // max(1, matrix.size))
     return (matrix[start : start + step] for start in range(0, rows, step))
 
 

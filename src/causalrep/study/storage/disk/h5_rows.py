@@ -62,12 +62,9 @@ class H5Rows:
 
     def slabs(self, columns: np.ndarray) -> Iterator[Matrix]:
         with limits.reading(self.path), _opened(self.path) as file:
-            element, end = file[self.place], self.start + self.rows
-            width = measure(element)[1]
-            arrays = () if hasattr(element, "shape") else _sparse_arrays(element)
+            matrix, end = _sliceable(file[self.place]), self.start + self.rows
             for start, stop in pairwise([*range(self.start, end, self.step), end]):
-                slab = _lines(arrays, start, stop, width) if arrays else as_matrix(element[start:stop])
-                yield _columns(slab, columns)
+                yield _columns(as_matrix(matrix[start:stop]), columns)
 
 
 def _opened(path: Path) -> Any:
@@ -78,16 +75,11 @@ def _opened(path: Path) -> Any:
         return h5py.File(path, "r", locking=False)
 
 
-def _sparse_arrays(element: Any) -> tuple[Any, ...]:
-    return element["data"], element["indices"], element["indptr"]
-
-
-def _lines(arrays: tuple[Any, ...], start: int, stop: int, width: int) -> Matrix:
-    """Rows of a CSR element, or the transposed columns of a CSC one."""
-    data, indices, pointers = arrays
-    ends = pointers[start : stop + 1]
-    own = slice(ends[0], ends[-1])
-    return as_matrix(sparse.csr_array((data[own], indices[own], ends - ends[0]), (stop - start, width)))
+def _sliceable(element: Any) -> Any:
+    """A partition needs only its own rows' pointers, so the others are not loaded."""
+    if hasattr(element, "shape"):
+        return element
+    return import_extra("anndata", "cells").io.sparse_dataset(element, should_cache_indptr=False)
 
 
 def _columns(slab: Matrix, columns: np.ndarray) -> Matrix:
@@ -113,10 +105,10 @@ class SavedRows:
 
 def _by_rows(element: Any, spans: list[tuple[int, int]], step: int) -> list[SavedRows]:
     """A matrix that is stored by columns is turned round in one pass."""
-    scratch, (rows, columns, _), arrays = Scratch(), measure(element), _sparse_arrays(element)
-    firsts = np.unique(arrays[2][:-1] // limits.PARTITION_VALUES, return_index=True)[1].tolist()
+    scratch, columns, matrix = Scratch(), measure(element)[1], _sliceable(element)
+    firsts = np.unique(element["indptr"][:-1] // limits.PARTITION_VALUES, return_index=True)[1].tolist()
     for group, (first, last) in enumerate(pairwise([*firsts, columns])):
-        some = _lines(arrays, first, last, rows).T.tocsr()  # type: ignore[union-attr]
+        some = sparse.csr_array(as_matrix(matrix[:, first:last].T).T)  # checked before it is turned
         for start, stop in spans:
             with scratch.writing(f"{start}-{group}.npz") as path:
                 sparse.save_npz(path, some[start:stop], compressed=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -12,8 +12,7 @@ from scipy import sparse
 from causalrep import limits
 from causalrep.study.storage.disk.scratch import gathered
 
-if TYPE_CHECKING:
-    from causalrep.study.storage.block import Matrix
+Matrix: TypeAlias = "np.ndarray | sparse.csr_array"
 
 
 class Partition(Protocol):
