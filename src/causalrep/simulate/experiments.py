@@ -9,12 +9,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from causalrep.simulate.sources import as_table, signed
+
 Kind = Literal["hard", "soft", "do", "shift"]
 
 
 class Mechanisms(NamedTuple):
     weights: np.ndarray  # [child, parent]
-    spreads: np.ndarray  # of the noises
+    spreads: np.ndarray  # the noises' standard deviations
     offsets: np.ndarray
 
     def effects(self) -> np.ndarray:
@@ -39,10 +41,10 @@ class Experiment:
     def random(
         cls, rng: np.random.Generator, latents: int, columns: int, density: float = 0.6, kind: Kind | None = "hard"
     ) -> Experiment:
-        """With one intervention of this kind on each latent, or none."""
+        """Return a model with one intervention of this kind on each latent, or with the control alone."""
         present = np.tril(rng.random((latents, latents)) < density, -1)
         usual = Mechanisms(
-            present * _signed(rng, 0.3, 1, present.shape), rng.uniform(0.7, 1.3, latents), np.zeros(latents)
+            present * signed(rng, 0.3, 1, present.shape), rng.uniform(0.7, 1.3, latents), np.zeros(latents)
         )
         control = cls(rng.normal(size=(columns, latents)), {"control": usual}, {})
         return control.with_interventions(rng, [(i,) for i in range(latents)], kind) if kind else control
@@ -54,14 +56,14 @@ class Experiment:
     def with_interventions(
         self, rng: np.random.Generator, targets: Sequence[tuple[int, ...]], kind: Kind = "hard", shift: float = 0.0
     ) -> Experiment:
-        """Further environments. `shift` also moves each target's mean, by about so many of its noise's spreads."""
+        """Return it with an environment for each tuple of targets. `shift` moves their means, in s.d. of the noise."""
         mechanisms, hit = dict(self.mechanisms), dict(self.targets)
         for own in targets:
             weights, spreads, offsets = (part.copy() for part in self.mechanisms["control"])
             for i in own:
                 offsets[i] = spreads[i] * (shift or 2.0 * (kind == "shift")) * rng.uniform(0.7, 1.3)
                 if kind != "shift":
-                    bent = weights[i] + (weights[i] != 0) * _signed(rng, 0.5, 1, (len(spreads),))
+                    bent = weights[i] + (weights[i] != 0) * signed(rng, 0.5, 1, (len(spreads),))
                     weights[i] = bent if kind == "soft" else 0
                     spreads[i] *= 0 if kind == "do" else rng.uniform(0.3, 0.6)
             name = f"e{len(mechanisms)}"
@@ -69,12 +71,12 @@ class Experiment:
         return replace(self, mechanisms=mechanisms, targets=hit)
 
     def covariances(self) -> np.ndarray:
-        """Of the columns in each environment, in the population."""
+        """Return the population covariances (environments, columns, columns)."""
         roots = np.array([self.mixing @ own.effects() * own.spreads for own in self.mechanisms.values()])
         return roots @ roots.transpose(0, 2, 1)
 
     def draw_latents(self, rng: np.random.Generator, rows: int | Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's environment, and its latents."""
+        """Return each row's environment and the latents (rows, latents), for `rows` in each environment."""
         sizes = np.broadcast_to(rows, len(self.mechanisms))
         parts = [
             (own.offsets + own.spreads * rng.standard_normal((size, len(own.spreads)))) @ own.effects().T
@@ -85,19 +87,15 @@ class Experiment:
     def sample(
         self, rng: np.random.Generator, rows: int | Sequence[int], noise: float = 0.0
     ) -> tuple[pd.DataFrame, np.ndarray]:
-        """A table with the column "env", and the latents. `noise` is a share of each column's spread."""
+        """Return a table with the column "env", and the latents (rows, latents). `noise` is in s.d. of a column."""
         labels, latents = self.draw_latents(rng, rows)
         values = latents @ self.mixing.T
         values += noise * values.std(0) * rng.standard_normal(values.shape)
-        return pd.DataFrame(values).rename(columns=lambda j: f"x{j + 1}").assign(env=labels), latents
+        return as_table(rng, values, env=labels), latents
 
 
 def as_counts(rng: np.random.Generator, signal: np.ndarray, baseline: np.ndarray, depth: float = 5000) -> np.ndarray:
-    """Over-dispersed counts with log rates `baseline + signal`, in cells of uneven library size."""
+    """Return over-dispersed counts (cells, genes) with log rates `baseline + signal`, about `depth` in a cell."""
     rates = np.exp(baseline + signal)
     rates *= rng.lognormal(np.log(depth), 0.3, (len(rates), 1)) / rates.sum(1, keepdims=True)
     return rng.poisson(rates * rng.gamma(10, 0.1, rates.shape))
-
-
-def _signed(rng: np.random.Generator, low: float, high: float, shape: tuple[int, ...]) -> np.ndarray:
-    return rng.uniform(low, high, shape) * rng.choice([-1, 1], shape)

@@ -24,7 +24,18 @@ FEWEST_ROWS, MOST_ROWS, MOST_PICTURES = 20, 500_000, 100_000
 
 
 def simulate(name: str, seed: int = 0, rows: int | None = None, out: str | os.PathLike[str] | None = None) -> Case:
-    """The `data`, the `options` that `discover` needs for them, and the `truth`. With `out` they are also written."""
+    """Return a scenario's `data`, the `options` that `discover` needs for them, and the `truth`.
+
+    Args:
+        name: One of those that `causalrep simulate --all` lists.
+        seed: Draws the model as well as its rows.
+        rows: Of each environment, domain or file; the steps of each series; or the pairs. Default: the scenario's.
+        out: A folder to write the data and the truth to.
+
+    >>> data, options, truth = simulate("interventions", rows=100)
+    >>> data.shape, options["control"], truth.latents.shape
+    ((500, 9), 'control', (500, 4))
+    """
     scenario = find_scenario(name)
     check_whole("seed", seed, 0)
     check_rows(scenario, rows)

@@ -48,7 +48,7 @@ class LinearModel:
 
     @classmethod
     def random(cls, rng: np.random.Generator, graph: Graph, explained: tuple[float, float] = (0.4, 0.7)) -> LinearModel:
-        """Parents explain a share of each variable's variance that is drawn from the range `explained`."""
+        """Return a model on this DAG, in which parents explain a share of each variance drawn from `explained`."""
         names = [*graph.columns, *graph.latents]
         place = {name: j for j, name in enumerate(names)}
         dag = nx.DiGraph([(place[edge.source], place[edge.target]) for edge in graph])
@@ -64,14 +64,14 @@ class LinearModel:
         return cls(graph, pd.DataFrame(weights, names, names), pd.DataFrame(effects, names, names))
 
     def covariance(self) -> pd.DataFrame:
-        """Of the columns, in the population."""
+        """Return the population covariance (columns, columns)."""
         measured = self.effects.loc[list(self.graph.columns)]
         return measured @ measured.T
 
     def sample(
         self, rng: np.random.Generator, rows: int, noise: Noise = gaussian, latents: bool = False
     ) -> pd.DataFrame:
-        """Rows of the columns, followed by the latents if asked."""
+        """Return a table (rows, columns), followed by the latents if asked. `noise` draws from (rng, shape)."""
         wanted = self.effects if latents else self.effects.loc[list(self.graph.columns)]
         return pd.DataFrame(noise(rng, (rows, len(self.effects))) @ wanted.to_numpy().T, columns=wanted.index)
 
@@ -90,7 +90,7 @@ def _distinct_weights(rng: np.random.Generator, parents: int, siblings: list[np.
 
 
 def as_items(rng: np.random.Generator, table: pd.DataFrame, levels: int = 5, skipped: float = 0.0) -> pd.DataFrame:
-    """Cut standard normal columns into answers 1 to `levels`, at uneven thresholds, and skip a share of them."""
+    """Return standard normal columns cut unevenly into answers 1 to `levels`, with the share `skipped` as NaN."""
 
     def cut(column: pd.Series) -> np.ndarray:
         cuts = (

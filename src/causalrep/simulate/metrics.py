@@ -11,7 +11,7 @@ from causalrep.graph.matching import match_latents
 
 
 def skeleton_f1(found: Graph, true: Graph, latents_only: bool = False) -> float:
-    """F1 of the adjacencies after the best naming of latents; with `latents_only`, of those between latents."""
+    """Return the F1 of the adjacencies after the best naming of latents, or of those between latents only."""
 
     def links(graph: Graph) -> set[frozenset[str]]:
         pairs = {frozenset((edge.source, edge.target)) for edge in graph}
@@ -22,9 +22,14 @@ def skeleton_f1(found: Graph, true: Graph, latents_only: bool = False) -> float:
 
 
 def matched_correlation(found: pd.DataFrame, true: np.ndarray, ranks: bool = False) -> tuple[float, dict[str, int]]:
-    """The mean |correlation| of the true latents with their matches (mcc), and each match's true number.
+    """Return the mean |correlation| of the true latents with their matches (mcc), and each match's true number.
 
-    A latent without a match counts as zero. With `ranks` any monotone map of a latent is as good as the latent.
+    Both are (rows, latents). One without a match counts as zero. With `ranks`, a monotone map of a latent is as good.
+
+    >>> z = np.random.default_rng(0).normal(size=(100, 2))
+    >>> mcc, numbers = matched_correlation(pd.DataFrame({"L1": -z[:, 1]}), z)
+    >>> round(mcc, 3), numbers
+    (0.5, {'L1': 1})
     """
     both = pd.concat([found.reset_index(drop=True), pd.DataFrame(true)], axis=1)
     correlations = np.corrcoef(both.rank() if ranks else both, rowvar=False)
@@ -34,7 +39,7 @@ def matched_correlation(found: pd.DataFrame, true: np.ndarray, ranks: bool = Fal
 
 
 def wrong_pairs(found: Graph, numbers: dict[str, int], parents: np.ndarray) -> int:
-    """The structural Hamming distance from the true graph [child, parent]. An edge of an unmatched latent is wrong."""
+    """Return the structural Hamming distance from `parents` [child, parent]. An unmatched latent's edge is wrong."""
     ours, stray = np.zeros(parents.shape, bool), 0
     for edge in found:
         if edge.source in numbers and edge.target in numbers:

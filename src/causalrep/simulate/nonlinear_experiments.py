@@ -44,7 +44,7 @@ class NonlinearExperiment:
         changes: Sequence[tuple[float, float]] = ((0, 2), (0, 0.5)),
         linear: bool = False,
     ) -> NonlinearExperiment:
-        """With one intervention on each latent for each (mean, spread) of `changes`, under shuffled labels."""
+        """Return a model with an intervention on each latent for each (mean, s.d.) of `changes`, in random order."""
         parents, forms = np.tril(rng.random((latents, latents)) < density, -1), np.zeros((latents,) * 3)
         for form, own in zip(forms, parents):
             root = np.linalg.qr(rng.normal(size=(own.sum(),) * 2))[0] * rng.uniform(0.5, 1.2, own.sum())
@@ -60,18 +60,18 @@ class NonlinearExperiment:
         return self.forms.any(2) | (self.weights != 0)
 
     def without(self, target: int) -> NonlinearExperiment:
-        """With no intervention on this latent."""
+        """Return it with no intervention on this latent."""
         return replace(self, interventions={k: v for k, v in self.interventions.items() if v.target != target})
 
     def sample(self, rng: np.random.Generator, rows: int) -> tuple[pd.DataFrame, np.ndarray]:
-        """So many rows of the "control" and of each intervention, labelled in "env"; and their latents."""
+        """Return so many rows of the "control" and of each intervention, labelled in "env"; and their latents."""
         z = np.vstack([self._latents(rng, rows, hard) for hard in (None, *self.interventions.values())])
         table = pd.DataFrame(np.tanh(z @ self.mixing)).rename(columns=lambda j: f"x{j + 1}")
         table.insert(0, "env", np.repeat(["control", *self.interventions], rows))
         return table, z
 
     def score_differences(self, z: np.ndarray) -> dict[str, np.ndarray]:
-        """For each intervention, its score less the control's (rows, columns), along the surface of the data."""
+        """Return each intervention's score less the control's (rows, columns), at latents `z` (rows, latents)."""
         to_columns = np.linalg.pinv(self.mixing / np.cosh(z @ self.mixing)[:, None] ** 2)
         found = {}
         for label, (k, mean, spread) in self.interventions.items():

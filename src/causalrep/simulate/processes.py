@@ -19,9 +19,9 @@ Disturbance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class LatentProcess:
-    """Each latent is level + tanh(pull · past) + spread · exp(tanh(widen · past)) · noise.
+    """Each latent is level + tanh(pull · past) + scale · exp(tanh(widen · past)) · noise.
 
-    If `is_linear`, it is level + pull · past + spread · noise.
+    If `is_linear`, it is level + pull · past + scale · noise.
 
     >>> rng = np.random.default_rng(0)
     >>> table, z = LatentProcess.random(rng, fixed=2, changing=1, regimes=2).sample(rng, 4, 50)
@@ -47,10 +47,10 @@ class LatentProcess:
         noises_change: bool = False,
         is_linear: bool = False,
     ) -> LatentProcess:
-        """Latents with `fixed` dynamics, with `changing` ones, and with no past but a changing distribution.
+        """Return latents with `fixed` dynamics, `changing` ones, and (`observation`) only a changing distribution.
 
         Each of the first two kinds depends on itself one step earlier, and on one other latent at each lag. With
-        `noises_change` the spreads depend on the regime, and not on the past.
+        `noises_change` the noises' scales depend on the regime, and not on the past.
         """
         count, moving = fixed + changing + observation, fixed + changing
         parents = np.zeros((lags, count, count))
@@ -76,14 +76,14 @@ class LatentProcess:
         noise: str = "normal",
         disturb: Disturbance | None = None,
     ) -> tuple[pd.DataFrame, np.ndarray]:
-        """A table with `series`, `t` and, given regimes, `env`; and its latents. `noise` may also be "laplace"."""
+        """Return a table with "series", "t" and any "env"; and its latents (rows, latents). `noise` may be laplace."""
         regimes, lags, count, _ = self.pull.shape
         regime, z = np.arange(series) % regimes, getattr(rng, noise)(size=(BURN_IN + steps, series, count))
         for t in range(lags, len(z)):
             past = z[t - lags : t][::-1]
             pull, widen = (np.einsum("slec,lsc->se", weights[regime], past) for weights in (self.pull, self.widen))
-            spread = self.spreads[regime] * np.exp(np.tanh(widen))
-            z[t] = self.levels[regime] + (pull if self.is_linear else np.tanh(pull)) + spread * z[t]
+            scale = self.spreads[regime] * np.exp(np.tanh(widen))
+            z[t] = self.levels[regime] + (pull if self.is_linear else np.tanh(pull)) + scale * z[t]
             if disturb:
                 z[t] += disturb(z[t], past[0])
         z = z[BURN_IN:].transpose(1, 0, 2).reshape(-1, count)
@@ -92,7 +92,7 @@ class LatentProcess:
         return table.assign(env=regime[number]) if regimes > 1 else table, z
 
     def lagged_f1(self, found: Graph, numbers: dict[str, int]) -> float:
-        """F1 of the arrows with their lags, a latent's to itself included. `numbers` are the latents' true ones."""
+        """Return the F1 of the arrows with their lags, loops included. `numbers` are from `matched_correlation`."""
         true = {(cause, effect, lag + 1) for lag, effect, cause in np.argwhere(self.pull.any(0)).tolist()}
         right = sum((numbers.get(edge.source), numbers.get(edge.target), edge.lag) in true for edge in found)
         return 2 * right / (len(true) + len(found.edges))

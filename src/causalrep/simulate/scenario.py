@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,22 +13,32 @@ import pandas as pd
 from causalrep.graph import Edge, Graph
 
 Broken = Literal["noise", "nonlinearity", "missing intervention", "hidden confounder", "other"]
+HIDDEN: Broken = "hidden confounder"
+MISSING: Broken = "missing intervention"
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """What made the data. Where the graph has arrows into columns, a latent is known by them, and not by its values."""
+    """What made the data.
+
+    Attributes:
+        graph: Where it has arrows into columns, a latent is known by them, and not by its values.
+        latents: (rows, latents), one row for each row of the data.
+        targets: For each environment, the latents that it acts on.
+        blocks: Only those that the design can identify.
+        attainable: Under measurement noise, the correlation with each latent that the best linear function of the
+            columns reaches.
+    """
 
     graph: Graph
-    latents: pd.DataFrame | None = None  # one row for each row of the data, and the graph's latents as columns
-    targets: dict[str, list[str]] = field(default_factory=dict)  # environment -> the latents that it acts on
-    blocks: dict[str, list[str]] = field(default_factory=dict)  # only those that the design can identify
-    # Under measurement noise, the correlation with each latent that the best function of the columns reaches.
+    latents: pd.DataFrame | None = None
+    targets: dict[str, list[str]] = field(default_factory=dict)
+    blocks: dict[str, list[str]] = field(default_factory=dict)
     attainable: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, values: np.ndarray, parents: np.ndarray | None = None, **more: Any) -> Truth:
-        """Latents H1, H2, ... from their values (rows, latents) and weights [child, parent] or [lag, child, parent].
+        """Return the truth of H1, H2, ... from values (rows, latents) and weights [child, parent], or one for each lag.
 
         >>> [str(edge) for edge in Truth.of(np.zeros((5, 2)), np.array([[0, 0], [0.5, 0]])).graph]
         ['H1 -> H2']
@@ -48,16 +59,34 @@ class Case(NamedTuple):
 
 @dataclass(frozen=True)
 class Scenario:
-    """A family of data sets of one design, in which the assumptions of `methods` hold or one is `broken`."""
+    """A family of data sets of one design, in which the assumptions of `methods` hold or one is `broken`.
+
+    Attributes:
+        name: What `simulate` and `benchmark` take.
+        design: The name of the scenario that it is a variant of, or "pictures".
+        methods: Those that it is meant for, the design's default first.
+        make: Draws a `Case` from a random generator and a number of rows.
+        rows: Of each environment, domain or file where there are several.
+        about: What the data are, in a phrase.
+        broken: The kind of assumption that fails, if one does.
+        revealable: False only if a model that meets the assumptions gives the very same distribution.
+    """
 
     name: str
     design: str
-    methods: tuple[str, ...]  # those that it is meant for, the design's default first
-    make: Callable[[np.random.Generator, int], Case]  # from a generator and `rows`
-    rows: int  # of each environment, domain or file where there are several
+    methods: tuple[str, ...]
+    make: Callable[..., Case]
+    rows: int
     about: str
     broken: Broken | None = None
-    revealable: bool = True  # False only if a model that meets the assumptions gives the very same distribution
+    revealable: bool = True
 
     def draw(self, seed: int = 0, rows: int | None = None) -> Case:
+        """Return one data set. The seed draws the model as well as its rows."""
         return self.make(np.random.default_rng(seed), rows or self.rows)
+
+    def variant(self, suffix: str, about: str, broken: Broken | None = None, **changes: Any) -> Scenario:
+        """Return the scenario `name-suffix`. `changes` replace attributes; any others are keywords for `make`."""
+        own = {key: changes.pop(key) for key in ("make", "methods", "revealable") if key in changes}
+        own["make"] = partial(own.get("make", self.make), **changes)
+        return replace(self, name=f"{self.name}-{suffix}", about=about, broken=broken, **own)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError, suggestion
-from causalrep.simulate.sources import Mixing, random_mixing
+from causalrep.simulate.sources import Mixing, as_table, random_mixing, signed
 
 Interaction = Literal["none", "polynomial", "saturating", "rectified", "gated"]
-INTERACTIONS = ("none", "polynomial", "saturating", "rectified", "gated")
+INTERACTIONS = get_args(Interaction)
 
 
 class Perturbation(NamedTuple):
@@ -54,7 +54,7 @@ class Screen:
         noise: float = 0.3,
         shifts_only: bool = False,
     ) -> Screen:
-        """The perturbations take the programmes in turn. `noise` is a share of each gene's spread in the control.
+        """Return a screen whose perturbations take the programmes in turn. `noise` is in s.d. of a control gene.
 
         The programmes interact in the genes (a quadratic, a layer of tanh units, or layers of leaky rectifiers), or
         for "gated" in their own mechanisms, under a linear mixing.
@@ -63,12 +63,12 @@ class Screen:
             raise InputError(f"There is no interaction {interaction!r}. {suggestion(interaction, INTERACTIONS)}")
         is_gated, shape = interaction == "gated", (programmes, programmes)
         present = np.tril(rng.random(shape) < (max(density, 0.8) if is_gated else density), -1)
-        weights = present * _signed(rng, 0.3, 0.7, shape)
+        weights = present * signed(rng, 0.3, 0.7, shape)
         pairs = np.triu(present[:, :, None] & present[:, None], 1)
-        gates = is_gated * pairs * _signed(rng, 1.5, 2.5, pairs.shape)
+        gates = is_gated * pairs * signed(rng, 1.5, 2.5, pairs.shape)
         chosen = {}
         for number in range(perturbations or programmes):
-            shift, spread, coupling = _signed(rng, 2, 3, ()), rng.uniform(0.7, 1.1), rng.uniform(0.3, 1)
+            shift, spread, coupling = signed(rng, 2, 3, ()), rng.uniform(0.7, 1.1), rng.uniform(0.3, 1)
             chosen[f"p{number + 1}"] = Perturbation(
                 number % programmes, float(shift), *(() if shifts_only else (spread, coupling))
             )
@@ -82,7 +82,7 @@ class Screen:
         return self.weights != 0
 
     def programmes(self, rng: np.random.Generator, rows: int, label: str) -> np.ndarray:
-        """The levels (rows, programmes) under a label."""
+        """Return the levels (rows, programmes) under a label."""
         count = len(self.weights)
         shifts, spreads, couplings = np.zeros(count), np.ones(count), np.ones(count)
         for name in [] if label == "control" else label.split("+"):
@@ -102,14 +102,14 @@ class Screen:
     def sample(
         self, rng: np.random.Generator, rows: int, labels: Sequence[str] | None = None
     ) -> tuple[pd.DataFrame, np.ndarray]:
-        """`rows` cells for each label, by default the control and every single, in the column "env"; their levels."""
+        """Return `rows` cells for each label in "env" (default: the control and each single), and their levels."""
         labels = ["control", *self.perturbations] if labels is None else labels
         levels = np.vstack([self.programmes(rng, rows, label) for label in labels])
         values = self.mixing(levels) + self.noise * rng.standard_normal((len(levels), len(self.noise)))
-        return pd.DataFrame(values).rename(columns=lambda j: f"x{j + 1}").assign(env=np.repeat(labels, rows)), levels
+        return as_table(rng, values, env=np.repeat(labels, rows)), levels
 
     def mean(self, rng: np.random.Generator, label: str, rows: int = 10_000) -> np.ndarray:
-        """The mean profile (genes,) under a label, from so many cells without noise."""
+        """Return the mean profile (genes,) under a label, from so many cells without noise."""
         return self.mixing(self.programmes(rng, rows, label)).mean(0)
 
 
@@ -127,7 +127,3 @@ def _mixing(rng: np.random.Generator, programmes: int, genes: int, interaction: 
         outward = 2 * rng.normal(size=(units, genes)) / np.sqrt(units)
         return lambda z: np.tanh(z @ inward + bias) @ outward
     return lambda z: z @ linear
-
-
-def _signed(rng: np.random.Generator, low: float, high: float, shape: tuple[int, ...]) -> np.ndarray:
-    return rng.uniform(low, high, shape) * rng.choice([-1, 1], shape)

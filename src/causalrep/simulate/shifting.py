@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from causalrep.simulate.experiments import Mechanisms, _signed
+from causalrep.simulate.experiments import Mechanisms
+from causalrep.simulate.linear import Noise, gaussian
+from causalrep.simulate.sources import signed
 
 Change = Literal["noise", "weights", "both"]
-Noise = Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,14 @@ class ShiftingSystem:
 
     @classmethod
     def of(cls, weights: np.ndarray) -> ShiftingSystem:
-        """One environment, with these weights [child, parent] and unit noises."""
+        """Return one environment, with these weights [child, parent] and unit noises."""
         return cls((Mechanisms(np.array(weights, float), np.ones(len(weights)), np.zeros(len(weights))),))
 
     @classmethod
     def random(cls, rng: np.random.Generator, columns: int, density: float = 0.3) -> ShiftingSystem:
+        """Return one environment, in which each pair of columns is joined with probability `density`."""
         present = np.tril(rng.random((columns, columns)) < density, -1)
-        return cls.of(present * _signed(rng, 0.5, 1, present.shape))
+        return cls.of(present * signed(rng, 0.5, 1, present.shape))
 
     @property
     def weights(self) -> np.ndarray:
@@ -46,32 +48,28 @@ class ShiftingSystem:
         return [f"x{j + 1}" for j in range(len(self.weights))]
 
     def parents(self, column: str) -> dict[str, float]:
-        """Each parent's weight in the first environment."""
+        """Return each parent's weight in the first environment."""
         return {name: float(w) for name, w in zip(self.names, self.weights[self.names.index(column)]) if w}
 
     def with_changes(
         self, rng: np.random.Generator, changing: Sequence[Sequence[str]], kind: Change = "noise"
     ) -> ShiftingSystem:
-        """A further environment for each list of columns. It redraws their noises' means and spreads, or weights."""
+        """Return it with a further environment for each list of columns, whose noises or weights are redrawn."""
         added = []
         for columns in changing:
             weights, spreads, offsets = (part.copy() for part in self.mechanisms[0])
             hit = [self.names.index(column) for column in columns]
             if kind != "weights":
-                spreads[hit], offsets[hit] = rng.uniform(0.5, 2.5, len(hit)), _signed(rng, 0.5, 2, (len(hit),))
+                spreads[hit], offsets[hit] = rng.uniform(0.5, 2.5, len(hit)), signed(rng, 0.5, 2, (len(hit),))
             if kind != "noise":
                 weights[hit] *= rng.uniform(0.2, 2, weights[hit].shape)
             added.append(Mechanisms(weights, spreads, offsets))
         return replace(self, mechanisms=(*self.mechanisms, *added))
 
     def sample(
-        self,
-        rng: np.random.Generator,
-        rows: int | Sequence[int],
-        noise: Noise = np.random.Generator.standard_normal,
-        binary: str | None = None,
+        self, rng: np.random.Generator, rows: int | Sequence[int], noise: Noise = gaussian, binary: str | None = None
     ) -> pd.DataFrame:
-        """A table with the column "env". The `binary` column is 0 or 1, with its parents' sum as its log odds."""
+        """Return `rows` of each environment, named in "env". The `binary` column is 0 or 1, by a logistic model."""
         sizes, parts = np.broadcast_to(rows, len(self.mechanisms)), []
         for own, size in zip(self.mechanisms, sizes):
             values = own.offsets + own.spreads * noise(rng, (size, len(own.spreads)))

@@ -11,10 +11,18 @@ from scipy.stats import ortho_group
 Mixing = Callable[[np.ndarray], np.ndarray]
 
 
+def signed(rng: np.random.Generator, low: float, high: float, shape: tuple[int, ...]) -> np.ndarray:
+    """Weights of either sign that are bounded away from zero, so that no edge is too weak to find."""
+    return rng.uniform(low, high, shape) * rng.choice([-1, 1], shape)
+
+
 def random_mixing(rng: np.random.Generator, latents: int, columns: int | None = None, layers: int = 2) -> Mixing:
-    """An injective map (rows, latents) → (rows, columns): rotations with leaky rectifiers between them.
+    """Return an injective map (rows, latents) → (rows, columns): rotations with leaky rectifiers between them.
 
     With more columns than latents the last rectifier acts on all the columns, so the rows lie on a curved surface.
+
+    >>> random_mixing(np.random.default_rng(0), latents=2, columns=5)(np.ones((3, 2))).shape
+    (3, 5)
     """
     columns = columns or latents
     rotations = [
@@ -33,13 +41,17 @@ def random_mixing(rng: np.random.Generator, latents: int, columns: int | None = 
 
 
 def as_table(rng: np.random.Generator, values: np.ndarray, noise: float = 0.0, **design: np.ndarray) -> pd.DataFrame:
-    """Columns x1, x2, ..., with `noise` as a share of each one's spread, and the design columns."""
+    """Return values (rows, columns) as x1, x2, ..., with `noise` in their standard deviations, and the `design`.
+
+    >>> list(as_table(np.random.default_rng(0), np.eye(2), env=np.array(["a", "b"])))
+    ['x1', 'x2', 'env']
+    """
     noisy = values + noise * values.std(0) * rng.standard_normal(values.shape) if noise else values
     return pd.DataFrame(noisy).rename(columns=lambda j: f"x{j + 1}").assign(**design)
 
 
 def changing_sources(rng: np.random.Generator, latents: int, domains: int, rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's domain, and Gaussian sources (domains · rows, latents) whose means and spreads depend on it."""
+    """Return each row's domain, and Gaussian sources (domains · rows, latents) whose means and variances follow it."""
     domain = np.repeat(np.arange(domains), rows)
-    means, spreads = rng.normal(0, 0.8, (domains, latents)), np.exp(rng.uniform(-1, 0.6, (domains, latents)))
-    return domain, means[domain] + spreads[domain] * rng.standard_normal((len(domain), latents))
+    means, scales = rng.normal(0, 0.8, (domains, latents)), np.exp(rng.uniform(-1, 0.6, (domains, latents)))
+    return domain, means[domain] + scales[domain] * rng.standard_normal((len(domain), latents))

@@ -48,7 +48,7 @@ class SpuriousSystem:
         columns: int | None = None,
         layers: int = 2,
     ) -> SpuriousSystem:
-        """With `layers=0` and no further `columns` the mixing is a rotation."""
+        """Return a system with so many latents of each kind. With `layers=0` a square mixing is a rotation."""
 
         def over_classes(count: int) -> np.ndarray:
             levels = np.linspace(-1, 1, classes) if classes else np.ones(1)
@@ -61,7 +61,7 @@ class SpuriousSystem:
     def sample(
         self, rng: np.random.Generator, domains: int, rows: int, strength: tuple[float, float] = (0.3, 1.6)
     ) -> SpuriousSample:
-        """Each domain draws every latent's mean and spread, and within `strength` how far each effect follows y."""
+        """Return `rows` of each domain, which draws means, variances and (in `strength`) how far effects follow y."""
         (causes, classes), effects = self.weights.shape, self.marks.shape[1]
         domain, shape = np.repeat(np.arange(domains), rows), (domains, causes + effects + self.unrelated)
         z = rng.standard_normal((len(domain), shape[1])) * np.exp(rng.uniform(-0.6, 0.4, shape))[domain]

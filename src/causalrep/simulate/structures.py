@@ -11,7 +11,11 @@ from causalrep.graph import Edge, Graph
 
 
 def graph_of(arrows: Iterable[tuple[str, str]], columns: Iterable[str] = ()) -> Graph:
-    """The DAG with these arrows, in which names that start with H are latents."""
+    """Return the DAG with these arrows and any further `columns`. Names that start with H are latents.
+
+    >>> graph_of([("H1", "x1"), ("H1", "x2")]).latents
+    ('H1',)
+    """
     pairs = list(arrows)
     nodes = dict.fromkeys([*columns, *(node for pair in pairs for node in pair)])
     latents = tuple(node for node in nodes if node.startswith("H"))
@@ -23,20 +27,20 @@ def _random_arrows(rng: np.random.Generator, names: list[str], density: float) -
 
 
 def random_dag(rng: np.random.Generator, columns: int, density: float) -> Graph:
-    """Measured variables only; each pair is joined with probability `density`."""
+    """Return a DAG of measured variables, in which each pair is joined with probability `density`."""
     names = [f"x{j + 1}" for j in range(columns)]
     return graph_of(_random_arrows(rng, names, density), names)
 
 
 def measurement_graph(rng: np.random.Generator, latents: int, items: int, density: float) -> Graph:
-    """A random DAG of latents, each with `items` columns of its own."""
+    """Return a DAG of latents, joined with probability `density`, each with `items` columns of its own."""
     names = [f"H{k + 1}" for k in range(latents)]
     loadings = [(name, f"x{k * items + j + 1}") for k, name in enumerate(names) for j in range(items)]
     return graph_of([*loadings, *_random_arrows(rng, names, density)])
 
 
 def random_hierarchy(rng: np.random.Generator, covers: int, largest: int = 2, measured: float = 0.2) -> Graph:
-    """A tree of covers that meets the conditions of Huang et al. (2022) and Dong et al. (2024).
+    """Return a tree of covers that meets the conditions of Huang et al. (2022) and Dong et al. (2024).
 
     A cover of k variables has k + 1 pure children and k + 1 further neighbours. With probability `measured`,
     a measured variable mediates the edge into a cover, and likewise one is a member of a cover of several.

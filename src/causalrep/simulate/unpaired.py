@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from causalrep.simulate.sources import signed
+
 # Skewed laws with different shapes.
 LAWS = (
     stats.halfnorm(),
@@ -55,22 +57,19 @@ class UnpairedDomains:
         noise: float = 0.0,
         laws: Sequence[Any] = LAWS,
     ) -> UnpairedDomains:
-        """In every domain, column k is a partial pure child of shared latent k. The `laws` are dealt in order."""
+        """Return a domain for each count in `own`. In each, column k is a partial pure child of shared latent k."""
         if shared + sum(own) > len(laws) or shared + max(own) > columns:
             raise ValueError(f"Every latent needs one of the {len(laws)} laws, and a column in each of its domains.")
 
-        def weights(*shape: int) -> np.ndarray:
-            return rng.uniform(0.3, 1, shape) * rng.choice([-1, 1], shape)
-
-        parents = np.tril(weights(shared, shared) * (rng.random((shared, shared)) < density), -1)
-        mixings = [weights(columns, shared + count) for count in own]
+        parents = np.tril(signed(rng, 0.3, 1, (shared, shared)) * (rng.random((shared, shared)) < density), -1)
+        mixings = [signed(rng, 0.3, 1, (columns, shared + count)) for count in own]
         for mixing in mixings:
             mixing[:shared, :shared] *= np.eye(shared)
         ends = shared + np.cumsum(own)
         return cls(parents, mixings, [[*laws[:shared], *laws[end - n : end]] for n, end in zip(own, ends)], noise)
 
     def sample(self, rng: np.random.Generator, rows: int) -> tuple[list[pd.DataFrame], np.ndarray]:
-        """A table for each domain, with columns a1, a2, ..., b1, ...; and the shared latents of all rows in turn."""
+        """Return each domain's table, with columns a1, a2, ..., b1, ...; and the shared latents (all rows, shared)."""
         tables, latents, shared = [], [], len(self.parents)
         for letter, mixing, laws in zip(ascii_lowercase, self.mixings, self.laws):
             values = np.column_stack([(law.rvs(rows, random_state=rng) - law.mean()) / law.std() for law in laws])

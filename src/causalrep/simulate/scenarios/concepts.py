@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from causalrep.simulate.scenario import Case, Scenario, Truth
-from causalrep.simulate.scenarios.measuring import Measuring
+from causalrep.simulate.scenario import HIDDEN, Case, Scenario, Truth
+from causalrep.simulate.scenarios.measuring import FOLDED, Measuring
 from causalrep.simulate.sources import as_table
 
 ROWS, CONCEPTS, COLUMNS = 3000, ("H1", "H2", "H3"), 8
@@ -39,27 +37,16 @@ def _concepts(
     return Case(data, {"labels": list(CONCEPTS)}, Truth.of(z[:, :3], weights))
 
 
-def _variant(name: str, **changes: Any) -> partial[Scenario]:
-    return partial(Scenario, f"labels-{name}", "labels", ("causalvae",), partial(_concepts, **changes), ROWS)
-
-
-_CONFOUNDER = _variant("confounder", confounding=0.8)("an unlabelled cause of two concepts", "hidden confounder")
+LABELS = Scenario("labels", "labels", ("causalvae",), _concepts, ROWS, "three labelled concepts and a free latent")
+variant, gaussian = LABELS.variant, partial(LABELS.variant, is_gaussian=True)
 
 SCENARIOS = (
-    Scenario("labels", "labels", ("causalvae",), _concepts, ROWS, "three labelled concepts and a free latent"),
-    _variant("gaussian", is_gaussian=True)("linear mechanisms and Gaussian noises, which leave the arrows open"),
-    _variant("noise-0.5", measure=Measuring(COLUMNS, 0.5))("noise of 0.5 of the columns' spread", "noise"),
-    _variant("noisy-labels", label_noise=0.3)("noise of 0.3 of the labels' spread", "noise"),
-    _variant("folded", measure=SOUND._replace(is_folded=True))(
-        "a mixing that mirrors a third of the rows onto the rest", "nonlinearity"
-    ),
-    _variant("widening", widening=0.5)("noises whose spreads grow with the causes", "nonlinearity"),
-    _CONFOUNDER,
-    replace(
-        _CONFOUNDER,
-        name="labels-gaussian-confounder",
-        make=partial(_concepts, confounding=0.8, is_gaussian=True),
-        about="an unlabelled cause of two concepts in a linear Gaussian model, which passes for a link",
-        revealable=False,
-    ),
+    LABELS,
+    gaussian("gaussian", "linear mechanisms and Gaussian noises, which leave the arrows open"),
+    variant("noise-0.5", "noise of 0.5 s.d. in each column", "noise", measure=Measuring(COLUMNS, 0.5)),
+    variant("noisy-labels", "noise of 0.3 s.d. in each label", "noise", label_noise=0.3),
+    variant("folded", FOLDED, "nonlinearity", measure=SOUND._replace(is_folded=True)),
+    variant("widening", "noises whose variances grow with the causes", "nonlinearity", widening=0.5),
+    variant("confounder", "an unlabelled cause of two concepts", HIDDEN, confounding=0.8),
+    gaussian("gaussian-confounder", "such a cause, which passes for a link", HIDDEN, confounding=0.8, revealable=False),
 )

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from causalrep.simulate.experiments import Experiment, Kind
 from causalrep.simulate.linear import Noise, gaussian, skewed
-from causalrep.simulate.scenario import Broken, Case, Scenario, Truth
+from causalrep.simulate.scenario import HIDDEN, MISSING, Case, Scenario, Truth
 from causalrep.simulate.scenarios.breaking import attainable, bent, noisy, saturated
 from causalrep.simulate.sources import as_table
 
@@ -38,8 +36,8 @@ def experiment(
     curves, arrows = np.zeros((LATENTS, LATENTS)), rng.permutation(np.argwhere(model.weights))
     curves[tuple(arrows[::2].T)] = curve
     confounded, parts = rng.permutation(LATENTS)[:2], []
-    for label, (weights, spreads, offsets) in model.mechanisms.items():
-        z, hidden = offsets + spreads * law(rng, (rows, LATENTS)), rng.standard_normal(rows)
+    for label, (weights, scales, offsets) in model.mechanisms.items():
+        z, hidden = offsets + scales * law(rng, (rows, LATENTS)), rng.standard_normal(rows)
         for k in range(LATENTS):
             z[:, k] += sum(weights[k, j] * bent(z[:, j], curves[k, j]) for j in range(k))
             z[:, k] += (
@@ -56,48 +54,25 @@ def experiment(
     )
 
 
-def _scenario(name: str, about: str, broken: Broken | None = None, **settings: Any) -> Scenario:
-    name, make = f"interventions-{name}".rstrip("-"), partial(experiment, **settings)
-    return Scenario(name, "interventions", ("lcd", "lscale", "gscale"), make, 2000, about, broken)
-
+ABOUT = "4 latents behind 8 columns, a hard intervention on each"
+HARD = Scenario("interventions", "interventions", ("lcd", "lscale", "gscale"), experiment, 2000, ABOUT)
+variant, soft = HARD.variant, partial(HARD.variant, kind="soft", declared="soft")
 
 SCENARIOS = (
-    _scenario("", "4 latents behind 8 columns, a hard intervention on each"),
-    replace(_scenario("soft", "soft interventions", kind="soft", declared="soft"), methods=("lcd", "lscale", "dvae")),
-    _scenario("skewed", "hard interventions and skewed noise", law=skewed),
-    _scenario("wide", "40 columns, with noise of 0.3 times their spread", columns=40, noise=0.3),
-    *(_scenario(f"noise-{s}", f"noise of {s} times each column's spread", "noise", noise=s) for s in (0.1, 0.3, 0.6)),
+    HARD,
+    soft("soft", "soft interventions", methods=("lcd", "lscale", "dvae")),
+    variant("skewed", "hard interventions and skewed noise", law=skewed),
+    variant("wide", "40 columns, with noise of 0.3 s.d.", columns=40, noise=0.3),
+    *(variant(f"noise-{s}", f"noise of {s} s.d. in each column", "noise", noise=s) for s in (0.1, 0.3, 0.6)),
+    *(variant(f"square-noise-{s}", "noise, and no column to spare", "noise", noise=s, columns=4) for s in (0.05, 0.2)),
+    *(variant(f"curved-{s}", "half of the arrows are curves", "nonlinearity", curve=s) for s in (0.3, 0.7, 1)),
     *(
-        _scenario(f"square-noise-{s}", "noise, and no more columns than latents", "noise", noise=s, columns=LATENTS)
-        for s in (0.05, 0.2)
-    ),
-    *(_scenario(f"curved-{s}", "half of the arrows are curves", "nonlinearity", curve=s) for s in (0.3, 0.7, 1)),
-    *(
-        _scenario(f"saturated-{s}", "every column levels off", "nonlinearity", sensors=s, columns=LATENTS)
+        variant(f"saturated-{s}", "all columns level off", "nonlinearity", sensors=s, columns=4)
         for s in (0.1, 0.3, 0.8)
     ),
-    *(
-        _scenario(f"missing-{n}", f"no intervention on {n} of the latents", "missing intervention", missing=n)
-        for n in (1, 2)
-    ),
-    *(
-        _scenario(f"confounder-{s}", "a hidden cause of two latents", "hidden confounder", confounder=s)
-        for s in (0.3, 0.6, 1)
-    ),
-    _scenario("soft-curved", "soft interventions, and curves", "nonlinearity", kind="soft", declared="soft", curve=0.7),
-    replace(
-        _scenario(
-            "soft-confounder",
-            "a hidden cause, which soft interventions on several latents would imitate",
-            "hidden confounder",
-            kind="soft",
-            declared="soft",
-            confounder=0.6,
-        ),
-        revealable=False,
-    ),
-    replace(
-        _scenario("soft-called-hard", "one soft intervention a latent, declared hard", "other", kind="soft"),
-        revealable=False,
-    ),
+    *(variant(f"missing-{n}", f"no intervention on {n} of the latents", MISSING, missing=n) for n in (1, 2)),
+    *(variant(f"confounder-{s}", "a hidden cause of two latents", HIDDEN, confounder=s) for s in (0.3, 0.6, 1)),
+    soft("soft-curved", "soft interventions, and curves", "nonlinearity", curve=0.7),
+    soft("soft-confounder", "soft interventions, and a hidden cause", HIDDEN, confounder=0.6, revealable=False),
+    variant("soft-called-hard", "soft interventions, declared hard", "other", kind="soft", revealable=False),
 )

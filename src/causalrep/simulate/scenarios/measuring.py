@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalrep.simulate.scenario import Broken
+from causalrep.simulate.scenario import Scenario
 from causalrep.simulate.sources import random_mixing
 
 LATENTS = 3
+FOLDED = "a mixing that mirrors a third of the rows onto the rest"
 
 
 class Measuring(NamedTuple):
     """A random nonlinear mixing. By default it is invertible, with as many columns as latents and no noise."""
 
     columns: int | None = None
-    noise: float = 0.0  # as a share of each column's spread
+    noise: float = 0.0  # in standard deviations of each column
     is_folded: bool = False
 
     def __call__(self, rng: np.random.Generator, z: np.ndarray) -> np.ndarray:
@@ -29,10 +30,16 @@ class Measuring(NamedTuple):
 
 
 SOUND = Measuring()
-# The end of the scenario's name, the measuring, what it is, and what it breaks.
-MEASURINGS: tuple[tuple[str, Measuring, str, Broken | None], ...] = (
-    ("wide", Measuring(6, 0.03), "six columns with a trace of noise", None),
-    ("noise-0.3", Measuring(6, 0.3), "six columns with noise of 0.3 of their spread", "noise"),
-    ("noise-square", Measuring(noise=0.4), "noise of 0.4 of the columns' spread, and no column to spare", "noise"),
-    ("folded", Measuring(is_folded=True), "a mixing that mirrors a third of the rows onto the rest", "nonlinearity"),
-)
+
+
+def with_measurings(sound: Scenario) -> tuple[Scenario, ...]:
+    """The scenario and its variants under other measurings, which its `make` takes as `measure`."""
+    return (
+        sound,
+        sound.variant("wide", "six columns with a trace of noise", measure=Measuring(6, 0.03)),
+        sound.variant("noise-0.3", "six columns with noise of 0.3 s.d.", "noise", measure=Measuring(6, 0.3)),
+        sound.variant(
+            "noise-square", "noise of 0.4 s.d., and no column to spare", "noise", measure=Measuring(noise=0.4)
+        ),
+        sound.variant("folded", FOLDED, "nonlinearity", measure=Measuring(is_folded=True)),
+    )

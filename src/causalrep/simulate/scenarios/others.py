@@ -14,8 +14,8 @@ from causalrep.simulate.sparse_mixing import SparseMixing
 
 def _side_variable(rng: np.random.Generator, rows: int) -> Case:
     side = rng.uniform(0, 2 * np.pi, rows)
-    means, log_spreads = np.sin(side[:, None] * np.array([[[1, 2, 3]], [[3, 1, 2]]]) + rng.uniform(0, 6, (2, 1, 3)))
-    z = means + np.exp(0.8 * log_spreads - 0.5) * rng.standard_normal((rows, 3))
+    means, log_scales = np.sin(side[:, None] * np.array([[[1, 2, 3]], [[3, 1, 2]]]) + rng.uniform(0, 6, (2, 1, 3)))
+    z = means + np.exp(0.8 * log_scales - 0.5) * rng.standard_normal((rows, 3))
     return Case(as_table(rng, random_mixing(rng, 3)(z), u=side), {"aux": "u"}, Truth.of(z))
 
 

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import Any
-
 import numpy as np
 
 from causalrep.simulate.pairs import PairedSystem
-from causalrep.simulate.scenario import Case, Scenario, Truth
-from causalrep.simulate.scenarios.measuring import LATENTS, MEASURINGS, SOUND, Measuring
+from causalrep.simulate.scenario import HIDDEN, MISSING, Case, Scenario, Truth
+from causalrep.simulate.scenarios.measuring import LATENTS, SOUND, Measuring, with_measurings
 from causalrep.simulate.sources import as_table
 
 PAIRS = 5000
@@ -35,15 +32,12 @@ def _pairs(
     return Case(data, {"pair": "pair"}, Truth.of(z, system.weights))
 
 
-def _variant(name: str, **changes: Any) -> partial[Scenario]:
-    return partial(Scenario, f"pairs-{name}", "pairs", ("ilcm",), partial(_pairs, **changes), PAIRS)
-
+ONE = Scenario("pairs", "pairs", ("ilcm",), _pairs, PAIRS, "three causal latents, of which a pair sets one or none")
 
 SCENARIOS = (
-    Scenario("pairs", "pairs", ("ilcm",), _pairs, PAIRS, "three causal latents, of which a pair sets one or none"),
-    *(_variant(name, measure=measure)(about, broken) for name, measure, about, broken in MEASURINGS),
-    _variant("missing", missed=1)("one latent is never set", "missing intervention"),
-    _variant("confounder", confounding=0.8)("an unmeasured cause of two latents", "hidden confounder"),
-    _variant("soft", kept=0.6)("a target keeps 0.6 of its old value", "other"),
-    _variant("twice", twice=0.4)("a fifth of the pairs that change have two targets", "other"),
+    *with_measurings(ONE),
+    ONE.variant("missing", "one latent is never set", MISSING, missed=1),
+    ONE.variant("confounder", "an unmeasured cause of two latents", HIDDEN, confounding=0.8),
+    ONE.variant("soft", "a target keeps 0.6 of its old value", "other", kept=0.6),
+    ONE.variant("twice", "a fifth of the pairs that change have two targets", "other", twice=0.4),
 )

@@ -10,8 +10,8 @@ import numpy as np
 
 from causalrep.graph import Edge
 from causalrep.simulate.processes import LatentProcess
-from causalrep.simulate.scenario import Case, Scenario, Truth
-from causalrep.simulate.scenarios.measuring import LATENTS, MEASURINGS, SOUND, Measuring
+from causalrep.simulate.scenario import HIDDEN, MISSING, Case, Scenario, Truth
+from causalrep.simulate.scenarios.measuring import LATENTS, SOUND, Measuring, with_measurings
 from causalrep.simulate.sources import as_table
 
 SERIES, STEPS = 10, 800
@@ -51,25 +51,18 @@ def _process(
 
 
 def _scenarios(design: str, methods: tuple[str, ...], regimes: int, about: str) -> Iterator[Scenario]:
-    def variant(name: str, **changes: object) -> partial[Scenario]:
-        return partial(Scenario, f"{design}-{name}", design, methods, partial(make, **changes), STEPS)
-
-    make: Callable[..., Case] = partial(_process, regimes)
-    yield Scenario(design, design, methods, make, STEPS, about)
-    for name, measure, what, broken in MEASURINGS:
-        yield variant(name, measure=measure)(what, broken)
-    yield variant("even", is_even=True)("Gaussian noises whose spreads never change", "missing intervention")
-    yield variant("confounder", disturb=_common_shock)("unmeasured shocks to two latents at once", "hidden confounder")
-    yield variant("hidden-process", hidden=1)("an unmeasured process that drives two latents", "hidden confounder")
-    yield variant("gated-instant", disturb=partial(_instant, gate=0.6), further=(*INSTANT, Edge("H3", "H2", lag=1)))(
-        "an instantaneous effect whose strength depends on the past", "other"
-    )
-    yield variant("fixed-instant", disturb=_instant, further=INSTANT)(
-        "an instantaneous effect of fixed strength, which passes for part of the mixing", "other", False
-    )
+    sound = Scenario(design, design, methods, partial(_process, regimes), STEPS, about)
+    yield from with_measurings(sound)
+    yield sound.variant("even", "Gaussian noises whose variances never change", MISSING, is_even=True)
+    yield sound.variant("confounder", "unmeasured shocks to two latents at once", HIDDEN, disturb=_common_shock)
+    yield sound.variant("hidden-process", "an unmeasured process that drives two latents", HIDDEN, hidden=1)
+    instant = partial(sound.variant, broken="other", disturb=_instant, further=INSTANT)
+    gated, edges = partial(_instant, gate=0.6), (*INSTANT, Edge("H3", "H2", lag=1))
+    yield instant("gated-instant", "an instantaneous effect that depends on the past", disturb=gated, further=edges)
+    yield instant("fixed-instant", "an instantaneous effect that passes for mixing", revealable=False)
 
 
 SCENARIOS = (
-    *_scenarios("time", ("tdrl",), 1, "three latent processes whose past moves their means and spreads"),
+    *_scenarios("time", ("tdrl",), 1, "three latent processes whose past moves their means and variances"),
     *_scenarios("regimes", ("leap", "tdrl"), SERIES, "three latent processes in ten regimes that scale their noises"),
 )

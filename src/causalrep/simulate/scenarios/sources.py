@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from causalrep.graph import Edge, Graph
-from causalrep.simulate.scenario import Case, Scenario, Truth
-from causalrep.simulate.scenarios.measuring import LATENTS, MEASURINGS, SOUND, Measuring
+from causalrep.simulate.scenario import HIDDEN, MISSING, Case, Scenario, Truth
+from causalrep.simulate.scenarios.measuring import LATENTS, SOUND, Measuring, with_measurings
 from causalrep.simulate.sources import as_table, changing_sources
 from causalrep.simulate.spurious import SpuriousSystem
 
@@ -79,42 +79,22 @@ def _spurious(rng: np.random.Generator, rows: int) -> Case:
     return Case(sample.table, {"env": "env", "target": "y"}, replace(truth, graph=graph))
 
 
-def _variants(design: str, methods: tuple[str, ...], make: Callable[..., Case]) -> Iterator[Scenario]:
-    def variant(name: str, **changes: object) -> partial[Scenario]:
-        return partial(Scenario, f"{design}-{name}", design, methods, partial(make, **changes), ROWS)
+def _variants(sound: Scenario) -> Iterator[Scenario]:
+    yield from with_measurings(sound)
+    yield sound.variant("few", "three domains, too few to single out the latents", MISSING, domains=3)
+    yield sound.variant("confounder", "an unmeasured cause of two latents", HIDDEN, tie=_confounded)
+    yield sound.variant("changing-arrow", "an arrow that differs by domain", "other", tie=partial(_linked, change=0.4))
+    yield sound.variant("fixed-arrow", "an arrow that passes for mixing", "other", tie=_linked, revealable=False)
 
-    for name, measure, about, broken in MEASURINGS:
-        yield variant(name, measure=measure)(about, broken)
-    yield variant("few", domains=3)("three domains, too few to single out the latents", "missing intervention")
-    yield variant("confounder", tie=_confounded)("an unmeasured cause of two latents", "hidden confounder")
-    yield variant("changing-arrow", tie=partial(_linked, change=0.4))(
-        "one latent causes another, with a weight that differs between domains", "other"
-    )
-    yield variant("fixed-arrow", tie=_linked)(
-        "one latent causes another alike in all domains, which passes for part of the mixing", "other", False
-    )
 
+CHANGING = Scenario(
+    "domains", "domains", ("ivae", "gcl"), _domains, ROWS, "three latents that change in twelve domains"
+)
+ADAPTING = "two changing latents and an invariant one in twelve domains, of which one has labels"
 
 SCENARIOS = (
-    Scenario("domains", "domains", ("ivae", "gcl"), _domains, ROWS, "three latents that change in twelve domains"),
-    *_variants("domains", ("ivae", "gcl"), _domains),
-    Scenario(
-        "domains-still",
-        "domains",
-        ("ivae", "gcl"),
-        partial(_domains, still=2),
-        ROWS,
-        "two latents that no domain changes",
-        "missing intervention",
-    ),
-    Scenario(
-        "adaptation",
-        "adaptation",
-        ("imsda",),
-        _adaptation,
-        ROWS,
-        "two changing latents and an invariant one in twelve domains, of which one has labels",
-    ),
-    *_variants("adaptation", ("imsda",), _adaptation),
+    *_variants(CHANGING),
+    CHANGING.variant("still", "two latents that no domain changes", MISSING, still=2),
+    *_variants(Scenario("adaptation", "adaptation", ("imsda",), _adaptation, ROWS, ADAPTING)),
     Scenario("spurious", "spurious", ("icarl",), _spurious, ROWS, "two latent causes of a target, and an effect of it"),
 )

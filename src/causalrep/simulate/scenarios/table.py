@@ -12,13 +12,16 @@ import pandas as pd
 
 from causalrep.graph import Edge, Graph
 from causalrep.simulate.linear import LinearModel, Noise, as_items, gaussian, skewed
-from causalrep.simulate.scenario import Broken, Case, Scenario, Truth
+from causalrep.simulate.scenario import HIDDEN, Case, Scenario, Truth
 from causalrep.simulate.scenarios.breaking import bent, noisy, saturated
 from causalrep.simulate.structures import graph_of, measurement_graph, random_dag, random_hierarchy
 
 
 def _factors(rng: np.random.Generator, density: float = 0.6) -> Graph:
     return measurement_graph(rng, latents=3, items=4, density=density)
+
+
+_complete, _measured = partial(_factors, density=1), partial(random_dag, columns=8, density=0.25)
 
 
 def _case(graph: Graph, values: pd.DataFrame) -> Case:
@@ -47,7 +50,7 @@ def with_noise(rng: np.random.Generator, rows: int, share: float) -> Case:
 
 
 def noisy_columns(rng: np.random.Generator, rows: int, share: float) -> Case:
-    case = linear(rng, rows, partial(random_dag, columns=8, density=0.25), skewed)
+    case = linear(rng, rows, _measured, skewed)
     return case._replace(data=noisy(rng, case.data, share))
 
 
@@ -73,7 +76,7 @@ def with_curves(rng: np.random.Generator, rows: int, strength: float) -> Case:
     return _case(graph, values)
 
 
-def with_confounder(rng: np.random.Generator, rows: int, strength: float, columns: int) -> Case:
+def confounded(rng: np.random.Generator, rows: int, strength: float, columns: int) -> Case:
     """A further latent has this weight on a few columns, each of another cluster while there is one."""
     data, _, truth = linear(rng, rows)
     hit = [f"x{4 * (k % 3) + k // 3 + 1}" for k in range(columns)]
@@ -99,83 +102,43 @@ def noisy_mediator(rng: np.random.Generator, rows: int) -> Case:
     return case._replace(data=case.data.assign(x2=noisy(rng, case.data["x2"], 0.7)))
 
 
-def _scenario(
-    name: str, make: Callable[..., Case], about: str, broken: Broken | None = None, **settings: object
-) -> Scenario:
-    return Scenario(f"table-{name}".rstrip("-"), "table", ("rlcd",), partial(make, **settings), 2000, about, broken)
-
+TABLE = Scenario("table", "table", ("rlcd",), linear, 2000, "3 latents in a random graph, each with 4 columns")
+variant = TABLE.variant
 
 SCENARIOS = (
-    _scenario("", linear, "3 latents in a random graph, each with 4 columns"),
-    _scenario("items", questionnaire, "the same as five-point answers, 2% skipped"),
-    _scenario("hierarchy", linear, "a tree of 3 covers of latents", graph=partial(random_hierarchy, covers=3)),
-    replace(
-        _scenario(
-            "skewed",
-            linear,
-            "3 latents, all linked, with skewed noise",
-            graph=partial(_factors, density=1),
-            noise=skewed,
-        ),
-        methods=("rlcd", "gin"),
+    TABLE,
+    variant("items", "the same as five-point answers, 2% skipped", make=questionnaire),
+    variant("hierarchy", "a tree of 3 covers of latents", graph=partial(random_hierarchy, covers=3)),
+    variant(
+        "skewed", "3 latents, all linked, with skewed noise", graph=_complete, noise=skewed, methods=("rlcd", "gin")
     ),
-    replace(
-        _scenario(
-            "measured",
-            linear,
-            "8 columns in a random graph, with skewed noise and no latent",
-            graph=partial(random_dag, columns=8, density=0.25),
-            noise=skewed,
-        ),
-        methods=("rlcd", "lingam"),
+    variant(
+        "measured", "8 skewed columns in a random graph", graph=_measured, noise=skewed, methods=("rlcd", "lingam")
     ),
+    *(variant(f"noise-{s}", f"further noise of {s} s.d.", "noise", make=with_noise, share=s) for s in (0.5, 1, 2)),
     *(
-        _scenario(f"noise-{s}", with_noise, f"further noise of {s} times each column's spread", "noise", share=s)
-        for s in (0.5, 1, 2)
-    ),
-    *(
-        _scenario(
-            f"careless-{s}", with_careless_rows, f"{s:.0%} of the rows hold one value throughout", "noise", share=s
-        )
+        variant(f"careless-{s}", f"{s:.0%} of the rows hold one value", "noise", make=with_careless_rows, share=s)
         for s in (0.01, 0.05)
     ),
     *(
-        _scenario(f"curved-{s}", with_curves, "latents act on each other through curves", "nonlinearity", strength=s)
+        variant(f"curved-{s}", "latents act on each other through curves", "nonlinearity", make=with_curves, strength=s)
         for s in (0.3, 0.7, 1)
     ),
     *(
-        _scenario(f"saturated-{s}", with_sensors, "every column levels off", "nonlinearity", strength=s)
+        variant(f"saturated-{s}", "every column levels off", "nonlinearity", make=with_sensors, strength=s)
         for s in (0.5, 1.5)
     ),
     *(
-        _scenario(
-            f"confounder-{n}-{s}",
-            with_confounder,
-            f"a hidden cause of {n} columns from different clusters",
-            "hidden confounder",
-            strength=s,
-            columns=n,
-        )
+        variant(f"confounder-{n}-{s}", f"a hidden cause of {n} columns", HIDDEN, make=confounded, strength=s, columns=n)
         for n, s in ((2, 0.3), (2, 0.6), (3, 0.3), (3, 0.6))
     ),
     *(
-        _scenario(f"measured-noise-{s}", noisy_columns, "columns in a graph, read with noise", "noise", share=s)
+        variant(f"measured-noise-{s}", "columns in a graph, read with noise", "noise", make=noisy_columns, share=s)
         for s in (0.2, 0.5)
     ),
-    _scenario("confounded-columns", confounded_columns, "a hidden cause of two of six columns", "hidden confounder"),
-    replace(
-        _scenario(
-            "confounded-latents",
-            confounded_latents,
-            "a hidden cause of two latents, as an arrow would be",
-            "hidden confounder",
-        ),
-        revealable=False,
-    ),
-    replace(
-        _scenario(
-            "noisy-mediator", noisy_mediator, "the middle of a Gaussian chain has noise, as if a triangle", "noise"
-        ),
-        revealable=False,
+    variant("confounded-columns", "a hidden cause of two of six columns", HIDDEN, make=confounded_columns),
+    variant("confounded-latents", "a hidden cause of two latents", HIDDEN, make=confounded_latents, revealable=False),
+    variant(
+        "noisy-mediator", "noise in the middle of a Gaussian chain", "noise", make=noisy_mediator, revealable=False
     ),
 )

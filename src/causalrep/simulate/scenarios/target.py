@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from functools import partial
-from typing import Any
-
 import numpy as np
 
 from causalrep.graph import Edge, Graph
 from causalrep.simulate.linear import Noise, gaussian, heavy_tailed
-from causalrep.simulate.scenario import Broken, Case, Scenario, Truth
+from causalrep.simulate.scenario import HIDDEN, MISSING, Case, Scenario, Truth
 from causalrep.simulate.scenarios.breaking import bent, noisy
 from causalrep.simulate.shifting import ShiftingSystem
 from causalrep.simulate.sources import as_table
@@ -41,8 +37,8 @@ def system(
     changing = [name for name in others if not (spared and name in parents)]
     model = model.with_changes(rng, [rng.permutation(changing)[:3].tolist() for _ in range(ENVIRONMENTS - 1)])
     confounded, parts = (PLACE, model.names.index(rng.choice(others))), []
-    for weights, spreads, offsets in model.mechanisms:
-        x = offsets + spreads * law(rng, (rows, COLUMNS))
+    for weights, scales, offsets in model.mechanisms:
+        x = offsets + scales * law(rng, (rows, COLUMNS))
         x[:, confounded] += confounder * rng.standard_normal((rows, 1))
         x[:, PLACE] += direct * rng.standard_normal()
         for j in range(COLUMNS):
@@ -70,28 +66,18 @@ def hidden_mediator(rng: np.random.Generator, rows: int) -> Case:
     return Case(model.sample(rng, rows).drop(columns="x2"), dict(OPTIONS), _truth(model.names, ["x2"]))
 
 
-def _scenario(name: str, about: str, broken: Broken | None = None, **settings: Any) -> Scenario:
-    return Scenario(f"target-{name}".rstrip("-"), "target", ("icp",), partial(system, **settings), 500, about, broken)
-
+ABOUT = "a target and 6 predictors, of which each of 3 environments changes 3"
+SOUND = Scenario("target", "target", ("icp",), system, 500, ABOUT)
+variant = SOUND.variant
 
 SCENARIOS = (
-    _scenario("", "a target and 6 predictors, of which each of 3 environments changes 3"),
-    _scenario("heavy-tailed", "the same with Laplace noise", law=heavy_tailed),
-    replace(_scenario("binary", "the same with a binary target"), make=binary),
-    *(
-        _scenario(f"noise-{s}", f"noise of {s} times each predictor's spread", "noise", noise=s)
-        for s in (0.1, 0.3, 0.6)
-    ),
-    *(_scenario(f"curved-{s}", "the parents act through curves", "nonlinearity", curve=s) for s in (0.1, 0.4, 1)),
-    _scenario("missing", "no environment changes a parent's own mechanism", "missing intervention", spared=True),
-    *(
-        _scenario(f"confounder-{s}", "a hidden cause of the target and a predictor", "hidden confounder", confounder=s)
-        for s in (0.5, 1, 2)
-    ),
-    *(_scenario(f"direct-{s}", "the environments also move the target", "other", direct=s) for s in (0.1, 0.5)),
-    replace(
-        _scenario("hidden-mediator", "the only parent is unmeasured, and its cause looks direct", "other"),
-        make=hidden_mediator,
-        revealable=False,
-    ),
+    SOUND,
+    variant("heavy-tailed", "the same with Laplace noise", law=heavy_tailed),
+    variant("binary", "the same with a binary target", make=binary),
+    *(variant(f"noise-{s}", f"noise of {s} s.d. in each predictor", "noise", noise=s) for s in (0.1, 0.3, 0.6)),
+    *(variant(f"curved-{s}", "the parents act through curves", "nonlinearity", curve=s) for s in (0.1, 0.4, 1)),
+    variant("missing", "no environment changes a parent's own mechanism", MISSING, spared=True),
+    *(variant(f"confounder-{s}", "a hidden cause of target and predictor", HIDDEN, confounder=s) for s in (0.5, 1, 2)),
+    *(variant(f"direct-{s}", "the environments also move the target", "other", direct=s) for s in (0.1, 0.5)),
+    variant("hidden-mediator", "the only parent is unmeasured", "other", make=hidden_mediator, revealable=False),
 )

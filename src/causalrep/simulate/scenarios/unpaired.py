@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from causalrep.simulate.scenario import Broken, Case, Scenario, Truth
+from causalrep.simulate.scenario import HIDDEN, Case, Scenario, Truth
 from causalrep.simulate.scenarios.breaking import attainable, bent, noisy, saturated
 from causalrep.simulate.unpaired import LAWS, UnpairedDomains
 
@@ -60,30 +58,18 @@ def lookalikes(rng: np.random.Generator, rows: int) -> Case:
     return Case(dict(zip("ab", tables)), {}, replace(Truth.of(np.empty((0, 0))), latents=None, blocks={"shared": []}))
 
 
-def _scenario(name: str, about: str, broken: Broken | None = None, **settings: Any) -> Scenario:
-    name, make = f"unpaired-{name}".rstrip("-"), partial(domains, **settings)
-    return Scenario(name, "unpaired", ("multidomain",), make, 10_000, about, broken)
-
+ABOUT = "2 files of 10 columns, with 3 shared latents and 2 of their own"
+SOUND = Scenario("unpaired", "unpaired", ("multidomain",), domains, 10_000, ABOUT)
+variant = SOUND.variant
 
 SCENARIOS = (
-    _scenario("", "2 files of 10 columns, with 3 shared latents and 2 of their own"),
-    _scenario("three-files", "the same with 3 files", own=(2, 2, 2)),
-    *(_scenario(f"noise-{s}", f"noise of {s} times each column's spread", "noise", noise=s) for s in (0.05, 0.2, 0.5)),
-    *(
-        _scenario(f"curved-{s}", "shared latents act on each other through curves", "nonlinearity", curve=s)
-        for s in (0.1, 0.4, 1)
-    ),
-    *(_scenario(f"saturated-{s}", "every column levels off", "nonlinearity", sensors=s) for s in (0.1, 0.5)),
-    *(
-        _scenario(f"confounder-{s}", "a hidden cause of two shared latents", "hidden confounder", confounder=s)
-        for s in (0.2, 0.5, 1)
-    ),
-    *(_scenario(f"impure-{s}", "a shared latent is one pure child short", "other", impure=s) for s in (0.1, 0.6)),
-    replace(
-        _scenario("own-cause", "a file's own latent causes two shared ones", "hidden confounder", own_cause=1),
-        revealable=False,
-    ),
-    replace(
-        _scenario("lookalikes", "unrelated sources with one distribution", "other"), make=lookalikes, revealable=False
-    ),
+    SOUND,
+    variant("three-files", "the same with 3 files", own=(2, 2, 2)),
+    *(variant(f"noise-{s}", f"noise of {s} s.d. in each column", "noise", noise=s) for s in (0.05, 0.2, 0.5)),
+    *(variant(f"curved-{s}", "the shared arrows are curves", "nonlinearity", curve=s) for s in (0.1, 0.4, 1)),
+    *(variant(f"saturated-{s}", "every column levels off", "nonlinearity", sensors=s) for s in (0.1, 0.5)),
+    *(variant(f"confounder-{s}", "a hidden cause of two shared latents", HIDDEN, confounder=s) for s in (0.2, 0.5, 1)),
+    *(variant(f"impure-{s}", "a shared latent is one pure child short", "other", impure=s) for s in (0.1, 0.6)),
+    variant("own-cause", "a file's own latent causes two shared ones", HIDDEN, own_cause=1, revealable=False),
+    variant("lookalikes", "unrelated sources with one distribution", "other", make=lookalikes, revealable=False),
 )
