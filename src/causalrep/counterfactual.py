@@ -22,21 +22,43 @@ from causalrep.study import Study
 
 @with_visible_repr
 class Counterfactual(NamedTuple):
-    """One row for each input row."""
+    """What `whatif` returns, with one row for each input row.
+
+    Attributes:
+        measurements: (rows, columns) after the change. For pictures these are their codes.
+        latents: (rows, latents) after the change.
+        rows: The id and design columns.
+        pictures: Bytes (rows, height, width, channels), for a result on pictures.
+        given: The pictures as they were read.
+        notes: What was repaired or should be known about these rows.
+    """
 
     measurements: pd.DataFrame
     latents: pd.DataFrame | None
     rows: pd.DataFrame | None
-    pictures: np.ndarray | None = None  # uint8 (rows, height, width, channels); `measurements` are then their codes
-    given: Pictures | None = None  # the pictures as they were read
+    pictures: np.ndarray | None = None
+    given: Pictures | None = None
     notes: tuple[str, ...] = ()
 
 
 @blaming_edits
 def whatif(result: Fitted, data: Any, set: Mapping[str, float | str], **options: Any) -> Counterfactual:
-    """Each row as it would have been with these latents set, in their units, and all else about the row the same.
+    """Return each row as it would have been with some latents set, and all else about the row the same.
 
-    It refuses where the arrows that it needs are not identified. The options are those of `apply`.
+    It raises `InputError` where the arrows that it needs are not identified.
+
+    Args:
+        result: A `Result`, or its folder.
+        data: Rows, as `apply` takes them.
+        set: A value for each latent to set: in standard deviations, or in a label's own units.
+        **options: Those of `apply`.
+
+    >>> from causalrep import discover
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.normal(size=(500, 1)) + rng.normal(size=(500, 4))
+    >>> after = whatif(discover(x, resamples=0), x[:3], {"L1": 2})
+    >>> after.measurements.shape, after.latents["L1"].round(6).tolist()
+    ((3, 4), [2.0, 2.0, 2.0])
     """
     fitted, model = opened(result)
     if not isinstance(model, Decoding):

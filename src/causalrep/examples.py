@@ -58,7 +58,12 @@ def find_example(name: str) -> Example:
 
 
 def example(name: str) -> Result:
-    """Run the worked example of this name."""
+    """Return the result of a worked example: "bfi" (it needs the extra `examples`) or "hierarchy".
+
+    ```python
+    print(causalrep.example("hierarchy"))
+    ```
+    """
     from causalrep.discovery import discover
 
     chosen = find_example(name)

@@ -40,6 +40,7 @@ TABLES: dict[str, type | None] = {"latents": float, "rows": str, "predictions": 
 FILES = [*(f"{name}.csv" for name in TABLES), "cells.h5ad", "model.safetensors", "report.html", "result.json"]
 # Fields of a result that are JSON as they stand.
 PLAIN = ["method", "model_version", "targets", "blocks", "unplaced", "strongest", "stability", "details", "provenance"]
+OPTIONAL = ["renamed", "first_written"]  # the same, but written only if they hold anything
 
 
 def check_folder(folder: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> None:
@@ -148,6 +149,7 @@ def _to_json(result: Record) -> dict[str, Any]:
         "checks": [asdict(check) for check in result.checks],
         "notes": result.notes,
         **{name: getattr(result, name) for name in PLAIN},
+        **{name: value for name in OPTIONAL if (value := getattr(result, name))},
         "options": asdict(result.options) | result.settings,
         "data": asdict(result.data),
         "panels": [asdict(panel) for panel in result.panels],
@@ -164,6 +166,7 @@ def _from_json(saved: dict[str, Any]) -> dict[str, Any]:
         "checks": tuple(Check(**_tuples(check)) for check in saved["checks"]),
         "notes": tuple(saved["notes"]),
         **{name: saved[name] for name in PLAIN},
+        **{name: saved.get(name, {}) for name in OPTIONAL},
         "options": DataOptions.of({name: value for name, value in saved["options"].items() if name in DATA_OPTIONS}),
         "settings": {name: value for name, value in saved["options"].items() if name not in DATA_OPTIONS},
         "data": replace(Reading(**_tuples(data)), columns=columns, covariates=covariates, pictures=pictures),

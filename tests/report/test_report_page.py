@@ -1,7 +1,6 @@
 import base64
+import io
 import re
-import struct
-import zlib
 from dataclasses import replace
 from html import unescape
 from itertools import combinations
@@ -12,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from models import TWO_TRAITS, fit, sample
+from PIL import Image
 
 from causalrep.fitted import load
 from causalrep.graph import Edge, Graph
@@ -20,6 +20,7 @@ from causalrep.report import figures, notebook_view, render
 from causalrep.report.layout import Box, arrange
 from causalrep.report.nodes import MOST_EDGES
 from causalrep.report.text import width, wrapped
+from causalrep.result import Check, Identifiability
 from causalrep.result.panels import Heatmap, Listing
 from causalrep.simulate import random_dag
 
@@ -115,7 +116,7 @@ def test_any_names_give_well_formed_svg(make_result, names):
 def test_wrapping_fits_and_loses_text_only_with_an_ellipsis(text):
     lines = wrapped(text, 12, 150)
     assert all(width(line, 12) <= 150.001 for line in lines)
-    assert "".join(lines) == text or "…" in lines[-1]
+    assert "".join(lines) == visible(text) or "…" in lines[-1]
 
 
 @given(st.lists(st.tuples(st.integers(0, 7), st.integers(0, 7)), max_size=30), st.sampled_from([30, 150]))
@@ -140,14 +141,31 @@ def test_a_heatmap_colours_each_cell_by_sign(make_result, shape):
     panel = Heatmap(title="Graph", caption="", rows=rows, columns=columns, array="a")
     svg = figures(make_result(Graph((), (), ()), panels=(panel,), arrays={"a": values}))["graph-2"]
     if image := re.search('base64,([^"]*)', svg):
-        png = base64.b64decode(unescape(image[1]))
-        assert struct.unpack(">II", png[16:24]) == shape[::-1]
-        lines = np.frombuffer(zlib.decompressobj().decompress(png.partition(b"IDAT")[2]), np.uint8)
-        shades, palette = lines.reshape(shape[0], -1)[:, 1:], png.partition(b"PLTE")[2]
-        colours = {cell: palette[3 * shade : 3 * shade + 3] for cell, shade in np.ndenumerate(shades)}
+        pixels = np.array(Image.open(io.BytesIO(base64.b64decode(unescape(image[1])))))
+        assert pixels.shape == (*shape, 3)
+        colours = {cell: bytes(pixels[cell]) for cell in np.ndindex(shape)}
     else:
         paths = re.findall(r'<path fill="#(\w+)" d="M(\d+) (\d+)h1v1h-1z"', svg)
         colours = {(int(i), int(j)): bytes.fromhex(colour) for colour, j, i in paths}
     bluer = {cell: colour[2] - colour[0] for cell, colour in colours.items() if colour != b"\xff\xff\xff"}
     assert {cell: np.sign(by) for cell, by in bluer.items()} == {(1, 2): 1, (4, 0): -1, (7, 3): 0}
     assert "no value" in texts(svg)
+
+
+def test_a_check_says_whom_it_doubts(make_result):
+    result = make_result(
+        Graph(("A", "B", "C"), (), (Edge("A", "B", directed=False),)),
+        identifiability=Identifiability("partial", "Some.", latents={"A": "partial", "B": "partial", "C": "full"}),
+        checks=(
+            Check("replication", "warn", 1.0, "Halves reverse it.", latents=("A", "B")),
+            Check("linearity", "fail", 9.0, "Curved.", latents=(), arrows=(("A", "B"),)),
+            Check("restarts", "pass", 1.0, "Alike.", latents=("C",)),
+        ),
+    )
+    page = render(result)
+    for text in (page, notebook_view(result), repr(result)):
+        assert "In doubt: A and B." in text and "In doubt: the direction between A and B." in text
+        assert "In doubt: C" not in text
+    assert page.count("doubted by replication") == 2 and "doubted by restarts" not in page
+    assert "Halves reverse it." in page.partition('id="graph"')[2].partition("</section>")[0]
+    assert re.search(r"Fully identified +C\n +Partly identified +A and B", repr(result))

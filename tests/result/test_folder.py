@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ from hypothesis import strategies as st
 from models import TWO_TRAITS, fit, sample
 
 import causalrep
-from causalrep import InputError
+from causalrep import Check, InputError
+from causalrep.result.panels import Listing
 from causalrep.simulate import as_items
 from causalrep.spreadsheet import read_csv, to_csv
 
@@ -70,6 +72,31 @@ def test_renaming_reaches_every_mention(result, table):
     for names in ({"L1": "a1"}, {"L1": "Calm"}, {"L9": "x"}):
         with pytest.raises(InputError):
             result.rename(names)
+
+
+@pytest.fixture(scope="module")
+def worded(result):
+    check = Check("order", "warn", 1.0, "Calm down: none of the arrows of L1 is firm.", ("L1",), (("L1", "Calm"),))
+    table = Listing(title="Causes", caption="Of L1.", header=["L1", "Calm → L1"], rows=[["none", 1.0]])
+    return replace(result, checks=(check,), panels=(table,))
+
+
+@pytest.mark.parametrize("word", ["none", "the", "latents", "warn", "of L1"])
+def test_a_name_that_is_also_a_word_can_be_changed_again(worded, word, tmp_path):
+    worded.rename({"L1": word}).save(tmp_path / "twice")
+    causalrep.load(tmp_path / "twice").rename({word: "Drive"}).save(tmp_path / "twice")
+    worded.rename({"L1": "Drive"}).save(tmp_path / "once")
+    assert contents(tmp_path / "twice") == contents(tmp_path / "once")
+    (check,) = causalrep.load(tmp_path / "twice").checks
+    assert check.message == "Calm down: none of the arrows of Drive is firm."
+    assert (check.latents, check.arrows) == (("Drive",), (("Drive", "Calm"),))
+
+
+def test_a_word_that_named_a_latent_in_the_fit_stays_in_sentences_and_is_explained(worded):
+    renamed = worded.rename({"Calm": "Ease"})
+    assert renamed.checks[0].message == worded.checks[0].message
+    assert renamed.panels[0].header == ["L1", "Ease → L1"] and renamed.checks[0].arrows == (("L1", "Ease"),)
+    assert "names the latent Calm, it means Ease" in repr(renamed)
 
 
 def test_saving_replaces_an_earlier_result_and_spares_other_files(result, table, tmp_path):

@@ -10,7 +10,6 @@ import pandas as pd
 from markupsafe import Markup
 
 from causalrep.methods import METHODS
-from causalrep.printing import visible
 from causalrep.report.templating import cell, fill
 from causalrep.report.text import shortened, width
 
@@ -45,7 +44,7 @@ def time(runs: pd.DataFrame) -> Markup:
 
 def _dots(runs: pd.DataFrame, title: str, axes: list[Axis]) -> Markup:
     def label(text: str) -> str:
-        return shortened(visible(text), FONT, LABEL_ROOM)
+        return shortened(text, FONT, LABEL_ROOM)
 
     def marks(own: pd.DataFrame, axis: Axis) -> dict[str, object] | None:
         values = own[axis.column].dropna()

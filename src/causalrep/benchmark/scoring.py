@@ -39,7 +39,8 @@ def score(answer: Answered, truth: Truth) -> Score:
     >>> from causalrep import simulate
     >>> from causalrep.benchmark import Answer
     >>> truth = simulate("table", rows=100).truth
-    >>> score(Answer(graph=truth.graph, latents=-truth.latents), truth)[:2]
+    >>> found = score(Answer(graph=truth.graph, latents=-truth.latents), truth)
+    >>> round(found.mcc, 3), found.f1
     (1.0, 1.0)
     """
     matching = match(answer, truth)

@@ -29,11 +29,12 @@ def described(method: type[Method]) -> dict[str, str]:
     """Return a method's declaration in words, by heading."""
     only_in_python = {name for name, declared in settings_of(method).items() if declared.kind is None}
     optional = options_of(method) - {*method.requires, *settings_of(Method), *only_in_python}
-    also_pictures = method.takes_pictures and not method.needs.startswith("Pictures")
+    limit = f"{method.most_columns:,} columns" + ", or pictures" * method.takes_pictures
     parts = {
-        "Needs": method.needs + " Or pictures in place of the columns." * also_pictures,
+        "Needs": method.needs,
         "Assumes": method.assumes,
         "Identifies": method.identifies,
+        "Takes": f"Up to {limit}.",
         "Options": " ".join([*map(flag, sorted(method.requires)), *(f"[{flag(name)}]" for name in sorted(optional))]),
     }
     return {heading: text for heading, text in parts.items() if text}

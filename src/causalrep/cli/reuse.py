@@ -9,29 +9,29 @@ from typing import Any
 import click
 
 import causalrep
+from causalrep.cli.declared import click_options
 from causalrep.cli.terminal import PATH, show, working
+from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing
 from causalrep.outputs import check_writable, write_folder
+from causalrep.settings import settings_of
+
+
+def reading_options() -> list[click.Option]:
+    """The options for reading new rows. What is not given is as in the fit."""
+    return click_options({name: settings_of(DataOptions)[name] for name in ("id", "missing", "array", "encoding")})
 
 
 def _on_new_rows(command: Callable[..., None]) -> click.Command:
-    """The arguments and options of a command that reads new rows with a result."""
-    decorators = [
-        click.argument("result", metavar="DIR", type=PATH),
-        click.argument("data", type=PATH),
-        click.option("--out", type=PATH, metavar="DIR2", required=True, help="The folder for the files."),
-        click.option("--id", metavar="COL", help="The column that names each row. Default: as in the fit."),
-        click.option("--missing", metavar="VALUE", multiple=True, help="A further code that means skipped."),
-        click.option("--array", metavar="NAME", help="The array, sheet or layer to read."),
-        click.option("--encoding", metavar="NAME", help="Of a text file that is neither Unicode nor Windows Western."),
-        click.option("--backbone", metavar="DIR", help="Where the backbone of the fit is, if it has moved."),
-        click.option(
-            "--domain", metavar="NAME", help="Which of several fitted files DATA is like. Default: by columns."
-        ),
+    parameters = [
+        click.Argument(["result"], metavar="DIR", type=PATH),
+        click.Argument(["data"], type=PATH),
+        click.Option(["--out"], type=PATH, metavar="DIR2", required=True, help="The folder for the files."),
+        *reading_options(),
+        click.Option(["--backbone"], metavar="DIR", help="Where the backbone of the fit is, if it has moved."),
+        click.Option(["--domain"], metavar="NAME", help="Which of several files DATA is like. Default: by columns."),
     ]
-    for decorator in reversed(decorators):
-        command = decorator(command)
-    return click.command()(command)
+    return click.command(params=parameters)(command)
 
 
 def _assignments(entries: tuple[str, ...], example: str) -> dict[str, str]:

@@ -21,14 +21,14 @@ def simulate(name: str | None, out: Path | None, seed: int, rows: int | None, ev
         _list(everything)
         return
     with working():
-        from causalrep.simulate import files as simulation
+        from causalrep.simulate import files
 
-        scenario = simulation.find_scenario(name)
+        scenario = files.find_scenario(name)
         if out is None:
             raise BadInput("Give --out a folder for the data.")
-        case = simulation.simulate(name, seed, rows, out)
+        case = files.simulate(name, seed, rows, out)
     show(f"{name}: {scenario.about}.", f"The data and their truth are in {out}. To fit them:\n")
-    click.echo(simulation.discover_command(scenario, case, out))
+    click.echo(files.discover_command(scenario, case, out))
 
 
 def _list(everything: bool) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import causalrep
+from causalrep.cli.reuse import reading_options
 from causalrep.cli.terminal import PATH, show, working
 from causalrep.errors import listing
 from causalrep.outputs import Content, check_writable, write_folder
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from causalrep.translation import Translation
 
 
-@click.command()
+@click.command(params=reading_options())
 @click.argument("result", metavar="DIR", type=PATH)
 @click.argument("data", type=PATH, required=False)
 @click.option("--to", metavar="DOMAIN", help="The domain to translate the rows of DATA to.")
@@ -25,10 +26,6 @@ if TYPE_CHECKING:
 @click.option("--draw", type=int, metavar="N", help="In place of DATA: draw N new tuples, each a row in every domain.")
 @click.option("--out", type=PATH, metavar="DIR2", required=True, help="The folder for the files.")
 @click.option("--seed", type=int, default=0, help="For all that is drawn at random.")
-@click.option("--id", metavar="COL", help="The column that names each row. Default: as in the fit.")
-@click.option("--missing", metavar="VALUE", multiple=True, help="A further code that means skipped.")
-@click.option("--array", metavar="NAME", help="The array, sheet or layer to read.")
-@click.option("--encoding", metavar="NAME", help="Of a text file that is neither Unicode nor Windows Western.")
 def translate(result: Path, data: Path | None, out: Path, **options: Any) -> None:
     """The pictures or rows of DATA as they would be in another domain, by a result of --method translate."""
     with working():

@@ -1,29 +1,29 @@
-"""A heatmap panel as SVG: shapes while it is small, and an embedded image past that."""
+"""A method's panels as SVG. They are drawn from templates, since a plotting library adds 0.6 s to every run."""
 
 from __future__ import annotations
 
 import base64
 import math
-import struct
-import zlib
 from typing import NamedTuple
 
 import numpy as np
 from markupsafe import Markup
 
-from causalrep.printing import visible
+from causalrep.pictures.png import png
 from causalrep.report.templating import fill
 from causalrep.report.text import shortened, width
-from causalrep.result.panels import Heatmap
+from causalrep.result.panels import Heatmap, Lines, Sheet
 
 FONT, LABEL_PITCH, LABEL_ROOM = 10, 13, 240
 MOST_SHAPES = 3600  # about 50 kB of paths
-STEPS = 16  # shades on each side of zero
-BLANK = 2 * STEPS + 1  # the shade of a missing value
+STEPS = 16  # levels on each side of zero
+BLANK = 2 * STEPS + 1  # the level of a missing value
 # Red, white and blue, which colour-blind readers tell apart; then grey.
 ANCHORS = np.array([[165, 42, 36], [232, 150, 122], [255, 255, 255], [128, 175, 212], [29, 78, 137]])
-SHADES = np.column_stack([np.interp(np.linspace(0, 4, BLANK), range(5), channel) for channel in ANCHORS.T])
-PALETTE = np.vstack([SHADES, [190, 190, 190]]).round().astype(np.uint8)
+RAMP = np.column_stack([np.interp(np.linspace(0, 4, BLANK), range(5), channel) for channel in ANCHORS.T])
+PALETTE = np.vstack([RAMP, [190, 190, 190]]).round().astype(np.uint8)
+LENGTH, BAND, PADDING, TICKS, LINES_FONT, LINES_ROOM = 900, 56, 5, 6, 11, 160
+SHOWN_SIDE, GAP = 84, 4  # of a sheet's pictures
 
 
 class Axis(NamedTuple):
@@ -34,14 +34,21 @@ class Axis(NamedTuple):
     room: float  # for the longest label
 
 
-def heatmap(panel: Heatmap, values: np.ndarray) -> Markup:
-    """`values` is (rows, columns)."""
+def chart(panel: Heatmap | Lines | Sheet, values: np.ndarray) -> Markup:
+    """Return the panel drawn from its array."""
+    if panel.kind == "heatmap":
+        return _heatmap(panel, values)
+    return _lines(panel, values) if panel.kind == "lines" else _sheet(panel, values)
+
+
+def _heatmap(panel: Heatmap, values: np.ndarray) -> Markup:
+    """Shapes while it is small, and an embedded image past that."""
     rows, columns = _axis(panel.rows, 24, 1300), _axis(panel.columns, 44, 900)
     if panel.rows == panel.columns and columns.cell < 36:
         rows = columns = _axis(panel.rows, 24, 900)
     limit = _round_up(float(np.abs(values[np.isfinite(values)]).max(initial=panel.at_least)))
     scaled = np.rint(np.clip(values / limit, -1, 1) * STEPS) + STEPS
-    shades = np.where(np.isnan(values), BLANK, scaled).astype(np.uint8)
+    levels = np.where(np.isnan(values), BLANK, scaled).astype(np.uint8)
     small, has_room = values.size <= MOST_SHAPES, columns.cell >= 36 and rows.cell >= 16 and limit < 100
     cells = np.argwhere(np.isfinite(values) & has_room)
     return fill(
@@ -51,10 +58,10 @@ def heatmap(panel: Heatmap, values: np.ndarray) -> Markup:
         columns=columns,
         limit=limit,
         colours=[f"#{bytes(colour).hex()}" for colour in PALETTE],
-        paths=_paths(shades) if small else {},
-        image=None if small else base64.b64encode(_png(shades)).decode(),
+        paths=_paths(levels) if small else {},
+        image=None if small else _embedded(PALETTE[levels]),
         numbers=[(i, j, round(float(values[i, j]), 2) + 0.0, abs(values[i, j]) > 0.7 * limit) for i, j in cells],
-        has_blanks=bool((shades == BLANK).any()),
+        has_blanks=bool((levels == BLANK).any()),
     )
 
 
@@ -70,7 +77,7 @@ def extremes(panel: Heatmap, values: np.ndarray, count: int = 5) -> list[tuple[s
 def _axis(names: list[str], largest_cell: int, longest: int) -> Axis:
     cell = min(largest_cell, longest / len(names), max(LABEL_PITCH, 700 // len(names)))
     every = math.ceil(LABEL_PITCH / cell)
-    labels = [((k + 0.5) * cell, shortened(visible(names[k]), FONT, LABEL_ROOM)) for k in range(0, len(names), every)]
+    labels = [((k + 0.5) * cell, shortened(names[k], FONT, LABEL_ROOM)) for k in range(0, len(names), every)]
     return Axis(cell, cell * len(names), every, labels, max(width(text, FONT) for _, text in labels))
 
 
@@ -85,19 +92,62 @@ def _round_up(value: float) -> float:
     return float(f"{math.ceil(value / unit - 1e-6) * unit:.1g}")
 
 
-def _paths(shades: np.ndarray) -> dict[int, str]:
-    """One path of unit squares for each shade but white."""
-    used = (int(shade) for shade in np.unique(shades) if shade != STEPS)
-    return {shade: "".join(f"M{j} {i}h1v1h-1z" for i, j in np.argwhere(shades == shade).tolist()) for shade in used}
+def _paths(levels: np.ndarray) -> dict[int, str]:
+    """One path of unit squares for each level but white."""
+    used = (int(level) for level in np.unique(levels) if level != STEPS)
+    return {level: "".join(f"M{j} {i}h1v1h-1z" for i, j in np.argwhere(levels == level).tolist()) for level in used}
 
 
-def _png(shades: np.ndarray) -> bytes:
-    """An 8-bit palette image with one pixel a cell. Each line starts with filter type 0."""
-    chunks = [
-        b"IHDR" + struct.pack(">IIBBBBB", shades.shape[1], shades.shape[0], 8, 3, 0, 0, 0),
-        b"PLTE" + PALETTE.tobytes(),
-        b"IDAT" + zlib.compress(np.pad(shades, ((0, 0), (1, 0))).tobytes()),
-        b"IEND",
-    ]
-    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
-    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+def _embedded(picture: np.ndarray) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png(picture)).decode()}"
+
+
+def _lines(panel: Lines, values: np.ndarray) -> Markup:
+    across = np.linspace(0, LENGTH, len(panel.positions))
+    labels = [shortened(row, LINES_FONT, LINES_ROOM) for row in panel.rows]
+    ticks = np.unique(np.linspace(0, len(across) - 1, TICKS).round().astype(int))
+    return fill(
+        "lines.svg",
+        title=panel.title,
+        axis=shortened(panel.axis, LINES_FONT, LENGTH),
+        bands=[(label, _trace(across, row)) for label, row in zip(labels, values)],
+        ticks=[(float(across[k]), shortened(panel.positions[k], LINES_FONT, LINES_ROOM)) for k in ticks],
+        left=max(LINES_ROOM / 2, *(width(label, LINES_FONT) for label in labels)) + 16,
+        right=LINES_ROOM / 2,
+        LENGTH=LENGTH,
+        BAND=BAND,
+        FONT=LINES_FONT,
+    )
+
+
+def _trace(across: np.ndarray, values: np.ndarray) -> str:
+    """The line fills its band. Each stretch starts with a step of no length, so that a lone point shows.
+
+    >>> _trace(np.arange(4), np.array([0, 1, np.nan, 1]))
+    'M0.0 51.0h0L1.0 5.0M3.0 5.0h0'
+    """
+    known = np.isfinite(values)
+    if not known.any():
+        return ""
+    low, high = values[known].min(), values[known].max()
+    down = BAND / 2 - (BAND - 2 * PADDING) * (values - (low + high) / 2) / (high - low or 1)
+    joined = np.append(False, known[:-1])
+    return "".join(
+        f"L{x:.1f} {y:.1f}" if goes_on else f"M{x:.1f} {y:.1f}h0"
+        for x, y, goes_on in zip(across[known], down[known], joined[known])
+    )
+
+
+def _sheet(panel: Sheet, grid: np.ndarray) -> Markup:
+    tall, wide = (round(side * SHOWN_SIDE / max(grid.shape[2:4])) for side in grid.shape[2:4])
+    return fill(
+        "sheet.svg",
+        panel=panel,
+        cells=[[_embedded(picture) for picture in row] for row in grid],
+        height=tall,
+        width=wide,
+        across=GAP + max([wide, *(width(label, 12) for label in panel.columns)]),
+        down=GAP + max(tall, 16),
+        left=12 + max((width(label, 12) for label in panel.rows), default=0),
+        top=22,
+    )

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from causalrep.graph import Edge, Graph
-from causalrep.printing import visible
 from causalrep.report import nodes as sizes
 from causalrep.report.layout import Box, arrange
 from causalrep.report.nodes import SMALL_FONT, blocks_of, nodes_and_edges
-from causalrep.report.templating import STABLE, decimal, fill, unstable
+from causalrep.report.templating import decimal, fill
 from causalrep.report.text import shortened, width
 from causalrep.result import Record, wording
+from causalrep.result.wording import STABLE, unstable
 
 MARGIN, LEGEND_LINE, LEAST_WIDTH = 14, 22, 520
 # Dark enough for white text, and unlike the red of negative edges.
@@ -143,7 +143,7 @@ def _legend(
     if any({edge.source, edge.target} - latents for edge in drawn):
         entries.append(("column", "measured column", None))
     entries += [("edge", text, edge) for text, edge, occurs in samples if occurs]
-    entries += [("latent", f"block {shortened(visible(b), 11, 300)}", colour) for b, colour in colours.items()]
+    entries += [("latent", f"block {shortened(b, 11, 300)}", colour) for b, colour in colours.items()]
     if omitted:
         entries.append(("note", f"Not drawn: {wording.counted(omitted, 'weaker edge')}.", None))
     return entries

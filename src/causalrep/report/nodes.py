@@ -7,7 +7,6 @@ from collections import Counter
 from dataclasses import dataclass
 
 from causalrep.graph import Edge, Graph
-from causalrep.printing import visible
 from causalrep.report.layout import Box
 from causalrep.report.text import shortened, width, wrapped
 from causalrep.result import Record
@@ -69,13 +68,13 @@ def _pure_indicators(graph: Graph) -> dict[str, list[Edge]]:
 
 def _node(name: str, indicators: list[Edge] | None, blocks: str, degree: int) -> Node:
     latent, indicators = indicators is not None, indicators or []
-    lines, tag = wrapped(visible(name), FONT * BOLD, NAME_ROOM), shortened(visible(blocks), SMALL_FONT, NAME_ROOM)
+    lines, tag = wrapped(name, FONT * BOLD, NAME_ROOM), shortened(blocks, SMALL_FONT, NAME_ROOM)
     head = max(LINE * (len(lines) + bool(tag)) + (20 if latent else 10), 10 * min(degree, 8) + 4)
     widths = [width(line, FONT * BOLD) + (40 if latent else 16) for line in lines]
     widths += [width(tag, SMALL_FONT) + 36, 96 if latent else 0]
     stack, bottom = [], head + (6 if indicators else 0)
     for edge in indicators[:MOST_STACKED]:
-        label = wrapped(visible(edge.target), FONT, NAME_ROOM)
+        label = wrapped(edge.target, FONT, NAME_ROOM)
         stack.append(Stacked(edge, label, bottom + 2, LINE * len(label) + 4))
         bottom += stack[-1].height + 2
         widths += [INDENT + width(line, FONT) + 8 + WEIGHT_ROOM for line in label]

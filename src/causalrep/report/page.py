@@ -11,12 +11,10 @@ from typing import Any
 from markupsafe import Markup
 
 from causalrep.graph.knowledge import Knowledge
+from causalrep.report.charts import chart, extremes
 from causalrep.report.diagram import diagram, owners
-from causalrep.report.heatmap import extremes, heatmap
-from causalrep.report.lines import lines
 from causalrep.report.nodes import blocks_of
-from causalrep.report.sheet import sheet
-from causalrep.report.templating import fill, unstable
+from causalrep.report.templating import fill
 from causalrep.result import Record, wording
 
 # Longer tables would only make the page slow; result.json has every row.
@@ -24,7 +22,7 @@ MOST_ROWS, MOST_LOADINGS = 500, 60
 
 
 def render(result: Record) -> str:
-    """The whole report, as one page that needs no network."""
+    """Return the whole report, as one page that needs no network."""
     script = fill("report.js")
     graph, known = result.graph, result.settings.get("knowledge")
     knowledge = Knowledge.of(known) if known else None
@@ -36,7 +34,7 @@ def render(result: Record) -> str:
         figures=_drawings(result),
         panels=list(zip(_panel_names(result), result.panels)),
         extremes=extremes,
-        links=sorted(graph.structural_edges(), key=lambda edge: -abs(edge.weight or 0)),
+        links=wording.links(result),
         indicators={latent: graph.indicators(latent) for latent in graph.latents},
         blocks={latent: blocks_of(result, latent) for latent in graph.latents},
         owners=owners(graph),
@@ -62,19 +60,15 @@ def _findings(result: Record) -> dict[str, Any]:
         "result": result,
         "wording": wording,
         "concerns": [check for status in ("fail", "warn") for check in result.checks if check.status == status],
-        "unstable_edges": sum(unstable(edge.stability) for edge in result.graph),
+        "unstable_edges": sum(wording.unstable(edge.stability) for edge in result.graph),
     }
 
 
 def _drawings(result: Record) -> dict[str, Markup]:
     drawings = {"graph": svg} if (svg := diagram(result)) else {}
     for name, panel in zip(_panel_names(result), result.panels):
-        if panel.kind == "heatmap" and panel.rows and panel.columns:
-            drawings[name] = heatmap(panel, result.arrays[panel.array])
-        elif panel.kind == "lines" and panel.rows and panel.positions:
-            drawings[name] = lines(panel, result.arrays[panel.array])
-        elif panel.kind == "sheet" and result.arrays[panel.array].size:
-            drawings[name] = sheet(panel, result.arrays[panel.array])
+        if panel.kind != "listing" and result.arrays[panel.array].size:
+            drawings[name] = chart(panel, result.arrays[panel.array])
     return drawings
 
 

@@ -9,14 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from causalrep.printing import visible
+from causalrep.result.wording import STABLE, unstable
 
-# An edge that one resample in five lacks should not be read as a finding.
-STABLE = 0.8
 ABSENT = "–"
-
-
-def unstable(share: float | None) -> bool:
-    return share is not None and share < STABLE
 
 
 def decimal(value: float | None, places: int = 2) -> str:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import unicodedata
 from functools import cache
 
+from causalrep.printing import visible
+
 # Upper bounds on the widths of Helvetica's letters, in ems.
 WIDTHS = {" ijlft.,:;!|'/\\I[]": 0.28, 'r()-"{}`*': 0.39, "mM%": 0.89, "W@…": 1.02, "w&": 0.73, "+<=>~": 0.59}
 
@@ -40,7 +42,7 @@ def shortened(text: str, size: float, room: float) -> str:
     >>> shortened("How much do you agree: I sleep well", 10, 120)
     'How much … I sleep well'
     """
-    if width(text, size) <= room:
+    if width(text := visible(text), size) <= room:
         return text
     half = (room - width("…", size)) / 2
     return text[: _fitting(text, size, half)] + "…" + text[len(text) - _fitting(text[::-1], size, half) :]
@@ -48,7 +50,7 @@ def shortened(text: str, size: float, room: float) -> str:
 
 def wrapped(text: str, size: float, room: float, most_lines: int = 3) -> list[str]:
     """Break after spaces where there are any."""
-    lines: list[str] = []
+    lines, text = list[str](), visible(text)
     while len(lines) < most_lines - 1 and (count := _fitting(text, size, room)) < len(text):
         count = text.rfind(" ", count // 2, count) + 1 or count
         lines.append(text[:count])

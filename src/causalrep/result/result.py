@@ -43,9 +43,11 @@ class Findings:
         return {own.name: getattr(self, own.name) for own in fields(Findings)}
 
     def with_check(self, check: Check) -> Self:
+        """Return a copy with one more check."""
         return replace(self, checks=(*self.checks, check))
 
     def check(self, name: str) -> Check:
+        """Return the check of this name, such as "model_fit", or raise `KeyError`."""
         return {check.name: check for check in self.checks}[name]
 
 
@@ -70,10 +72,17 @@ class Reading:
 
 @with_visible_repr
 class Scores(NamedTuple):
-    """What a model says about rows. Each table has one row for each input row, in input order."""
+    """What a model says about rows. Each table has one row for each input row, in input order.
+
+    Attributes:
+        latents: (rows, latents), or None if the graph has none.
+        rows: The id and design columns or, without any, the rows' numbers.
+        predictions: Of the target, of other columns or of each pair's target, if the method makes any.
+        notes: What was repaired or should be known about these rows.
+    """
 
     latents: pd.DataFrame | None
-    rows: pd.DataFrame | None  # the id and design columns or, without any, the rows' numbers
+    rows: pd.DataFrame | None
     predictions: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
 
@@ -91,6 +100,8 @@ class Record(Findings):
     latents: pd.DataFrame | None  # this and the next two as in `Scores`
     rows: pd.DataFrame | None
     predictions: pd.DataFrame | None = None
+    renamed: dict[str, str] = field(default_factory=dict)  # each latent's name in the fit -> its name now
+    first_written: dict[str, str] = field(default_factory=dict)  # place -> a text as it was before any renaming
     cells: Any = None  # the AnnData, or the path of the .h5ad, that the rows came from
     inputs: tuple[Path, ...] = ()  # the files that the fit read, which `save` never replaces; they are not saved
     unverified: Path | None = None  # the folder that this was loaded from, if that has no digests

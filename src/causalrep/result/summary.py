@@ -15,6 +15,8 @@ from causalrep.graph import Edge
 from causalrep.printing import visible
 from causalrep.result import wording
 from causalrep.result.result import Record
+from causalrep.result.verdict import Check
+from causalrep.result.wording import LEVELS
 
 MOST_ITEMS, MOST_LINES = 6, 30
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red", "untestable": "dim"}
@@ -46,15 +48,20 @@ def _parts(result: Record) -> Iterator[RenderableType]:
         )
     yield from _section("Blocks", ([block, listing(members, 20) or "none"] for block, members in result.blocks.items()))
     yield from _section("Which environment hits which", _hits(result))
-    links = sorted(graph.structural_edges(), key=lambda edge: -abs(edge.weight or 0))
+    links = wording.links(result)
     yield from _section("Links", ([str(edge), _figures(edge), wording.edge_in_words(edge)] for edge in links))
     yield from _section("Not placed", ([line] for line in wording.by_reason(result.unplaced)))
-    yield from _section(
-        "Checks",
-        ([Text(c.status, COLOURS[c.status]), c.name.replace("_", " "), c.message] for c in result.checks),
-    )
-    yield Text.assemble((f"\n{wording.LEVELS[claim.level]}. ", "bold"), visible(claim.up_to))
+    yield from _section("Checks", map(_check, result.checks))
+    yield Text.assemble((f"\n{LEVELS[claim.level]}. ", "bold"), visible(claim.up_to))
+    if len(set(claim.latents.values())) > 1:
+        groups = {words: [n for n, own in claim.latents.items() if own == level] for level, words in LEVELS.items()}
+        yield _grid([[words, listing(names, 20)] for words, names in groups.items() if names])
     yield _grid([["-", advice] for advice in claim.to_improve])
+
+
+def _check(check: Check) -> list:
+    seen = f"{check.message} {wording.doubted(check)}".rstrip()
+    return [Text(check.status, COLOURS[check.status]), check.name.replace("_", " "), seen]
 
 
 def _without_columns(result: Record, latent: str) -> str:
@@ -69,7 +76,7 @@ def _strongest(result: Record, latent: str) -> str:
         )
     indicators = result.graph.indicators(latent)
     shown = [
-        f"{edge.target} ({edge.weight or 0:.2f}{', unstable' if wording.is_unstable(edge) else ''})"
+        f"{edge.target} ({edge.weight or 0:.2f}{', unstable' if wording.unstable(edge.stability) else ''})"
         for edge in indicators[:MOST_ITEMS]
     ]
     return ", ".join(shown) + (f" and {len(indicators) - MOST_ITEMS} more" if len(indicators) > MOST_ITEMS else "")
@@ -79,7 +86,7 @@ def _hits(result: Record) -> Iterator[list[str]]:
     shares = result.stability.get("targets", {})
     for latent in (*result.graph.latents, None):
         hitting = [name for name, hit in result.targets.items() if latent in hit or not (hit or latent)]
-        marked = [name + " (unstable)" * (shares.get(name, {}).get(latent, 1) < wording.STABLE) for name in hitting]
+        marked = [name + " (unstable)" * wording.unstable(shares.get(name, {}).get(latent)) for name in hitting]
         if marked:
             yield [latent or "none", listing(marked, 20)]
 

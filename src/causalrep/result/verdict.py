@@ -47,7 +47,15 @@ def held_out_check(status: Status, statistic: float, figures: str) -> Check:
 
 @dataclass(frozen=True)
 class Identifiability:
-    """`full` means every latent up to order and an invertible map of each, and every arrow."""
+    """How far the data determine the answer.
+
+    Attributes:
+        level: "full" means every latent up to order and an invertible map of each, and every arrow. "partial" means
+            what `up_to` says, and "none" nothing.
+        up_to: What is and is not determined, in a sentence or two.
+        to_improve: Data or knowledge that would determine more.
+        latents: The level of each latent.
+    """
 
     level: Level
     up_to: str

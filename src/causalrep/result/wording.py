@@ -8,14 +8,34 @@ from causalrep.errors import listing
 from causalrep.graph import Edge
 from causalrep.pictures.images import Format
 from causalrep.result.result import Record
+from causalrep.result.verdict import Check
 
 LEVELS = {"full": "Fully identified", "partial": "Partly identified", "none": "Not identified"}
-# An edge found in fewer of the resamples than this is marked.
+# An edge that one resample in five lacks should not be read as a finding.
 STABLE = 0.8
 
 
-def is_unstable(edge: Edge) -> bool:
-    return edge.stability is not None and edge.stability < STABLE
+def unstable(share: float | None) -> bool:
+    return share is not None and share < STABLE
+
+
+def is_symbol(name: str) -> bool:
+    """Whether a latent's name, such as L1, cannot be mistaken for a word of a sentence."""
+    return name[-1:].isdigit() and name[:1].isalpha()
+
+
+def links(result: Record) -> list[Edge]:
+    return sorted(result.graph.structural_edges(), key=lambda edge: -abs(edge.weight or 0))
+
+
+def doubted(check: Check) -> str:
+    """Whom a warning or a failure bears on, unless that is the whole result.
+
+    >>> doubted(Check("restarts", "warn", 0.7, "They differ.", latents=("L2",), arrows=(("L1", "L2"),)))
+    'In doubt: L2 and the direction between L1 and L2.'
+    """
+    whom = [*(check.latents or ()), *(f"the direction between {a} and {b}" for a, b in check.arrows)]
+    return f"In doubt: {listing(whom)}." if whom and check.status in ("warn", "fail") else ""
 
 
 def counted(number: int, noun: str) -> str:
@@ -25,6 +45,8 @@ def counted(number: int, noun: str) -> str:
 def understood(result: Record) -> list[str]:
     data = result.data
     rest = [*(f"Left out {entry}" for entry in by_reason(data.left_out)), *data.notes]
+    words = [(first, name) for first, name in result.renamed.items() if first != name and not is_symbol(first)]
+    rest += [f"Where a message names the latent {first}, it means {name}." for first, name in words]
     if data.pictures:
         return [_pictures_read(result, data.pictures), *rest]
     kinds = Counter(column.kind for column in data.columns)
