@@ -5,36 +5,23 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from causalrep.choice import choose_method
 from causalrep.discovery import discover
-from causalrep.errors import InputError, listing
 from causalrep.fitted import Result
 from causalrep.methods.interventions.gscale.supplied import ScoredStudy
 from causalrep.options import Options
-from causalrep.study import env_label, read_study
+from causalrep.study import read_study
 
 
 def discover_with_scores(data: Any, differences: Mapping[Any, Any], **options: Any) -> Result:
-    """`discover` with the method gscale, given each intervention's score less the control's.
+    """Return the result of `gscale`, given each intervention's score less the control's (Varıcı et al. 2024).
 
-    `differences` maps a label to ∇ log p(x | label) - ∇ log p(x | control) at every row of `data`, as an array (rows,
-    measured columns) in their order and units.
+    Args:
+        data: As for `discover`.
+        differences: For each label, ∇ log p(x | label) - ∇ log p(x | control) at every row of `data`: an array
+            (rows, measured columns), in their order and units.
+        **options: Those of `discover`.
     """
     options |= {"method": "gscale"}
     choose_method(options)
-    settings = Options.of(options)
-    study = read_study(data, settings)
-    arrays = {env_label(label) or "": np.asarray(array) for label, array in differences.items()}
-    for label, array in arrays.items():
-        if (
-            array.shape != (study.rows, len(study.columns))
-            or array.dtype.kind not in "fi"
-            or not np.isfinite(array).all()
-        ):
-            raise InputError(
-                f"The score differences of {label!r} must be finite numbers, {study.rows:,} rows by the "
-                f"{len(study.columns)} measured columns ({listing(study.names)}). Their shape is {array.shape}."
-            )
-    return discover(ScoredStudy(**vars(study), differences=arrays), **options)
+    return discover(ScoredStudy.of(read_study(data, Options.of(options)), differences), **options)

@@ -70,7 +70,7 @@ def test_the_command_predicts_from_a_saved_result(fitted, tmp_path):
     np.testing.assert_allclose(written.loc[["p1+p3"]], fitted[2].combine("p3 + p1").predicted, atol=1e-4)
     refused = CliRunner().invoke(main, [*arguments, "p1+agian"])
     assert refused.exit_code == 2 and "'again'" in refused.output
-    with pytest.raises(InputError, match="Only dvae"):
+    with pytest.raises(InputError, match="lcd predicts no combinations"):
         replace(fitted[2], method="lcd").combine("p1+p2")
 
 
@@ -171,7 +171,6 @@ def test_the_other_checks_can_fail():
     assert [verdict.check_fit(seen, k * seen, 0.01 * seen).status for k in (0.9, 0.5, 0)] == ["pass", "warn", "fail"]
     assert [verdict.check_restarts({"L1": r}).status for r in (0.99, 0.8, 0.2)] == ["pass", "warn", "fail"]
     assert verdict.check_interventions(1, 2, ["a"]).status == "warn"
-    assert verdict.check_finished(False)[0].status == "fail"
 
 
 @pytest.mark.parametrize("interaction", ["none", "polynomial", "saturating", "rectified", "gated"])

@@ -13,7 +13,7 @@ from causalrep.known_scores import discover_with_scores
 from causalrep.methods.interventions.gscale import verdict
 from causalrep.methods.interventions.gscale.changes import distances, joint_features
 from causalrep.methods.interventions.gscale.coupling import Design, couple
-from causalrep.methods.interventions.gscale.likelihood import Intervened, _likeliest_targets, _rival_order
+from causalrep.methods.interventions.gscale.likelihood import Intervened, _likeliest_targets, _other_order
 from causalrep.methods.interventions.gscale.linear import check_order, unmix
 from causalrep.methods.interventions.gscale.scores import Scores, parent_shares
 from causalrep.methods.interventions.gscale.warps import fit_warps
@@ -118,14 +118,15 @@ def test_one_intervention_a_latent_unmixes_linear_gaussians_and_says_so():
     found, encoder = unmix(x, groups, Design(design.hits[:, ::-1], design.differ), 0)
     assert (found.hits == design.hits).all() and np.abs(np.corrcoef((x @ encoder).T, z.T).diagonal(3)).min() > 0.98
     assert "linear and Gaussian" in verdict.claim(found, "abc").up_to
-    assert check_order(x @ encoder, groups, found, experiment.parents).status == "pass"
+    assert check_order(x @ encoder, groups, found, experiment.parents, list("abc")).status == "pass"
 
 
 def test_a_near_tie_between_orders_is_told():
     _, z, groups, design = drawn(3, 3, 5000, density=1, changes=((0, 2),), linear=True)
     found, encoder = unmix(z, groups, design, 0)
     parents = np.tri(3, k=-1, dtype=bool) & (np.abs(np.corrcoef((z @ encoder).T)) > 0.2)
-    assert check_order(z @ encoder, groups, found, parents).status == "fail"
+    check = check_order(z @ encoder, groups, found, parents, list("abc"))
+    assert check.status == "fail" and check.arrows
 
 
 def test_idle_environments_are_rarely_taken_for_interventions():
@@ -138,7 +139,7 @@ def test_warps_undo_saturation_and_can_be_undone():
     experiment, z, groups, _ = drawn(5, 2, 2000, linear=True)
     straight = z @ experiment.mixing
     warps = fit_warps(np.tanh(straight), groups)
-    knots, images = warps.arrays["warps.0"]
+    knots, images = warps.curves[0]
     assert np.corrcoef(np.arctanh(knots), images)[0, 1] > 0.999
     assert warps.undone(np.array([[images[3], 0]]))[0, 0] == pytest.approx(knots[3])
 
@@ -177,5 +178,5 @@ def test_targets_are_judged_by_the_usual_noises_own_shape():
 
 def test_an_intervention_that_moves_an_earlier_latent_suggests_another_order():
     _, z, groups, design = drawn(0, 2, 3000, density=1)
-    assert _rival_order(z, groups, design) is None
-    assert _rival_order(z[:, ::-1], groups, Design(design.hits[:, ::-1], design.differ)) == [1, 0]
+    assert _other_order(z, groups, design) is None
+    assert _other_order(z[:, ::-1], groups, Design(design.hits[:, ::-1], design.differ)) == [1, 0]

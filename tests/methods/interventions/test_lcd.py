@@ -93,6 +93,7 @@ def test_changes_of_mean_alone_give_directions_and_no_graph(targets):
     result = lcd(experiment.sample(rng, 2000)[0])
     assert (result.details["route"], result.graph.edges, result.identifiability.level) == ("shifts", (), "partial")
     assert sorted(map(len, result.targets.values())) == [1] * len(experiment.targets) == [1] * len(result.graph.latents)
+    assert result.method == "shift-directions"
 
 
 def test_when_nothing_changes_nothing_is_claimed():
@@ -107,6 +108,16 @@ def test_on_misfit_the_check_fails_and_no_graph_is_claimed():
     parts = [pd.DataFrame(rng.normal(size=(1000, 4)) @ rng.normal(size=(4, 4))).assign(env=k) for k in range(6)]
     result = lcd(pd.concat(parts, ignore_index=True), control=0, interventions="hard")
     assert (result.check("model_fit").status, result.graph.edges, result.identifiability.level) == ("fail", (), "none")
+    assert result.method == "joint-diagonalisation"
+
+
+@pytest.mark.parametrize(("method", "fits"), [("shift-directions", "pass"), ("joint-diagonalisation", "fail")])
+def test_a_route_without_a_graph_can_be_asked_for_and_tests_its_own_model(method, fits, tmp_path):
+    table = chain(0, 600, only_shifts=method == "shift-directions")
+    lcd(table, method=method, resamples=2).save(tmp_path)
+    result = causalrep.load(tmp_path)
+    assert (result.method, result.check("model_fit").status, result.graph.edges) == (method, fits, ())
+    np.testing.assert_allclose(result.apply(table).latents, result.latents, atol=1e-4)
 
 
 def test_noisy_columns_that_outnumber_the_rows_of_an_environment():
@@ -135,11 +146,14 @@ def test_tiny_environments_join_in_and_one_of_a_single_row_is_set_aside():
     assert matched_correlation(result.latents, z)[0] > 0.995
 
 
-def test_too_few_rows_are_flagged():
+def test_too_few_rows_cast_doubt_on_the_latent_that_rests_on_them():
     experiment, rng = design(0, shift=4)
-    assert (
-        lcd(experiment.sample(rng, [500, 500, 500, 500, 15])[0], interventions="hard").check("sample_size").status
-        == "warn"
+    result = lcd(experiment.sample(rng, [500, 500, 500, 500, 15])[0], interventions="hard")
+    check = result.check("sample_size")
+    assert (check.status, list(check.latents), result.identifiability.level) == (
+        "warn",
+        result.targets["e4"],
+        "partial",
     )
 
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from causalrep.measure.mixing.moments import group_moments
 from causalrep.methods.interventions.lcd.algebra import iterative_difference_projection
 from causalrep.methods.interventions.lcd.edges import exact_search
 from causalrep.methods.interventions.lcd.judging import Costs, goodness
 from causalrep.methods.interventions.lcd.likelihood import Design, Fit, maximise
-from causalrep.methods.interventions.lcd.moments import measure
 from causalrep.methods.interventions.lcd.search import reread
 from causalrep.simulate import Experiment
 
@@ -21,7 +21,7 @@ def true_fit(seed, latents=3, rows=500):
     rng = np.random.default_rng(seed)
     experiment = Experiment.random(rng, latents, latents)
     z = experiment.draw_latents(rng, rows)[1]
-    moments, whitener, _ = measure(z, np.arange(len(z)) // rows, np.zeros((latents + 1, latents, latents)))
+    moments, whitener, _ = group_moments(z, np.arange(len(z)) // rows)
     design = Design(True, np.eye(latents + 1, dtype=bool)[:, 1:], experiment.weights != 0)
     return maximise(moments, design, np.linalg.inv(whitener))
 

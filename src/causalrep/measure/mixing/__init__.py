@@ -1,5 +1,6 @@
-"""From many columns to a few coordinates that span the latents, in no particular basis."""
+"""The measurement step for a dense linear mixing: from many columns to a few coordinates that span the latents."""
 
-from causalrep.measure.mixing.stage import Reduction, project, reduce, shifted
+from causalrep.measure.mixing.moments import Moments, Whitened
+from causalrep.measure.mixing.stage import DenseMixing, Measurement, measure_mixing
 
-__all__ = ["Reduction", "project", "reduce", "shifted"]
+__all__ = ["DenseMixing", "Measurement", "Moments", "Whitened", "measure_mixing"]

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 MOST_DIMENSIONS = 40
-# Scores are to be unbiased, not shrunk; a prior five times as wide as the factors only tames rows that say nothing.
+# Scores are to be unbiased, not shrunk; a prior five times as wide as the factors only bounds rows that say nothing.
 WEAK_PRIOR = 1 / 25
 
 

@@ -31,12 +31,12 @@ def most_changed(scores: np.ndarray, groups: np.ndarray, count: int) -> np.ndarr
     rows = (groups >= 0) & ~np.isnan(scores).any(1)
     scores, groups = scores[rows] - scores[rows].mean(0), groups[rows]
     parts = [scores[groups == group] for group in np.unique(groups)]
-    spreads = [np.atleast_2d(np.cov(part.T, bias=True)) for part in parts]
-    within = sum(len(part) * spread for part, spread in zip(parts, spreads)) + 1e-6 * scores.T @ scores
+    covariances = [np.atleast_2d(np.cov(part.T, bias=True)) for part in parts]
+    within = sum(len(part) * covariance for part, covariance in zip(parts, covariances)) + 1e-6 * scores.T @ scores
     whiten = np.linalg.inv(np.linalg.cholesky(within / len(scores))).T
     change = np.zeros_like(whiten)
-    for part, spread in zip(parts, spreads):
+    for part, covariance in zip(parts, covariances):
         # Twice the Kullback-Leibler divergence from the pooled law, to second order.
-        shift, stretch = part.mean(0) @ whiten, whiten.T @ spread @ whiten - np.eye(len(whiten))
+        shift, stretch = part.mean(0) @ whiten, whiten.T @ covariance @ whiten - np.eye(len(whiten))
         change += len(part) * (np.outer(shift, shift) + stretch @ stretch / 2)
     return whiten @ np.linalg.eigh(change)[1][:, ::-1][:, :count]

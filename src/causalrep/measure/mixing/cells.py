@@ -1,17 +1,18 @@
-"""Scores of cells under the count model: log mean = size + intercept + loadings z + effects terms.
+"""The count model, and the scores of cells under it: log mean = size + intercept + loadings z + effects terms.
 
 Counts are negative binomial, with variance mean + dispersion * mean². Each cell's size is free.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from causalrep.measure.mixing import algebra
-from causalrep.measure.mixing.sample import Model, without_gaps
-from causalrep.measure.mixing.scored import Scored
+from causalrep.measure.mixing.factors import FactorModel, Scored
+from causalrep.measure.mixing.sample import without_gaps
 
 SINGLE = np.float32
 NEWTON_STEPS = 25
@@ -19,6 +20,48 @@ NEWTON_STEPS = 25
 SETTLED = 5e-3
 LONGEST_STEP = 2.0
 LOG_MEAN_RANGE = (-30, 25)
+
+
+class CountFactors(FactorModel):
+    """A negative-binomial factor model of the genes' log rates."""
+
+    dtype = SINGLE
+
+    intercepts: np.ndarray
+    dispersions: np.ndarray
+    depth: np.ndarray  # (1,): the median library size
+    # Newton's method starts a cell's factors from this regression on its log counts and its covariate terms.
+    start: np.ndarray
+    start_offset: np.ndarray
+    start_effects: np.ndarray
+
+    def scorer(self) -> Scorer:
+        return Scorer(self)
+
+    def extended(self, directions: np.ndarray, information: np.ndarray) -> Self:
+        # A rare gene's share of a direction is mostly error, which dividing by its small information would magnify.
+        loadings = directions * (np.sqrt(information) / (information + np.median(information)))[:, None]
+        loadings -= np.average(loadings, axis=0, weights=information)
+        loadings /= np.sqrt(information @ loadings**2)
+        more = (0, directions.shape[1])
+        return replace(
+            self,
+            loadings=np.hstack([self.loadings, loadings]),
+            start=np.pad(self.start, ((0, 0), more)),
+            start_offset=np.pad(self.start_offset, more),
+            start_effects=np.pad(self.start_effects, ((0, 0), more)),
+        )
+
+    def moved(self, values: np.ndarray, terms: np.ndarray, change: np.ndarray) -> np.ndarray:
+        """Expected counts with each cell's own total. Genes too rare to be modelled keep their counts."""
+        scorer, counts = self.scorer(), values[:, self.used]
+        state = scorer.mode(counts.astype(SINGLE), terms)[0]
+        state[:, 1:] += np.nan_to_num(change)
+        means = scorer.means(state, terms).astype(float)
+        expected = np.maximum((means * ~np.isnan(counts)).sum(1), 1e-300)
+        values = values.copy()
+        values[:, self.used] = means * (np.nansum(counts, 1) / expected)[:, None]
+        return values
 
 
 class Slopes(NamedTuple):
@@ -40,13 +83,13 @@ def logs(counts: np.ndarray, depth: np.ndarray) -> np.ndarray:
 class Scorer:
     """A cell's state is its size and then its factors."""
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.count = model, model["loadings"].shape[1]
-        self.design = np.column_stack([np.ones(len(model["loadings"])), model["loadings"]]).astype(SINGLE)
-        self.coefficients = np.vstack([self.design.T, model["intercepts"], model["effects"]]).astype(SINGLE)
+    def __init__(self, model: CountFactors) -> None:
+        self.model, self.count = model, model.loadings.shape[1]
+        self.design = np.column_stack([np.ones(len(model.loadings)), model.loadings]).astype(SINGLE)
+        self.coefficients = np.vstack([self.design.T, model.intercepts, model.effects]).astype(SINGLE)
         self.reach = np.abs(self.design).max(0)
         self.outer = algebra.packed_outer(self.design)
-        self.dispersions = model["dispersions"].astype(SINGLE)
+        self.dispersions = model.dispersions.astype(SINGLE)
         self.prior = np.diag([1e-6] + [1.0] * self.count)
 
     def means(self, state: np.ndarray, terms: np.ndarray) -> np.ndarray:
@@ -91,7 +134,7 @@ class Scorer:
     def mode(self, counts: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A state near each cell's posterior mode, and the derivatives there. No cell affects another."""
         model = self.model
-        start = logs(counts, model["depth"]) @ model["start"] + model["start_offset"] + terms @ model["start_effects"]
+        start = logs(counts, model.depth) @ model.start + model.start_offset + terms @ model.start_effects
         state = self.sized(counts, start, terms)
         gradient, information = np.empty_like(state), np.empty((*state.shape, self.count + 1))
         active = np.arange(len(counts))

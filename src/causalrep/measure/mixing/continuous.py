@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Self
+
 import numpy as np
 
 from causalrep.errors import InputError
 from causalrep.measure.mixing import algebra
+from causalrep.measure.mixing.factors import FactorModel, Scored
 from causalrep.measure.mixing.few_columns import all_columns, exact_factors, few_column_factors
 from causalrep.measure.mixing.gaps import factors_with_gaps
-from causalrep.measure.mixing.sample import Model, Sample, group_sums, without_gaps
-from causalrep.measure.mixing.scored import Scored
+from causalrep.measure.mixing.sample import Sample, group_sums, without_gaps
 from causalrep.measure.mixing.spectrum import (
     LEAST_NOISE,
     Factors,
@@ -23,9 +26,32 @@ COMPLETE_ROWS = 20
 NO_NOISE = "No factor model fits, so the columns count as free of noise, which"
 
 
-def fit(sample: Sample, least: int) -> tuple[Model, str]:
+class GaussianFactors(FactorModel):
+    """Factor analysis of the standardised columns."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    noise: np.ndarray  # each used column's share of variance; all zero where no noise is modelled
+
+    def scorer(self) -> Scorer:
+        return Scorer(self)
+
+    def extended(self, directions: np.ndarray, information: np.ndarray) -> Self:
+        loadings = np.hstack([self.loadings, directions / np.sqrt(information)[:, None]])
+        if len(loadings) <= min(2 * loadings.shape[1], algebra.MOST_DIMENSIONS):
+            # The groups move so much of what passed for noise that it was none.
+            return replace(self, **without_noise(Factors(self.loadings, self.noise))._asdict())
+        return replace(self, loadings=loadings)
+
+    def moved(self, values: np.ndarray, terms: np.ndarray, change: np.ndarray) -> np.ndarray:
+        values = values.copy()
+        values[:, self.used] += change @ self.loadings.T * self.scale
+        return values
+
+
+def fit(sample: Sample, least: int) -> tuple[GaussianFactors, str]:
     """A model of at least `least` factors where the columns have that many, and what was done."""
-    model, values = _standardised(sample)
+    used, centre, scale, effects, values = _standardised(sample)
     complete = ~np.isnan(values).any(1)
     factors, columns = None, values.shape[1]
     plenty = complete.sum() >= min(len(values) / 2, COMPLETE_ROWS * columns)
@@ -38,8 +64,16 @@ def fit(sample: Sample, least: int) -> tuple[Model, str]:
     if factors is None or (factors.noise.any() and not plenty):
         factors, mean = factors_with_gaps(values, len(values) / sample.copies, least)
         rows, done = values, "Factor analysis of the cells that were seen" if factors.noise.any() else NO_NOISE
-    model["centre"] += mean * model["scale"]
-    return model | {"loadings": factors.loadings, "noise": factors.noise, "sample_rows": np.array([len(rows)])}, done
+    return GaussianFactors(
+        used=used,
+        centre=centre + mean * scale,
+        scale=scale,
+        effects=effects,
+        loadings=factors.loadings,
+        noise=factors.noise,
+        sample_rows=np.array([len(rows)]),
+        covariates=sample.covariates,
+    ), done
 
 
 def _complete_factors(values: np.ndarray, groups: np.ndarray, sample: Sample, least: int) -> tuple[Factors, str]:
@@ -54,24 +88,23 @@ def _complete_factors(values: np.ndarray, groups: np.ndarray, sample: Sample, le
     return all_columns(spectrum), NO_NOISE
 
 
-def _standardised(sample: Sample) -> tuple[Model, np.ndarray]:
-    """The columns that vary once adjusted, with mean zero and variance one."""
+def _standardised(sample: Sample) -> tuple[np.ndarray, ...]:
+    """Which columns vary once adjusted; their centres, scales and covariate effects; and their standard values."""
     values, gaps = without_gaps(sample.values)
     seen = np.maximum(len(values) - (np.zeros(values.shape[1]) if gaps is None else gaps.sum(0)), 1)
     centre = values.sum(0) / seen
     values = sample.values - centre
-    spread = _root_mean_square(values, seen)
+    unadjusted = _root_mean_square(values, seen)
     effects = _covariate_effects(values, sample)
     if len(effects):
         values -= sample.terms @ effects
     scale = _root_mean_square(values, seen)
-    used = (scale > 1e-12 * np.abs(centre) + 1e-7 * spread) & _varies_within(values, sample.groups)
+    used = (scale > 1e-12 * np.abs(centre) + 1e-7 * unadjusted) & _varies_within(values, sample.groups)
     if not used.any():
         raise InputError("No column varies within the groups of rows that are fitted. Give columns measured in them.")
     values = values if used.all() else values[:, used]
     values /= scale[used]
-    model = {"used": used, "centre": centre[used], "scale": scale[used], "effects": effects[:, used] / scale[used]}
-    return model, values
+    return used, centre[used], scale[used], effects[:, used] / scale[used], values
 
 
 def _varies_within(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -108,10 +141,10 @@ def _covariate_effects(values: np.ndarray, sample: Sample) -> np.ndarray:
 class Scorer:
     """Bartlett's scores: weighted least squares on the cells that were seen."""
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.loadings = model, model["loadings"]
-        self.exact = not model["noise"].any()
-        self.precision = 1 / np.maximum(model["noise"], LEAST_NOISE)
+    def __init__(self, model: GaussianFactors) -> None:
+        self.model, self.loadings = model, model.loadings
+        self.exact = not model.noise.any()
+        self.precision = 1 / np.maximum(model.noise, LEAST_NOISE)
         self.weighted = self.loadings * self.precision[:, None]
         root = np.sqrt(self.precision)
         inverse = np.linalg.pinv(self.loadings * root[:, None])
@@ -119,9 +152,9 @@ class Scorer:
         self.outer = algebra.packed_outer(self.loadings * root[:, None])
 
     def __call__(self, values: np.ndarray, terms: np.ndarray, residuals: bool) -> Scored:
-        values = (values - self.model["centre"]) / self.model["scale"]
+        values = (values - self.model.centre) / self.model.scale
         if terms.shape[1]:
-            values -= terms @ self.model["effects"]
+            values -= terms @ self.model.effects
         values, gaps = without_gaps(values)
         scores, count = values @ self.encoder, self.loadings.shape[1]
         errors = np.tile(self.error, (len(values), 1, 1))
@@ -138,18 +171,3 @@ class Scorer:
             return Scored(scores, measured, 0 * errors)
         gradient = (values - scores @ self.loadings.T) * weights if residuals else None
         return Scored(scores, measured, errors, gradient, weights)
-
-
-def extended(model: Model, directions: np.ndarray, information: np.ndarray) -> Model:
-    """The model with more coordinates, along `directions` in units of each column's noise."""
-    loadings = np.hstack([model["loadings"], directions / np.sqrt(information)[:, None]])
-    if len(loadings) <= min(2 * loadings.shape[1], algebra.MOST_DIMENSIONS):
-        # The groups move so much of what passed for noise that it was none.
-        return model | without_noise(Factors(model["loadings"], model["noise"]))._asdict()
-    return model | {"loadings": loadings}
-
-
-def moved(model: Model, values: np.ndarray, terms: np.ndarray, change: np.ndarray) -> np.ndarray:
-    values = values.copy()
-    values[:, model["used"]] += change @ model["loadings"].T * model["scale"]
-    return values

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from causalrep.errors import InputError
 from causalrep.measure.mixing import algebra
-from causalrep.measure.mixing.cells import SINGLE, Scorer, logs
-from causalrep.measure.mixing.sample import Model, Sample, blocks, without_gaps
+from causalrep.measure.mixing.cells import SINGLE, CountFactors, Scorer, logs
+from causalrep.measure.mixing.sample import Sample, blocks, without_gaps
 from causalrep.measure.mixing.spectrum import Spectrum, many_column_factors
-
-__all__ = ["Scorer", "extended", "fit", "moved"]
 
 # A gene seen in fewer cells cannot show a loading.
 LEAST_CELLS = 10
@@ -34,7 +33,7 @@ class Sums(NamedTuple):
     posterior: np.ndarray  # (factors, factors): the mean posterior covariance
 
 
-def fit(sample: Sample, least: int) -> tuple[Model, str]:
+def fit(sample: Sample, least: int) -> tuple[CountFactors, str]:
     seen_in = (sample.values > 0).sum(0)
     used = seen_in >= min(LEAST_CELLS, len(sample.values) / 2)
     # A column with one value for each group, such as a dose, describes the design.
@@ -47,7 +46,7 @@ def fit(sample: Sample, least: int) -> tuple[Model, str]:
         )
     counts = sample.values if used.all() else sample.values[:, used]
     least = min(least, counts.shape[1] - 1)
-    model, state, rough = _start(counts, sample, least)
+    model, state, rough = _start(counts, used, sample, least)
     for done in range(ROUNDS):
         count = state.shape[1]
         sums = _update_cells(model, counts, sample, state)
@@ -58,11 +57,14 @@ def fit(sample: Sample, least: int) -> tuple[Model, str]:
     # Later cells start from the regression of these states on the rough scores.
     design = np.column_stack([np.ones(len(counts)), sample.terms, rough])
     offset, effects, weights = np.split(np.linalg.lstsq(design, state[:, 1:])[0], [1, 1 + sample.terms.shape[1]])
-    model |= {"start": (model["start"] @ weights).astype(SINGLE), "start_offset": offset[0], "start_effects": effects}
-    return model | {"used": used, "sample_rows": np.array([len(counts)])}, "A negative-binomial factor model"
+    start = (model.start @ weights).astype(SINGLE)
+    model = replace(model, start=start, start_offset=offset[0], start_effects=effects)
+    return model, "A negative-binomial factor model"
 
 
-def _start(counts: np.ndarray, sample: Sample, least: int) -> tuple[Model, np.ndarray, np.ndarray]:
+def _start(
+    counts: np.ndarray, used: np.ndarray, sample: Sample, least: int
+) -> tuple[CountFactors, np.ndarray, np.ndarray]:
     """Too many factors, from the log counts. Returns the model, the cells' states and their uncentred rough scores."""
     totals = np.nansum(counts, 1, dtype=float)
     depth = np.array([np.median(totals[totals > 0])])
@@ -85,22 +87,29 @@ def _start(counts: np.ndarray, sample: Sample, least: int) -> tuple[Model, np.nd
     weighted = loadings / noise[:, None]
     encoder = weighted @ np.linalg.inv(loadings.T @ weighted + np.eye(loadings.shape[1]))
     factors = values @ encoder.astype(SINGLE)
-    model = {
-        "depth": depth,
-        "start": encoder / scale[:, None],
-        "loadings": np.clip(loadings * (scale / slope)[:, None], -1, 1),
-        "effects": np.clip(effects / slope, -1, 1),
-        "intercepts": np.zeros(len(slope)),
-        "dispersions": np.full(len(slope), 0.3),
-    }
+    model = CountFactors(
+        used=used,
+        depth=depth,
+        loadings=np.clip(loadings * (scale / slope)[:, None], -1, 1),
+        effects=np.clip(effects / slope, -1, 1),
+        intercepts=np.zeros(len(slope)),
+        dispersions=np.full(len(slope), 0.3),
+        start=encoder / scale[:, None],
+        start_offset=np.zeros(encoder.shape[1]),
+        start_effects=np.zeros((len(effects), encoder.shape[1])),
+        sample_rows=np.array([len(counts)]),
+        covariates=sample.covariates,
+    )
     state = np.column_stack([np.log(np.maximum(totals, 0.5) / depth), factors])
     for _ in range(2):
-        state = _match_totals(model, counts, sample.terms, state)
-    return model, state, factors + mean @ model["start"] + sample.terms @ (effects @ model["start"])
+        model, state = _match_totals(model, counts, sample.terms, state)
+    return model, state, factors + mean @ model.start + sample.terms @ (effects @ model.start)
 
 
-def _match_totals(model: Model, counts: np.ndarray, terms: np.ndarray, state: np.ndarray) -> np.ndarray:
-    """Set the genes' intercepts, and return states whose sizes are set, so that expected totals are the seen ones."""
+def _match_totals(
+    model: CountFactors, counts: np.ndarray, terms: np.ndarray, state: np.ndarray
+) -> tuple[CountFactors, np.ndarray]:
+    """The genes' intercepts and the cells' sizes with which the expected totals are the seen ones."""
     scorer, parts = Scorer(model), blocks(*counts.shape)
     seen, expected = np.zeros((2, counts.shape[1]))
     for rows in parts:
@@ -108,12 +117,12 @@ def _match_totals(model: Model, counts: np.ndarray, terms: np.ndarray, state: np
         means = scorer.means(state[rows], terms[rows])
         seen += values.sum(0)
         expected += (means if gaps is None else means * ~gaps).sum(0)
-    model["intercepts"] = model["intercepts"] + np.log(seen / expected)
+    model = replace(model, intercepts=model.intercepts + np.log(seen / expected))
     scorer = Scorer(model)
-    return np.vstack([scorer.sized(counts[rows], state[rows, 1:], terms[rows]) for rows in parts])
+    return model, np.vstack([scorer.sized(counts[rows], state[rows, 1:], terms[rows]) for rows in parts])
 
 
-def _update_cells(model: Model, counts: np.ndarray, sample: Sample, state: np.ndarray) -> Sums:
+def _update_cells(model: CountFactors, counts: np.ndarray, sample: Sample, state: np.ndarray) -> Sums:
     """The E-step: one Newton step for each cell, in place, and the sums that the genes' step needs."""
     scorer, genes = Scorer(model), counts.shape[1]
     count, current = scorer.count, _coefficients(model).T.astype(SINGLE)
@@ -137,13 +146,13 @@ def _update_cells(model: Model, counts: np.ndarray, sample: Sample, state: np.nd
     return Sums(target.T, algebra.unpack(moments.T, size), totals[0], totals[1], totals[2], posterior)
 
 
-def _coefficients(model: Model) -> np.ndarray:
-    return np.column_stack([model["intercepts"], model["loadings"], model["effects"].T])
+def _coefficients(model: CountFactors) -> np.ndarray:
+    return np.column_stack([model.intercepts, model.loadings, model.effects.T])
 
 
-def _update_genes(model: Model, sums: Sums, cells: int) -> tuple[Model, float]:
+def _update_genes(model: CountFactors, sums: Sums, cells: int) -> tuple[CountFactors, float]:
     """The M-step, and how far it went. Only differences within groups inform the covariates' effects."""
-    current, count = _coefficients(model), model["loadings"].shape[1]
+    current, count = _coefficients(model), model.loadings.shape[1]
     # Empirical Bayes: a rare gene's coefficients shrink towards zero, on the scale of the well-measured genes'.
     own_error = 1 / (sums.weight + 1)[:, None]
     ridge = 1 / np.average(current**2 + own_error, axis=0, weights=np.minimum(sums.weight, np.median(sums.weight)))
@@ -155,24 +164,20 @@ def _update_genes(model: Model, sums: Sums, cells: int) -> tuple[Model, float]:
     leverage = sums.squared_weight / sums.weight * ((loadings @ sums.posterior) * loadings).sum(1)
     leverage += sums.weight / sums.weight.sum() + current.shape[1] / cells
     excess = sums.squared_gradient / (1 - np.minimum(leverage, 0.8)) - sums.weight
-    before = model["dispersions"]
+    before = model.dispersions
     dispersions = np.clip(before + excess / (sums.squared_weight + 1), before / 4, before * 4)
-    genes = {
-        "intercepts": intercepts[:, 0],
-        "loadings": loadings,
-        "effects": effects.T,
-        "dispersions": np.clip(dispersions, *DISPERSION_RANGE),
-    }
-    return model | genes, float((algebra.times(sums.moments, step) * step).sum(1).mean() / cells)
+    dispersions = np.clip(dispersions, *DISPERSION_RANGE)
+    model = replace(model, intercepts=intercepts[:, 0], loadings=loadings, effects=effects.T, dispersions=dispersions)
+    return model, float((algebra.times(sums.moments, step) * step).sum(1).mean() / cells)
 
 
 def _expand(
-    model: Model, state: np.ndarray, sums: Sums, sample: Sample, least: int, prune: bool
-) -> tuple[Model, np.ndarray]:
+    model: CountFactors, state: np.ndarray, sums: Sums, sample: Sample, least: int, prune: bool
+) -> tuple[CountFactors, np.ndarray]:
     """Move the factors' mean, batch effects and scale into the genes' coefficients, and drop unreliable factors."""
     cells, factors = len(state), state[:, 1:]
-    common = np.average(model["loadings"], axis=0, weights=sums.weight)
-    loadings, sizes = model["loadings"] - common, state[:, 0] + factors @ common
+    common = np.average(model.loadings, axis=0, weights=sums.weight)
+    loadings, sizes = model.loadings - common, state[:, 0] + factors @ common
     mean, batch = factors.mean(0), sample.within.T @ factors / cells
     factors = factors - mean - sample.terms @ batch
     signal, forward, backward = algebra.principal_factors(
@@ -180,36 +185,6 @@ def _expand(
     )
     reliable = int((signal > algebra.least_signal(cells / sample.copies, len(loadings))).sum())
     kept = max(reliable, least) if prune else len(signal)
-    genes = {
-        "intercepts": model["intercepts"] + loadings @ mean,
-        "effects": model["effects"] + batch @ loadings.T,
-        "loadings": loadings @ forward[:, :kept],
-    }
-    return model | genes, np.column_stack([sizes, factors @ backward[:, :kept]])
-
-
-def extended(model: Model, directions: np.ndarray, information: np.ndarray) -> Model:
-    """The model with more coordinates, along `directions` in units of each gene's noise."""
-    # A rare gene's share of a direction is mostly error, which dividing by its small information would magnify.
-    loadings = directions * (np.sqrt(information) / (information + np.median(information)))[:, None]
-    loadings -= np.average(loadings, axis=0, weights=information)
-    loadings /= np.sqrt(information @ loadings**2)
-    more = (0, directions.shape[1])
-    return model | {
-        "loadings": np.hstack([model["loadings"], loadings]),
-        "start": np.pad(model["start"], ((0, 0), more)),
-        "start_offset": np.pad(model["start_offset"], more),
-        "start_effects": np.pad(model["start_effects"], ((0, 0), more)),
-    }
-
-
-def moved(model: Model, values: np.ndarray, terms: np.ndarray, change: np.ndarray) -> np.ndarray:
-    """Expected counts with each cell's own total. Genes too rare to be modelled keep their counts."""
-    scorer, counts = Scorer(model), values[:, model["used"]]
-    state = scorer.mode(counts.astype(SINGLE), terms)[0]
-    state[:, 1:] += np.nan_to_num(change)
-    means = scorer.means(state, terms).astype(float)
-    expected = np.maximum((means * ~np.isnan(counts)).sum(1), 1e-300)
-    values = values.copy()
-    values[:, model["used"]] = means * (np.nansum(counts, 1) / expected)[:, None]
-    return values
+    intercepts, effects = model.intercepts + loadings @ mean, model.effects + batch @ loadings.T
+    model = replace(model, intercepts=intercepts, effects=effects, loadings=loadings @ forward[:, :kept])
+    return model, np.column_stack([sizes, factors @ backward[:, :kept]])

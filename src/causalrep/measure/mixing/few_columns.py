@@ -42,7 +42,7 @@ def _could_be_rounding(raw: np.ndarray, variance: float) -> bool:
     if variance < ARITHMETIC:
         return True
     rows = np.unique(raw[~np.isnan(raw).any(1)], axis=0)
-    # Two standard normal values share a step of width w with chance w / sqrt(4 pi); the error's variance is w² / 12.
+    # Two standard normal values share a step of width w with probability w / sqrt(4 pi); the error's variance is w² / 12.
     expected = len(rows) ** 2 / 2 * np.sqrt(12 * variance / (4 * np.pi))
     return bool(expected < MANY_TIES or (np.diff(np.sort(rows, axis=0), axis=0) == 0).any())
 
@@ -66,7 +66,7 @@ def few_column_factors(spectrum: Spectrum, groups: np.ndarray, least: int) -> Fa
             values, vectors = spectrum.leading(noise)
             kept = max(min(spectrum.reliable(values), count), least)
             rest = spectrum.values @ (vectors[:, kept:] / np.sqrt(noise[:, None] * values[kept:]))
-            if not kept or _spread_changes(rest, groups, spectrum.rows / len(groups)):
+            if not kept or _covariance_changes(rest, groups, spectrum.rows / len(groups)):
                 break
             return Factors(loadings_given(noise, values, vectors, kept), noise)
     return None
@@ -88,7 +88,7 @@ def _maximum_likelihood(spectrum: Spectrum, count: int, start: np.ndarray) -> tu
     return np.exp(found.x), found.fun
 
 
-def _spread_changes(rest: np.ndarray, groups: np.ndarray, independent: float) -> bool:
+def _covariance_changes(rest: np.ndarray, groups: np.ndarray, independent: float) -> bool:
     """Whether the white residuals `rest` have another covariance in some group: then they are no measurement error."""
     size, labels = rest.shape[1], np.flatnonzero(np.bincount(groups) > 2)
     centred = [rest[groups == group] - rest[groups == group].mean(0) for group in labels]

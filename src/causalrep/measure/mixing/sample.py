@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from causalrep.core.model import Model, stored
 from causalrep.errors import InputError
 from causalrep.stats.distances import distances
 from causalrep.study.study import Study
-
-Model = dict[str, np.ndarray]
 
 # At this size the error of the loadings is small beside a row's own measurement error.
 SAMPLE_VALUES = 20_000_000
@@ -23,13 +22,24 @@ BLOCK_VALUES = 250_000
 LEAST_WITHIN_SHARE = 0.01
 
 
+class Covariates(Model):
+    """The contrasts of the covariates that vary within groups."""
+
+    centre: np.ndarray = stored("covariate_centre")
+    contrasts: np.ndarray = stored("covariate_contrasts")  # (covariates, terms)
+
+    def terms(self, covariates: np.ndarray) -> np.ndarray:
+        """Return the terms (rows, terms). An unknown covariate counts as its mean."""
+        return np.nan_to_num(covariates - self.centre) @ self.contrasts
+
+
 class Sample(NamedTuple):
     values: np.ndarray  # (rows, columns), NaN where missing
     terms: np.ndarray  # (rows, terms): the covariate contrasts to adjust for
     within: np.ndarray  # the terms less their group means; uncorrelated, with variance one
     groups: np.ndarray
     copies: float  # how often a row occurs, on average over rows: about 2 in a bootstrap resample
-    covariates: Model  # what `terms_of` needs
+    covariates: Covariates
     confounded: bool
 
 
@@ -54,11 +64,6 @@ def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return group_sums(values, groups, len(sizes)) / np.maximum(sizes, 1)[:, None]
 
 
-def terms_of(model: Model, covariates: np.ndarray) -> np.ndarray:
-    """An unknown covariate counts as its mean."""
-    return np.nan_to_num(covariates - model["covariate_centre"]) @ model["covariate_contrasts"]
-
-
 def fitting_groups(study: Study, groups: np.ndarray) -> np.ndarray:
     """Rows of an unknown batch keep its effect, which would pass for a dimension; they sit out if enough remain."""
     if study.covariate_values is None:
@@ -80,7 +85,7 @@ def draw_sample(study: Study, groups: np.ndarray, counts: bool) -> Sample:
     if not measured.all():
         values, covariates, rows = values[measured], covariates[measured], rows[measured]
     model, confounded = _contrasts(covariates, groups[rows])
-    terms = terms_of(model, covariates)
+    terms = model.terms(covariates)
     within = terms - group_means(terms, groups[rows])[groups[rows]]
     _, repeats = np.unique([hash(row.tobytes()) for row in values], return_counts=True)
     return Sample(values, terms, within, groups[rows], (repeats**2).sum() / len(rows), model, confounded)
@@ -106,12 +111,12 @@ def without_gaps(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     return (np.where(gaps, 0, values), gaps) if gaps.any() else (values, None)
 
 
-def _contrasts(covariates: np.ndarray, groups: np.ndarray) -> tuple[Model, bool]:
+def _contrasts(covariates: np.ndarray, groups: np.ndarray) -> tuple[Covariates, bool]:
     """The combinations of covariates that vary within groups, and whether others vary only between them."""
     centre = np.nansum(covariates, 0) / np.maximum((~np.isnan(covariates)).sum(0), 1)
     centred = np.nan_to_num(covariates - centre)
-    spread = centred.std(0)
-    unit = 1 / np.where(spread > 1e-12 * np.abs(centre), spread, np.inf)
+    scale = centred.std(0)
+    unit = 1 / np.where(scale > 1e-12 * np.abs(centre), scale, np.inf)
     variances, axes = np.linalg.eigh((centred * unit).T @ (centred * unit) / len(groups))
     whiten = unit[:, None] * axes[:, variances > 1e-9] / np.sqrt(variances[variances > 1e-9])
     within = (centred - group_means(centred, groups)[groups]) @ whiten
@@ -119,5 +124,5 @@ def _contrasts(covariates: np.ndarray, groups: np.ndarray) -> tuple[Model, bool]
     free = shares > LEAST_WITHIN_SHARE
     contrasts, confounded = whiten @ axes[:, free] / np.sqrt(shares[free]), whiten @ axes[:, ~free]
     # Confounded contrasts are constant within groups. Left in the others, they would shift whole groups.
-    contrasts -= confounded @ np.linalg.lstsq(confounded * spread[:, None], contrasts * spread[:, None])[0]
-    return {"covariate_centre": centre, "covariate_contrasts": contrasts}, not free.all()
+    contrasts -= confounded @ np.linalg.lstsq(confounded * scale[:, None], contrasts * scale[:, None])[0]
+    return Covariates(centre=centre, contrasts=contrasts), not free.all()

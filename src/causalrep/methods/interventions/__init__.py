@@ -1,71 +1,237 @@
 """Methods for a control and interventions whose targets are unknown."""
 
-from causalrep.methods.declaration import Declaration
+from __future__ import annotations
 
-LCD = Declaration(
-    name="lcd",
-    module="interventions.lcd.method",
-    title="Linear causal disentanglement",
-    papers="Squires et al. 2023; Ahuja et al. 2023",
-    needs="Rows from a control and from interventions, labelled in one column. Continuous columns, or counts.",
-    assumes="The columns are a linear mixture of the latents (for counts, their log rates are), perhaps with noise. "
-    "The latents have linear relations without feedback.",
-    identifies="With an intervention on each latent: the ancestor relations if they are soft; every latent and "
-    "arrow if they are hard. Also which environment hits which latent.",
-    requires=frozenset({"env", "control"}),
-    accepts=frozenset({"interventions", "counts", "latents", "covariates"}),
-    streams=True,
-    most_columns=10_000,
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from causalrep.core.method import LATENTS, Method
+from causalrep.core.neural import NeuralMethod, Training
+from causalrep.errors import InputError, import_extra
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from causalrep.core.estimate import Estimate
+    from causalrep.core.model import Model
+    from causalrep.result import Check
+    from causalrep.study import Study
+
+Route = Literal["hard", "soft", "shifts", "diagonal"]
+
+_DESIGN = frozenset({"env", "control"})
+_UNDER_LINEAR_MIXING = (
+    "With an intervention on each latent: the ancestor relations if they are soft; every latent and arrow if they are "
+    "hard. Also which environment hits which latent."
 )
 
-LSCALE = Declaration(
-    name="lscale",
-    module="interventions.lscale.method",
-    title="Score-based learning under a linear mixing",
-    papers="Varıcı et al. 2024",
-    needs="Rows from a control and from interventions, labelled in one column; a thousand or more of each. "
-    "Continuous columns. Hard interventions need the extra `neural`.",
-    assumes="The columns are a linear mixture of the latents, with little noise. The latents have any relations "
-    "without feedback. Each intervention hits one latent.",
-    identifies="With an intervention on each latent: the ancestor relations if they are soft; every latent and "
-    "arrow if they are hard. Also which environment hits which latent.",
-    requires=frozenset({"env", "control"}),
-    accepts=frozenset({"interventions", "latents", "covariates"}),
-    most_columns=10_000,
-    resamples=6,
-)
 
-GSCALE = Declaration(
-    name="gscale",
-    module="interventions.gscale.method",
-    title="Score-based learning under any mixing",
-    papers="Varıcı et al. 2024; Buchholz et al. 2023",
-    needs="Rows from a control and from hard interventions, labelled in one column. Continuous columns.",
-    assumes="The columns are an invertible mixture of the latents. Each intervention cuts one latent loose from its "
-    "causes. With only one a latent, the mechanisms are linear and Gaussian.",
-    identifies="With two hard interventions on each latent: every latent up to an invertible map, every arrow, and "
-    "which environment hits which latent.",
-    requires=frozenset({"env", "control"}),
-    accepts=frozenset({"interventions", "latents", "device"}),
-    most_columns=5000,
-    is_neural=True,
-)
+class LCD(Method):
+    """Linear causal disentanglement (Squires et al. 2023), by penalised maximum likelihood on each group's moments.
 
-DVAE = Declaration(
-    name="dvae",
-    module="interventions.dvae.method",
-    title="Discrepancy variational autoencoder",
-    papers="Zhang et al. 2023",
-    needs="Rows from a control and from perturbations, labelled in one column; A+B labels a combination. "
-    "Continuous columns, or counts.",
-    assumes="The columns are a smooth mixture of the latents, with noise; the guarantee is for a polynomial. Each "
-    "perturbation shifts, rescales or rewires one latent, and does the same in any combination.",
-    identifies="Which perturbation hits which latent, each latent up to mixing with its ancestors, the ancestor "
-    "relations that a perturbation changes, and the effect of combinations that were never run.",
-    requires=frozenset({"env", "control"}),
-    accepts=frozenset({"interventions", "counts", "latents", "covariates", "device"}),
-    most_columns=10_000,
-    is_neural=True,
-)
+    Where the data support no causal model, the result is that of `ShiftDirections` or `JointDiagonalisation`.
 
-METHODS = [LCD, LSCALE, GSCALE, DVAE]
+    >>> import numpy as np
+    >>> from causalrep import discover
+    >>> from causalrep.simulate import Experiment
+    >>> rng = np.random.default_rng(0)
+    >>> table, _ = Experiment.random(rng, latents=3, columns=6).sample(rng, 2000)
+    >>> result = discover(table, method=LCD(resamples=0), env="env", control="control", interventions="hard")
+    >>> len(result.graph.latents), [len(latents) for latents in result.targets.values()]
+    (3, [1, 1, 1])
+    """
+
+    name = "lcd"
+    title = "Linear causal disentanglement"
+    papers = "Squires et al. 2023; Ahuja et al. 2023"
+    needs = "Rows from a control and from interventions, labelled in one column. Continuous columns, or counts."
+    assumes = (
+        "The columns are a linear mixture of the latents (for counts, their log rates are), perhaps with noise. "
+        "The latents have linear relations without feedback."
+    )
+    identifies = _UNDER_LINEAR_MIXING
+    requires = _DESIGN
+    accepts = frozenset({"interventions", "counts", "covariates"})
+    most_columns = 10_000
+    streams = True
+
+    latents: int | None = LATENTS()
+    _route: Route | None = None
+
+    def fit(self, study: Study) -> Estimate[Any]:
+        from causalrep.methods.interventions.lcd.fitting import fit
+
+        return fit(study, self.latents, self.seed, self._route)
+
+    def held_out_check(self, estimate: Estimate[Any], study: Study) -> Check | None:
+        from causalrep.methods.interventions.lcd.fitting import check_held_out
+
+        return check_held_out(estimate, study)
+
+    def route(self, estimate: Estimate[Any]) -> Method:
+        route = estimate.details["route"]
+        if self._route or not estimate.graph.latents or route in ("hard", "soft"):
+            return replace(self, _route=route)
+        method = ShiftDirections if route == "shifts" else JointDiagonalisation
+        return method(latents=self.latents, resamples=self.resamples, seed=self.seed, jobs=self.jobs)
+
+    def restore(self, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]) -> Model | None:
+        from causalrep.methods.interventions.lcd.fitting import LinearCausalModel
+
+        return LinearCausalModel.restored(arrays, details) if "encoder" in arrays else None
+
+
+class ShiftDirections(LCD):
+    """One latent for each distinct direction in which environments shift the mean, and no graph."""
+
+    name = "shift-directions"
+    title = "Directions of mean shifts"
+    papers = ""
+    assumes = "The columns are a linear mixture of the latents. The environments differ mainly in their means."
+    identifies = "The directions of the shifts, and which environments share one. No graph."
+    accepts = frozenset({"counts", "covariates"})
+
+    _route: Route | None = "shifts"
+
+
+class JointDiagonalisation(LCD):
+    """The directions that are least correlated in every environment (Pham 2001), and no graph."""
+
+    name = "joint-diagonalisation"
+    title = "Joint diagonalisation"
+    papers = "Pham 2001"
+    assumes = "The columns are a linear mixture of latents that are uncorrelated in every environment."
+    identifies = "Nothing causal. It describes which uncorrelated directions each environment changes."
+    accepts = frozenset({"counts", "covariates"})
+
+    _route: Route | None = "diagonal"
+
+
+class LSCALE(Method):
+    """Score-based learning under a linear mixing (Varıcı et al. 2024), with score matching in closed form.
+
+    The mechanisms among the latents may be nonlinear. Under hard interventions, small networks choose the parents.
+    """
+
+    name = "lscale"
+    title = "Score-based learning under a linear mixing"
+    papers = "Varıcı et al. 2024"
+    needs = (
+        "Rows from a control and from interventions, labelled in one column; a thousand or more of each. "
+        "Continuous columns. Hard interventions need the extra `neural`."
+    )
+    assumes = (
+        "The columns are a linear mixture of the latents, with little noise. The latents have any relations "
+        "without feedback. Each intervention hits one latent."
+    )
+    identifies = _UNDER_LINEAR_MIXING
+    requires = _DESIGN
+    accepts = frozenset({"interventions", "covariates"})
+    most_columns = 10_000
+    default_resamples = 6  # a refit trains networks
+
+    latents: int | None = LATENTS()
+    _as_soft: bool = False
+
+    def fit(self, study: Study) -> Estimate[Any]:
+        from causalrep.methods.interventions.lscale.fitting import fit
+
+        if hard := study.roles.interventions == "hard" and not self._as_soft:
+            import_extra("torch", "neural")
+        return fit(study, self.latents, hard, Training(seed=self.seed, jobs=1))
+
+    def route(self, estimate: Estimate[Any]) -> Method:
+        return replace(self, _as_soft=estimate.details["route"] == "soft")
+
+    def restore(self, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]) -> Model | None:
+        from causalrep.methods.interventions.lscale.fitting import NonlinearCausalModel
+
+        return NonlinearCausalModel.restored(arrays, details) if "encoder" in arrays else None
+
+
+class GSCALE(NeuralMethod):
+    """Score-based learning under any invertible mixing (Varıcı et al. 2024), from hard interventions.
+
+    Score differences couple the environments and start a flow, which is then fitted by likelihood.
+    """
+
+    name = "gscale"
+    title = "Score-based learning under any mixing"
+    papers = "Varıcı et al. 2024; Buchholz et al. 2023"
+    needs = "Rows from a control and from hard interventions, labelled in one column. Continuous columns."
+    assumes = (
+        "The columns are an invertible mixture of the latents. Each intervention cuts one latent loose from its "
+        "causes. With only one a latent, the mechanisms are linear and Gaussian."
+    )
+    identifies = (
+        "With two hard interventions on each latent: every latent up to an invertible map, every arrow, and "
+        "which environment hits which latent."
+    )
+    requires = _DESIGN
+    accepts = frozenset({"interventions"})
+
+    def check_design(self, study: Study) -> None:
+        from causalrep.methods.interventions.gscale.sample import read_sample
+
+        if study.roles.interventions != "hard":
+            raise InputError(
+                "The method gscale needs hard interventions, which cut a latent loose from its causes. If yours are, "
+                "say --interventions hard. Soft ones identify latents only under a linear mixing: use lscale or lcd."
+            )
+        read_sample(study)
+
+    def fit(self, study: Study) -> Estimate[Any]:
+        from causalrep.methods.interventions.gscale.fitting import fit
+
+        self.check_design(study)
+        return fit(study, self.training)
+
+    def restore(self, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]) -> Model | None:
+        from causalrep.methods.interventions.gscale.fitting import CausalFlow
+
+        return CausalFlow.restored(arrays, details) if "mechanisms.sees" in arrays else None
+
+
+class DVAE(NeuralMethod):
+    """The discrepancy variational autoencoder (Zhang et al. 2023). Its result has `combine`, for perturbations
+    that were never run together, and is always compared with adding their single effects.
+    """
+
+    name = "dvae"
+    title = "Discrepancy variational autoencoder"
+    papers = "Zhang et al. 2023"
+    needs = (
+        "Rows from a control and from perturbations, labelled in one column; A+B labels a combination. "
+        "Continuous columns, or counts."
+    )
+    assumes = (
+        "The columns are a smooth mixture of the latents, with noise; the guarantee is for a polynomial. Each "
+        "perturbation shifts, rescales or rewires one latent, and does the same in any combination."
+    )
+    identifies = (
+        "Which perturbation hits which latent, each latent up to mixing with its ancestors, the ancestor "
+        "relations that a perturbation changes, and the effect of combinations that were never run."
+    )
+    requires = _DESIGN
+    accepts = frozenset({"interventions", "counts", "covariates"})
+    most_columns = 10_000
+
+    def check_design(self, study: Study) -> None:
+        from causalrep.methods.interventions.dvae.labels import read_design
+        from causalrep.study.design.environments import environments
+
+        read_design(environments(study))
+
+    def fit(self, study: Study) -> Estimate[Any]:
+        from causalrep.methods.interventions.dvae.fitting import fit
+
+        return fit(study, self.training)
+
+    def restore(self, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]) -> Model:
+        from causalrep.methods.interventions.dvae.model import ScreenModel
+
+        return ScreenModel.restored(arrays, details)
+
+
+METHODS = [LCD, ShiftDirections, JointDiagonalisation, LSCALE, GSCALE, DVAE]

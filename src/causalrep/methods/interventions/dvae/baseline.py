@@ -48,15 +48,15 @@ def on_held_out(predictor: Predictor, held_out: np.ndarray, design: Design, prof
     ]
     parts = predictor.effects(members) - measured, predictor.additive(members) - measured, np.sqrt(variances)
     errors = np.column_stack([size(part, profiles) for part in parts])
-    model, additive, chance = np.sqrt((errors**2).mean(0)).tolist()
+    model, additive, sampling = np.sqrt((errors**2).mean(0)).tolist()
     ratio = model / additive if additive else 1.0
     status: Status = "pass" if ratio < BEATS else "warn" if ratio <= LOSES else "fail"
     message = (
         f"The model {'beats' if status == 'pass' else 'does not beat'} the additive baseline: on "
         f"{counted(len(members), 'combination')} held out of training its error is {model:.3g}, and that of adding the "
-        f"single effects is {additive:.3g} (sampling alone would give {chance:.3g})."
+        f"single effects is {additive:.3g} (sampling alone would give {sampling:.3g})."
     )
-    if chance > BEATS * additive:
+    if sampling > BEATS * additive:
         message += " These combinations add up within sampling error, so they show no interaction."
     if status != "pass":
         message += " Prefer the additive predictions."
@@ -67,7 +67,7 @@ def on_held_out(predictor: Predictor, held_out: np.ndarray, design: Design, prof
         rows=[[design.name(own), a, b, a / b if b else None, c] for own, (a, b, c) in zip(members, errors.tolist())],
     )
     details = {"held_out": list(map(design.name, members)), "model_error": model, "additive_error": additive}
-    return Comparison(Check("additive_baseline", status, ratio, message), panel, details)
+    return Comparison(Check("additive_baseline", status, ratio, message, latents=()), panel, details)
 
 
 def strongest_pairs(predictor: Predictor, profiles: Profiles) -> list[tuple[int, int]]:

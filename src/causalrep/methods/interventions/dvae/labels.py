@@ -10,7 +10,7 @@ import numpy as np
 from causalrep.errors import InputError, listing, suggestion
 from causalrep.study.design.environments import Environments
 
-# Fewer rows show no spread, and hardly a mean.
+# Fewer rows show no variance, and hardly a mean.
 FEWEST_ROWS, FEWEST_ROWS_IN_ALL = 10, 200
 # All pairs of conditions are compared.
 MOST_CONDITIONS = 500

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ import torch
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from causalrep.measure.mixing.sample import Model
 from causalrep.methods.interventions.dvae.labels import padded
 from causalrep.methods.interventions.dvae.network import Autoencoder
 from causalrep.methods.interventions.dvae.profiles import Profiles
@@ -61,20 +60,20 @@ class Predictor(NamedTuple):
         decoded = sum(restart.effects(padded(members, self.numbers)) for restart in self.restarts)
         return decoded / max(len(self.restarts), 1) + _sums(self.direct, members)
 
-    def arrays(self) -> Model:
+    def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {name: getattr(self, name) for name in ("control", "seen", "direct", "numbers")}
         for k, (network, readout) in enumerate(self.restarts):
             arrays |= arrays_of(network, f"restart{k}") | {f"readout{k}": readout.astype(np.float32)}
         return arrays
 
     @classmethod
-    def of(cls, arrays: Model) -> Predictor:
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Predictor:
         count = sum(name.startswith("readout") for name in arrays)
-        restarts = [Restart(restored(arrays, k), arrays[f"readout{k}"]) for k in range(count)]
+        restarts = [Restart(_restored(arrays, k), arrays[f"readout{k}"]) for k in range(count)]
         return cls(arrays["control"], arrays["seen"], arrays["direct"], arrays["numbers"], restarts)
 
 
-def restored(arrays: Model, number: int) -> Autoencoder:
+def _restored(arrays: Mapping[str, np.ndarray], number: int) -> Autoencoder:
     prefix = f"restart{number}"
     perturbations, latents = arrays[f"{prefix}.interventions.direction"].shape
     noise, members = (torch.tensor(arrays[f"{prefix}.{name}"]) for name in ("least_noise", "members"))

@@ -13,8 +13,9 @@ from causalrep.graph import Edge, Graph, latent_names
 from causalrep.measure.mixing.sample import group_means
 from causalrep.methods.interventions.dvae import verdict
 from causalrep.methods.interventions.dvae.labels import Design
+from causalrep.methods.interventions.dvae.model import ScreenModel
 from causalrep.methods.interventions.dvae.network import Autoencoder
-from causalrep.methods.interventions.dvae.prediction import Predictor, Restart, control_latents
+from causalrep.methods.interventions.dvae.prediction import Restart, control_latents
 from causalrep.methods.interventions.dvae.profiles import Profiles
 from causalrep.methods.interventions.dvae.structure import (
     Structure,
@@ -30,16 +31,16 @@ from causalrep.result.strongest import strongest_columns
 
 
 def with_latents(
-    bare: Estimate,
+    bare: Estimate[ScreenModel],
     networks: list[Autoencoder],
-    predictor: Predictor,
     examples: Examples,
     design: Design,
     profiles: Profiles,
     taken: Iterable[str],
     keep_all: bool,
-) -> Estimate:
+) -> Estimate[ScreenModel]:
     """`networks` are the finished restarts, best first. `bare` is returned as it is if no perturbation has a target."""
+    predictor = bare.model.predictor
     active = np.flatnonzero(predictor.numbers >= 0)[np.argsort(predictor.numbers[predictor.numbers >= 0])]
     rows, u = 1 / (1 / design.sizes[1 + active] + 1 / design.sizes[0]), encode(networks[0], examples.x)
     control, fitted = u[design.conditions == 0], design.conditions >= 0
@@ -69,7 +70,7 @@ def with_latents(
         verdict.check_acyclic([names[j] for j in cycles[0]]),
         verdict.check_restarts({name: r for (name, r), hit in zip(stable.items(), structure.hits.sum(0)) if hit}),
     )
-    precision = 1 / profiles.spread**2 if profiles.depth else np.ones(len(loadings))
+    precision = 1 / profiles.scale**2 if profiles.depth else np.ones(len(loadings))
     shifts = Heatmap(
         title="Perturbations against latents",
         caption="How far each condition moves each latent, in the control's standard deviations.",
@@ -82,9 +83,8 @@ def with_latents(
         graph=Graph(tuple(names), bare.graph.columns, _edges(ancestries, names)),
         identifiability=verdict.claim(names, structure),
         checks=(*(check for check in bare.checks if check.name != "interventions"), *checks),
-        arrays=bare.arrays
-        | {"centre": control.mean(0), "weights": weights, "loadings": loadings}
-        | {"shifts": group_means(scores[fitted], design.conditions[fitted])[1:]},
+        model=replace(bare.model, centre=control.mean(0), weights=weights),
+        arrays={"loadings": loadings, "shifts": group_means(scores[fitted], design.conditions[fitted])[1:]},
         targets={
             label: [
                 name for name in names if any(name in hits.get(k, ()) for k in design.members[design.labels[label]])
@@ -103,13 +103,13 @@ def _scaled(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The map to latents that are standard in the control and rise with their columns, and their mean loadings."""
     weights = np.linalg.pinv(structure.directions).T
-    spreads = np.maximum((control @ weights).std(0), 1e-6)
+    scales = np.maximum((control @ weights).std(0), 1e-6)
     u, features = control_latents(len(weights)), restart.network.features
-    steps = tensor(structure.directions * spreads).T
+    steps = tensor(structure.directions * scales).T
     slopes = np.array([(features(u + step) - features(u - step)).mean(0).numpy() / 2 for step in steps])
     loadings = (slopes @ restart.readout / profiles.unit).T
     signs = np.where((loadings**3).sum(0) < 0, -1, 1)
-    return weights * signs / spreads, loadings * signs
+    return weights * signs / scales, loadings * signs
 
 
 def _edges(ancestries: tuple[nx.DiGraph, ...], names: list[str]) -> tuple[Edge, ...]:

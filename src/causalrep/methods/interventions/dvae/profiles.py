@@ -6,19 +6,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from causalrep.measure.mixing.sample import Model, group_sums, terms_of
+from causalrep.measure.mixing.cells import CountFactors
+from causalrep.measure.mixing.factors import FactorModel
+from causalrep.measure.mixing.sample import group_sums
 from causalrep.study import Study
 
 
 class Profiles:
     """Counts become log(1 + count) at the median library size. Covariates' effects within conditions are removed."""
 
-    def __init__(self, study: Study, conditions: np.ndarray, reduction: Model) -> None:
-        self.study, self.conditions, self.reduction = study, conditions, reduction
-        self.depth = float(reduction["depth"][0]) if "depth" in reduction else None
+    def __init__(self, study: Study, conditions: np.ndarray, factors: FactorModel) -> None:
+        self.study, self.conditions, self.covariates = study, conditions, factors.covariates
+        self.depth = float(factors.depth[0]) if isinstance(factors, CountFactors) else None
         count, columns = int(conditions.max()) + 1, len(study.columns)
         seen, sums = np.zeros((2, count, columns))
-        term_sums = np.zeros((count, reduction["covariate_contrasts"].shape[1]))
+        term_sums = np.zeros((count, self.covariates.contrasts.shape[1]))
         for _, values, terms, own in self._read():
             seen += group_sums((~np.isnan(values)).astype(float), own, count)
             sums += group_sums(np.nan_to_num(values), own, count)
@@ -35,14 +37,14 @@ class Profiles:
             squares += group_sums(within**2, own, count)
         self._effects = np.linalg.solve(gram, products)
         self.means = self._raw - term_means @ self._effects  # (conditions, columns)
-        spread = np.sqrt(np.sum(squares, 0) / np.maximum(seen.sum(0) - count, 1))
-        self.spread = np.where(spread > 1e-12 * np.abs(overall), spread, np.inf)  # within conditions
-        self.errors = (squares + spread**2) / np.maximum(seen, 1) ** 2  # the sampling variances of `means`
+        scale = np.sqrt(np.sum(squares, 0) / np.maximum(seen.sum(0) - count, 1))
+        self.scale = np.where(scale > 1e-12 * np.abs(overall), scale, np.inf)  # within conditions
+        self.errors = (squares + scale**2) / np.maximum(seen, 1) ** 2  # the sampling variances of `means`
 
     @property
     def unit(self) -> np.ndarray:
         """What a difference in each column is divided by, before columns are compared."""
-        return self.spread if self.depth is None else np.ones(len(self.spread))
+        return self.scale if self.depth is None else np.ones(len(self.scale))
 
     def chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The fitted rows' numbers and their values less the control's mean. A gap is its condition's mean."""
@@ -56,4 +58,4 @@ class Profiles:
             values, rows = values[kept], span.start + kept
             if self.depth is not None:
                 values = np.log1p(values * (self.depth / np.maximum(np.nansum(values, 1, keepdims=True), 1e-6)))
-            yield rows, values, terms_of(self.reduction, covariates[kept]), self.conditions[rows]
+            yield rows, values, self.covariates.terms(covariates[kept]), self.conditions[rows]

@@ -34,10 +34,10 @@ def chart(
     contrasts = _contrasts(x * unit, conditions)
     within = (x - group_means(x, conditions)[conditions])[rows] * unit
     x, chosen = (x[rows] - x[rows].mean(0)) * unit, np.empty((x.shape[1], 0))
-    left, spread = x, within.T @ within / len(x)
+    left, covariance = x, within.T @ within / len(x)
     while chosen.shape[1] < (count or min(MOST_LATENTS, x.shape[1])):
         unexplained = left.T @ left / len(x)
-        is_new = _variances(unexplained, contrasts) > NEW_SHARE * _variances(spread, contrasts)
+        is_new = _variances(unexplained, contrasts) > NEW_SHARE * _variances(covariance, contrasts)
         contrasts, (variances, axes) = contrasts[:, is_new], np.linalg.eigh(unexplained)
         is_strong = variances[-1] > ABOVE_NOISE
         if contrasts.shape[1] and (contrasted or not is_strong):
@@ -47,7 +47,7 @@ def chart(
         else:
             break
         chosen = np.column_stack([chosen, direction])
-        variances, axes = np.linalg.eigh(chosen.T @ spread @ chosen)
+        variances, axes = np.linalg.eigh(chosen.T @ covariance @ chosen)
         chosen = chosen @ axes / np.sqrt(np.maximum(variances, 1e-9 * variances[-1]))
         left = _unexplained(x, x @ chosen, rng)
     return chosen * unit[:, None]

@@ -12,7 +12,7 @@ from scipy.special import chdtri, ndtri
 from causalrep.methods.interventions.dvae.network import Autoencoder
 from causalrep.nn.networks import tensor
 
-LEVEL = 0.001  # the chance of any false target, and of any false rewiring
+LEVEL = 0.001  # the probability of any false target, and of any false rewiring
 # A direction is a new target if this much of its length lies outside the earlier ones, beyond its own error.
 NEW_TARGET = 0.5
 # A perturbation also hits a second latent if it moves it by this share of the first.

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 import torch
 
-from causalrep.methods.declaration import Options
+from causalrep.core.neural import Training
 from causalrep.methods.interventions.dvae import start
 from causalrep.methods.interventions.dvae.network import REMAINDER_COST, UNITS, Autoencoder
 from causalrep.methods.interventions.dvae.profiles import Profiles
@@ -32,35 +32,35 @@ class Examples(NamedTuple):
         return self._replace(conditions=np.where(np.isin(self.conditions, conditions), -1, self.conditions))
 
 
-def train_afresh(examples: Examples, options: Options) -> list[Run]:
+def train_afresh(examples: Examples, training: Training) -> list[Run]:
     """Restarts begin in turn from the contrasts between conditions and from the principal axes."""
     x, conditions = (part[examples.conditions >= 0] for part in examples[:2])
 
     def build(number: int) -> Autoencoder:
-        rng = np.random.default_rng([options.seed, number])
-        weights = start.chart(x, conditions, examples.noise, options.latents, number % 2 == 0, rng)
+        rng = np.random.default_rng([training.seed, number])
+        weights = start.chart(x, conditions, examples.noise, training.latents, number % 2 == 0, rng)
         return start.started(weights, x, conditions, examples.noise, examples.members)
 
-    count = options.restarts
+    count = training.restarts
     schedule = Schedule(steps=STEPS, batch=_batch(examples), starts=count + 1, kept=count, screening=SCREENING)
-    return train(build, *_split(examples, options), schedule, options)
+    return train(build, *_split(examples, training), schedule, training)
 
 
-def train_further(runs: list[Run], examples: Examples, options: Options) -> list[Run]:
+def train_further(runs: list[Run], examples: Examples, training: Training) -> list[Run]:
     def build(number: int) -> Autoencoder:
         return copy.deepcopy(networks(runs)[number]).requires_grad_(True)
 
     schedule = Schedule(steps=FURTHER_STEPS, batch=_batch(examples), starts=len(runs), kept=len(runs))
-    return train(build, *_split(examples, options), schedule, options, "Training with every combination")
+    return train(build, *_split(examples, training), schedule, training, "Training with every combination")
 
 
 def _batch(examples: Examples) -> int:
     return int(np.clip(ROWS_A_CONDITION * len(examples.members), BATCH, LARGEST_BATCH))
 
 
-def _split(examples: Examples, options: Options) -> tuple[list[np.ndarray], np.ndarray]:
+def _split(examples: Examples, training: Training) -> tuple[list[np.ndarray], np.ndarray]:
     rows = examples.conditions >= 0
-    held_out = held_out_mask(len(rows), options.seed, units=examples.units)
+    held_out = held_out_mask(len(rows), training.seed, units=examples.units)
     return [examples.x[rows].astype(np.float32), examples.conditions[rows]], held_out[rows]
 
 

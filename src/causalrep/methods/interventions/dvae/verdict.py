@@ -8,6 +8,7 @@ import numpy as np
 
 from causalrep.errors import listing
 from causalrep.methods.interventions.dvae.structure import Structure
+from causalrep.nn.checks import graded
 from causalrep.result import Check, Identifiability
 from causalrep.result.verdict import Status
 
@@ -25,26 +26,23 @@ NOTHING = Identifiability(
 )
 
 
-def _status(value: float, limits: tuple[float, float]) -> Status:
-    return "pass" if value < limits[0] else "warn" if value < limits[1] else "fail"
-
-
 def check_interventions(active: int, count: int, unplaced: Sequence[str] = ()) -> Check:
     """The `unplaced` differ from the control, and yet have no target."""
     message = f"{active} of {count} perturbations move a latent by more than chance."
     if unplaced:
         message += f" No latent was found for the effect of {listing(unplaced)}: try more --latents."
-    return Check("interventions", "fail" if not active else "warn" if unplaced else "pass", float(active), message)
+    status: Status = "fail" if not active else "warn" if unplaced else "pass"
+    return Check("interventions", status, float(active), message, essential=True)
 
 
 def check_fit(seen: np.ndarray, decoded: np.ndarray, variances: np.ndarray) -> Check:
     """The three are (perturbations, columns), in comparable units."""
-    chance = variances.sum()
+    sampling = variances.sum()
     share = float(
-        np.sqrt(np.clip((((seen - decoded) ** 2).sum() - chance) / max((seen**2).sum() - chance, 1e-12), 0, 1))
+        np.sqrt(np.clip((((seen - decoded) ** 2).sum() - sampling) / max((seen**2).sum() - sampling, 1e-12), 0, 1))
     )
     message = f"The latents miss {share:.0%} of the single effects, beyond sampling error."
-    if (status := _status(share, MISSED)) != "pass":
+    if (status := graded(share, MISSED)) != "pass":
         message += " That part is simply added in a combination. More --latents may capture it."
     return Check("model_fit", status, share, message)
 
@@ -53,7 +51,7 @@ def check_targets(structure: Structure, perturbations: list[str]) -> Check:
     targets = structure.directions[:, structure.hits.any(0)]
     cosine = float(np.abs(np.tril(targets.T @ targets, -1)).max(initial=0))
     several = [name for name, hit in zip(perturbations, structure.hits) if hit.sum() > 1]
-    status = _status(cosine, OBLIQUE)
+    status = graded(cosine, OBLIQUE)
     if several:
         message = f"More than one latent is hit by {listing(several)}, which the theory does not cover."
     elif status != "pass":
@@ -67,7 +65,7 @@ def check_acyclic(on_cycles: list[str]) -> Check:
     if not on_cycles:
         return Check("no_feedback", "pass", 0.0, "The ancestor relations form no cycle.")
     message = f"{listing(on_cycles)} seem to affect each other, through feedback or misfit; those links are left out."
-    return Check("no_feedback", "fail", float(len(on_cycles)), message)
+    return Check("no_feedback", "fail", float(len(on_cycles)), message, latents=tuple(on_cycles))
 
 
 def check_restarts(agreement: dict[str, float]) -> Check:
@@ -76,13 +74,10 @@ def check_restarts(agreement: dict[str, float]) -> Check:
         return Check("restarts", "untestable", None, "One restart was finished. Give --resamples 1 to compare two.")
     worst = min(agreement, key=lambda name: agreement[name])
     message = f"Restarts agree on each targeted latent with a correlation of {agreement[worst]:.2f} or more ({worst})."
-    if (status := _status(1 - agreement[worst], UNSTABLE)) != "pass":
+    if (status := graded(1 - agreement[worst], UNSTABLE)) != "pass":
         message = f"Restarts disagree, most on {worst} (correlation {agreement[worst]:.2f}). More rows would help."
-    return Check("restarts", status, agreement[worst], message)
-
-
-def check_finished(finished: bool) -> list[Check]:
-    return [] if finished else [Check("training", "fail", None, "Training was interrupted. Run it to the end.")]
+    unstable = tuple(name for name, own in agreement.items() if 1 - own > UNSTABLE[0])
+    return Check("restarts", status, agreement[worst], message, latents=unstable)
 
 
 def claim(names: list[str], structure: Structure) -> Identifiability:

@@ -9,14 +9,14 @@ from scipy.stats import chi2, rankdata
 from causalrep.stats.design_effect import contrasts
 from causalrep.stats.independence import features
 
-# The chance that any of a study's idle environments is taken for an intervention.
+# The probability that any of a study's idle environments is taken for an intervention.
 FALSE_ALARM = 0.001
 # Outliers beyond this many standard deviations would carry a product of two coordinates, and spoil its χ².
 CLIPPED = 2.0
 
 
 def joint_features(x: np.ndarray) -> np.ndarray:
-    """White, bounded features of the rows' means, spreads, shapes and correlations."""
+    """White, bounded features of the rows' means, variances, shapes and correlations."""
     normal = ndtri((rankdata(x, axis=0) - 0.5) / len(x))
     clipped, (a, b) = np.clip(normal, -CLIPPED, CLIPPED), np.triu_indices(x.shape[1], 1)
     raw = np.hstack([features(normal), clipped[:, a] * clipped[:, b]])
@@ -31,13 +31,13 @@ def distances(white: np.ndarray, groups: np.ndarray, units: np.ndarray | None = 
     sizes = np.bincount(groups)
     parts = [white[groups == group] for group in range(len(sizes))]
     means = np.array([part.mean(0) for part in parts])
-    # A group's own spread counts where it is wider than the whole's, as that of two replicates can be.
-    chance = np.array([np.maximum(part.var(0), 1) for part in parts]) / sizes[:, None]
-    squares, chance = (means[:, None] - means) ** 2, chance[:, None] + chance
-    differ = chi2.sf((squares / chance).sum(2), white.shape[1]) < FALSE_ALARM / (len(sizes) - 1)
+    # A group's own variance counts where it is wider than the whole's, as that of two replicates can be.
+    errors = np.array([np.maximum(part.var(0), 1) for part in parts]) / sizes[:, None]
+    squares, errors = (means[:, None] - means) ** 2, errors[:, None] + errors
+    differ = chi2.sf((squares / errors).sum(2), white.shape[1]) < FALSE_ALARM / (len(sizes) - 1)
     if units is not None:
         differ[0] = differ[:, 0] = differ[0] & contrasts(white, groups, units).stand_out
-    return np.maximum((squares - chance).sum(2), 0), differ
+    return np.maximum((squares - errors).sum(2), 0), differ
 
 
 def marginal_changes(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

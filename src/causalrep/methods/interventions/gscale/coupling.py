@@ -50,25 +50,25 @@ class Design:
 def couple(scores: Scores, differ: np.ndarray) -> tuple[Design, np.ndarray]:
     """The design, and a linear encoder (coordinates, latents)."""
     size = scores.x.shape[1]
-    teams = _teams(scores, differ)
+    clusters = _clusters(scores, differ)
     found: dict[tuple[int, ...], np.ndarray] = {}
-    while left := [team for team in teams if team not in found]:
+    while left := [cluster for cluster in clusters if cluster not in found]:
         earlier = np.array(list(found.values())).reshape(-1, size).T
-        options = [_beyond(scores, team, earlier) for team in left]
+        options = [_beyond(scores, cluster, earlier) for cluster in left]
         best = int(np.argmin([misfit for misfit, _ in options]))
-        team = left[best]
-        is_paired = differ[np.ix_(team, team)].any()
-        found[team] = _direction(scores, team)[1] if is_paired else options[best][1]
+        cluster = left[best]
+        is_paired = differ[np.ix_(cluster, cluster)].any()
+        found[cluster] = _direction(scores, cluster)[1] if is_paired else options[best][1]
     encoder = np.array(list(found.values())).T
     encoder = np.hstack([encoder, null_space(encoder.T @ np.atleast_2d(np.cov(scores.x.T)), 0)])
     hits = np.zeros((len(differ), size), bool)
-    for latent, team in enumerate(found):
-        hits[list(team), latent] = True
+    for latent, cluster in enumerate(found):
+        hits[list(cluster), latent] = True
     return Design(hits, differ), encoder / (scores.x @ encoder).std(0)
 
 
-def _teams(scores: Scores, differ: np.ndarray) -> list[tuple[int, ...]]:
-    """The best pairing if there are two environments a latent. Else average linkage, until each team has a latent and
+def _clusters(scores: Scores, differ: np.ndarray) -> list[tuple[int, ...]]:
+    """The best pairing if there are two environments a latent. Else average linkage, until each cluster has a latent and
     no two are clearly coupled.
     """
     misfit = np.zeros(differ.shape)
@@ -77,37 +77,39 @@ def _teams(scores: Scores, differ: np.ndarray) -> list[tuple[int, ...]]:
     if len(differ) - 1 == 2 * scores.x.shape[1] and differ[np.triu_indices(len(differ), 1)].all():
         links = nx.Graph((a, b, {"weight": misfit[a, b]}) for a, b in combinations(range(1, len(differ)), 2))
         return sorted(tuple(sorted(pair)) for pair in nx.min_weight_matching(links))
-    teams: list[tuple[int, ...]] = [(environment,) for environment in range(1, len(differ))]
-    while len(teams) > 1:
-        least, a, b = min((misfit[np.ix_(a, b)].mean(), a, b) for a, b in combinations(teams, 2))
-        if len(teams) <= scores.x.shape[1] and least > CLEARLY_COUPLED:
+    clusters: list[tuple[int, ...]] = [(environment,) for environment in range(1, len(differ))]
+    while len(clusters) > 1:
+        least, a, b = min((misfit[np.ix_(a, b)].mean(), a, b) for a, b in combinations(clusters, 2))
+        if len(clusters) <= scores.x.shape[1] and least > CLEARLY_COUPLED:
             break
-        teams = [team for team in teams if team not in (a, b)] + [a + b]
-    return teams
+        clusters = [cluster for cluster in clusters if cluster not in (a, b)] + [a + b]
+    return clusters
 
 
-def _direction(scores: Scores, team: tuple[int, ...]) -> tuple[float, np.ndarray]:
-    """The share of a team's score differences that is not along their main direction, and that direction.
+def _direction(scores: Scores, cluster: tuple[int, ...]) -> tuple[float, np.ndarray]:
+    """The share of a cluster's score differences that is not along their main direction, and that direction.
 
     Shifts of two different sources also differ along one direction. Their drifts tell them apart.
     """
-    moment = sum(scores.moment(*pair) for pair in combinations(team, 2))
-    drifts = np.array([scores.drift(environment) for environment in team])
-    spread = np.mean([np.atleast_2d(np.cov(scores.x[scores.groups == member].T)) for member in team], axis=0)
-    return _leading(moment + drifts.T @ drifts / 4, spread)
+    moment = sum(scores.moment(*pair) for pair in combinations(cluster, 2))
+    drifts = np.array([scores.drift(environment) for environment in cluster])
+    covariance = np.mean([np.atleast_2d(np.cov(scores.x[scores.groups == member].T)) for member in cluster], axis=0)
+    return _leading(moment + drifts.T @ drifts / 4, covariance)
 
 
-def _beyond(scores: Scores, team: tuple[int, ...], earlier: np.ndarray) -> tuple[float, np.ndarray]:
+def _beyond(scores: Scores, cluster: tuple[int, ...], earlier: np.ndarray) -> tuple[float, np.ndarray]:
     """The same against the control, apart from the `earlier` latents, of which a hard intervention cuts it loose.
 
     One direction is left only if they include all the target's parents.
     """
-    spread = np.atleast_2d(np.cov(scores.x[np.isin(scores.groups, team)].T))
-    apart = np.eye(len(spread)) - earlier @ np.linalg.pinv(earlier.T @ spread @ earlier) @ earlier.T @ spread
-    return _leading(apart @ sum(scores.moment(0, member) for member in team) @ apart.T, spread)
+    covariance = np.atleast_2d(np.cov(scores.x[np.isin(scores.groups, cluster)].T))
+    apart = (
+        np.eye(len(covariance)) - earlier @ np.linalg.pinv(earlier.T @ covariance @ earlier) @ earlier.T @ covariance
+    )
+    return _leading(apart @ sum(scores.moment(0, member) for member in cluster) @ apart.T, covariance)
 
 
-def _leading(moment: np.ndarray, spread: np.ndarray) -> tuple[float, np.ndarray]:
-    root = sqrtm(spread + 1e-9 * np.eye(len(spread))).real
+def _leading(moment: np.ndarray, covariance: np.ndarray) -> tuple[float, np.ndarray]:
+    root = sqrtm(covariance + 1e-9 * np.eye(len(covariance))).real
     values, vectors = np.linalg.eigh(root @ moment @ root)
     return float(1 - values[-1] / max(values.sum(), 1e-300)), np.linalg.solve(root, vectors[:, -1])

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from causalrep.methods.declaration import Options
+from causalrep.core.neural import Training
 from causalrep.methods.interventions.gscale.changes import marginal_changes
 from causalrep.methods.interventions.gscale.coupling import Design, couple
 from causalrep.methods.interventions.gscale.linear import unmix, unmixed
@@ -37,8 +37,8 @@ class Intervened(Prior):
 
     def usual_mechanisms(self, z: Tensor) -> tuple[Tensor, Tensor]:
         if self.is_linear:
-            mean, log_spread = self.usual.offset[..., 0].T
-            return mean + z @ (self.usual.linear * self.usual.sees).T, log_spread
+            mean, log_scale = self.usual.offset[..., 0].T
+            return mean + z @ (self.usual.linear * self.usual.sees).T, log_scale
         return self.usual(z)
 
     def forward(self, latents: Tensor, groups: Tensor) -> Tensor:
@@ -47,21 +47,21 @@ class Intervened(Prior):
     def log_densities(self, z: Tensor, groups: Tensor) -> Tensor:
         """Of each latent given the earlier ones (rows, latents), less log √(2π)."""
         hit = self.hits[groups]
-        mean, log_spread = (
+        mean, log_scale = (
             torch.where(hit, own, usual) for own, usual in zip(self.own[groups].unbind(1), self.usual_mechanisms(z))
         )
-        noise = (z - mean) * (-log_spread).exp()
+        noise = (z - mean) * (-log_scale).exp()
         if self.is_linear:
-            return -(noise.square() / 2 + log_spread)
+            return -(noise.square() / 2 + log_scale)
         # The sinh-arcsinh family (Jones and Pewsey 2009), which is the Gaussian at zero.
         usual = len(self.hits) + torch.arange(z.shape[1], device=z.device)
         skew, tails = torch.tanh(self.shapes / 2)[torch.where(hit, groups[:, None], usual)].unbind(2)
         normal = torch.sinh(torch.asinh(noise) * tails.exp() - skew).square()
-        return (normal.log1p() - noise.square().log1p() - normal) / 2 + tails - log_spread
+        return (normal.log1p() - noise.square().log1p() - normal) / 2 + tails - log_scale
 
 
 def find_latents(
-    reduced: Reduced, rows: np.ndarray, groups: np.ndarray, scores: Scores, differ: np.ndarray, options: Options
+    reduced: Reduced, rows: np.ndarray, groups: np.ndarray, scores: Scores, differ: np.ndarray, training: Training
 ) -> tuple[FittedFlow, Design]:
     """Short pilot fits straighten the mixing, which shows targets and order better. Then comes the full fit."""
     x = reduced.coordinates[rows].astype(float)
@@ -70,7 +70,7 @@ def find_latents(
         design, order = design.ordered(x @ encoder, groups)
         encoder = encoder[:, order]
 
-    def fitted(steps: int, options: Options) -> FittedFlow:
+    def fitted(steps: int, training: Training) -> FittedFlow:
         task = Task(
             prior=lambda _: Intervened(design),
             examples=rows[:, None],
@@ -80,26 +80,26 @@ def find_latents(
             starts=1,
             batch=512,
         )
-        return learn(reduced, options, task)
+        return learn(reduced, training, task)
 
     for _ in range(MOST_PILOTS):
-        pilot = fitted(PILOT_STEPS, replace(options, resamples=0))
+        pilot = fitted(PILOT_STEPS, replace(training, restarts=1))
         if not pilot.finished:
             return pilot, design
-        before, (design, latents) = design, _reconsidered(pilot, rows, groups, design, options)
+        before, (design, latents) = design, _reconsidered(pilot, rows, groups, design, training)
         encoder = np.linalg.lstsq(x - x.mean(0), latents / latents.std(0))[0]
         if design.is_linear or (design.hits == before.hits).all():
             break
-    if not design.is_linear and (rival := _rival_order(latents, groups, design)):
+    if not design.is_linear and (other := _other_order(latents, groups, design)):
         kept = design, encoder
-        design, encoder = Design(design.hits[:, rival], design.differ), encoder[:, rival]
-        if fitted(PILOT_STEPS, replace(options, resamples=0)).loss >= pilot.loss:
+        design, encoder = Design(design.hits[:, other], design.differ), encoder[:, other]
+        if fitted(PILOT_STEPS, replace(training, restarts=1)).loss >= pilot.loss:
             design, encoder = kept
-    learnt = fitted(STEPS, options)
-    return unmixed(learnt, rows, groups, design, options.seed) if design.is_linear else (learnt, design)
+    learnt = fitted(STEPS, training)
+    return unmixed(learnt, rows, groups, design, training.seed) if design.is_linear else (learnt, design)
 
 
-def _rival_order(z: np.ndarray, groups: np.ndarray, design: Design) -> list[int] | None:
+def _other_order(z: np.ndarray, groups: np.ndarray, design: Design) -> list[int] | None:
     """A flow can bend the latents to suit a wrong order, but not wholly: an intervention then moves an earlier one."""
     sizes, real = marginal_changes(z, groups)
     backwards = np.tril(design.hits.T @ (sizes * real), -1)
@@ -111,11 +111,11 @@ def _rival_order(z: np.ndarray, groups: np.ndarray, design: Design) -> list[int]
 
 
 def _reconsidered(
-    pilot: FittedFlow, rows: np.ndarray, groups: np.ndarray, design: Design, options: Options
+    pilot: FittedFlow, rows: np.ndarray, groups: np.ndarray, design: Design, training: Training
 ) -> tuple[Design, np.ndarray]:
     z = pilot.latents[rows]
     if design.is_linear:
-        design, encoder = unmix(z, groups, design, options.seed)
+        design, encoder = unmix(z, groups, design, training.seed)
         return design, z @ encoder
     assert isinstance(pilot.prior, Intervened)
     design = Design(_likeliest_targets(pilot.prior, z, groups), design.differ)

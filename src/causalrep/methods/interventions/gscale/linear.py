@@ -11,9 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from causalrep.measure.mixing.moments import group_moments
 from causalrep.methods.interventions.gscale.coupling import Design
 from causalrep.methods.interventions.lcd import likelihood
-from causalrep.methods.interventions.lcd.moments import measure
 from causalrep.methods.interventions.lcd.search import search
 from causalrep.nn.checks import graded
 from causalrep.nn.learning import FittedFlow, matched_to
@@ -27,7 +27,7 @@ ORDER_MARGIN = (20.0, 10.0)
 def unmix(z: np.ndarray, groups: np.ndarray, design: Design, seed: int) -> tuple[Design, np.ndarray]:
     """The best design and its encoder (latents, new latents); the old ones, if it has other than single targets."""
     environments, size = design.hits.shape
-    moments, whitener, _ = measure(z, groups, np.zeros((environments, size, size)))
+    moments, whitener, _ = group_moments(z, groups)
     fit = search(moments, np.arange(environments) > 0, True, seed)
     if (fit.design.hits[1:].sum(1) != 1).any():
         return design, np.eye(size)
@@ -46,24 +46,30 @@ def unmixed(
     return replace(learnt, flow=flow, latents=latents, other_runs=matched), found
 
 
-def check_order(z: np.ndarray, groups: np.ndarray, design: Design, parents: np.ndarray) -> Check:
+def check_order(z: np.ndarray, groups: np.ndarray, design: Design, parents: np.ndarray, names: list[str]) -> Check:
     """That no arrow can be turned round, with other mixtures for latents, at next to no cost in likelihood."""
-    environments, size = design.hits.shape
-    moments, whitener, _ = measure(z, groups, np.zeros((environments, size, size)))
+    moments, whitener, _ = group_moments(z, groups)
 
     def deviance(order: list[int]) -> float:
         complete = likelihood.Design.complete(True, design.hits, order)
         return likelihood.maximise(moments, complete, np.linalg.inv(whitener)).deviance
 
-    usual = list(range(size))
-    turned = [[*usual[:a], b, *usual[a:b], *usual[b + 1 :]] for b, a in np.argwhere(parents).tolist()]
+    usual = list(range(len(names)))
+    turned = {(a, b): [*usual[:a], b, *usual[a:b], *usual[b + 1 :]] for b, a in np.argwhere(parents).tolist()}
     if not turned:
         return Check("causal_order", "pass", None, "There is no arrow to turn round.")
-    margin = min(map(deviance, turned)) - deviance(usual)
-    status = graded(margin, ORDER_MARGIN)
+    as_found = deviance(usual)
+    margins = {(names[a], names[b]): deviance(order) - as_found for (a, b), order in turned.items()}
+    status = graded(margin := min(margins.values()), ORDER_MARGIN)
     message = (
         "Turning any arrow round fits clearly worse."
         if status == "pass"
         else "Other latents, in another order, fit about as well. Add rows, or a second intervention on each latent."
     )
-    return Check("causal_order", status, margin, message)
+    return Check(
+        "causal_order",
+        status,
+        margin,
+        message,
+        arrows=tuple(arrow for arrow, own in margins.items() if graded(own, ORDER_MARGIN) == "fail"),
+    )

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.declaration import Options
 from causalrep.methods.interventions.gscale.changes import distances, joint_features
 from causalrep.study import Study
 from causalrep.study.design.environments import environments
@@ -27,7 +26,7 @@ class Sample(NamedTuple):
     notes: list[str]
 
 
-def read_sample(study: Study, options: Options) -> Sample:
+def read_sample(study: Study) -> Sample:
     given = environments(study)
     if len(given.names) > MOST_ENVIRONMENTS:
         raise InputError(

@@ -14,7 +14,7 @@ from scipy.special import expit
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from causalrep.methods.declaration import Options
+from causalrep.core.neural import Training
 from causalrep.nn.networks import Residual, tensor
 from causalrep.nn.trainer import Objective, Schedule, held_out_mask, train
 
@@ -71,18 +71,18 @@ def scored_rows(groups: np.ndarray, seed: int) -> np.ndarray:
     return np.concatenate([rng.permutation(np.flatnonzero(groups == group))[:each] for group in range(count)])
 
 
-def estimate_scores(x: np.ndarray, groups: np.ndarray, options: Options, units: np.ndarray | None = None) -> Scores:
+def estimate_scores(x: np.ndarray, groups: np.ndarray, training: Training, units: np.ndarray | None = None) -> Scores:
     """By a classifier of the environments: no density is estimated, only ratios of them."""
     (run,) = train(
         lambda _: _Classifier(x.shape[1], np.bincount(groups)),
         [x.astype(np.float32), groups],
-        held_out_mask(len(x), options.seed, units=units),
+        held_out_mask(len(x), training.seed, units=units),
         Schedule(steps=STEPS, batch=512),
-        options,
+        training,
         "Estimating score differences",
     )
     assert isinstance(run.objective, _Classifier)
-    rows = scored_rows(groups, options.seed)
+    rows = scored_rows(groups, training.seed)
     points = tensor(x[rows]).requires_grad_()
     logits = run.objective.logits(points)
     totals = logits.sum(0)

@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from causalrep.errors import InputError, listing
-from causalrep.study import Study
+from causalrep.study import Study, env_label
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredStudy(Study):
     differences: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, study: Study, differences: Mapping[Any, Any]) -> ScoredStudy:
+        arrays = {env_label(label) or "": np.asarray(array) for label, array in differences.items()}
+        for label, array in arrays.items():
+            is_numeric = array.dtype.kind in "fi" and np.isfinite(array).all()
+            if not is_numeric or array.shape != (study.rows, len(study.columns)):
+                raise InputError(
+                    f"The score differences of {label!r} must be finite numbers, {study.rows:,} rows by the "
+                    f"{len(study.columns)} measured columns ({listing(study.names)}). Their shape is {array.shape}."
+                )
+        return cls(**vars(study), differences=arrays)
 
     def take(self, rows: np.ndarray) -> Study:
         differences = {label: array[rows] for label, array in self.differences.items()}

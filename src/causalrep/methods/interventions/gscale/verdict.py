@@ -20,19 +20,11 @@ from causalrep.stats.independence import features
 # (warn, fail) from here on. The share of a pair's score difference that is off its latent: the classifier's own error
 # makes up to a quarter, and half would go to each of two different targets.
 OFF_TARGET = (0.3, 0.45)
-# The squared distance by which an untargeted noise moves: that of a shift by a quarter, and a half, of its spread.
+# The squared distance by which an untargeted noise moves: that of a shift by a quarter, and a half, of its standard deviation.
 MOVED = (0.06, 0.25)
 # The squared correlations left between a target and its causes, and the nats that curved mechanisms gain over lines.
 ATTACHED, CURVED = (0.04, 0.12), (LEAKAGE, 3 * LEAKAGE)
-NOTHING = Identifiability("none", "No environment differs from the control, so nothing singles out a latent.")
 LINEAR = "With one intervention a latent, the mechanisms are assumed linear and Gaussian (Buchholz et al. 2023)."
-
-
-def check_interventions(active: int, total: int) -> Check:
-    message = f"{active} of {total} environments differ from the control"
-    if active:
-        return Check("interventions", "pass", float(active), f"{message}.")
-    return Check("interventions", "fail", 0.0, f"{message}: check the labels, or collect more rows.")
 
 
 def checks(
@@ -62,7 +54,8 @@ def check_scores(scores: Scores, design: Design, names: Sequence[str], labels: S
         else f"Of the score difference of {labels[a]} and {labels[b]}, {share:.0%} is not along {names[latent]}. "
         "They may hit different latents, or have too few rows."
     )
-    return Check("score_differences", status, share, message)
+    doubted = tuple(names[k] for k, moment in moments.items() if moment[k] < (1 - OFF_TARGET[0]) * moment.sum())
+    return Check("score_differences", status, share, message, latents=doubted)
 
 
 def _check_single_targets(
@@ -95,14 +88,20 @@ def _check_hardness(z: np.ndarray, groups: np.ndarray, design: Design, names: li
         if status == "pass"
         else f"In {labels[group]}, {names[latent]} still depends on {names[cause]}. If it is soft, try lscale or lcd."
     )
-    return Check("hard_interventions", status, worst, message)
+    return Check(
+        "hard_interventions",
+        status,
+        worst,
+        message,
+        latents=tuple(dict.fromkeys(names[k] for own, _, k, _ in found if own > ATTACHED[0])),
+    )
 
 
 def _check_linearity(
     z: np.ndarray, hit: np.ndarray, mechanisms: Mechanisms, known: np.ndarray, names: Sequence[str]
 ) -> Check:
-    mean, spread = mechanisms.evaluate(z)
-    losses, gains = (((z - mean) / spread) ** 2 - 1) / 2 + np.log(spread), {}
+    mean, scale = mechanisms.evaluate(z)
+    losses, gains = (((z - mean) / scale) ** 2 - 1) / 2 + np.log(scale), {}
     for k in known:
         usual = z[~hit[:, k]] - z[~hit[:, k]].mean(0)
         residual = usual[:, k] - usual[:, :k] @ np.linalg.lstsq(usual[:, :k], usual[:, k])[0]

@@ -23,22 +23,25 @@ MOST_WARPED_COLUMNS = 12
 
 @dataclass(frozen=True, eq=False)
 class Warps:
-    """Piecewise linear, and straight beyond the ends. Without arrays it changes nothing."""
+    """Piecewise linear, and straight beyond the ends. Without curves it changes nothing."""
 
-    arrays: dict[str, np.ndarray]  # for each column, its knots and their images (2, knots)
+    curves: list[np.ndarray]  # for each column, its knots and their images (2, knots)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {str(column): curve for column, curve in enumerate(self.curves)}
 
     @classmethod
-    def of(cls, model: Mapping[str, np.ndarray]) -> Warps:
-        return cls({name: array for name, array in model.items() if name.startswith("warps.")})
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Warps:
+        return cls([arrays[str(column)] for column in range(len(arrays))])
 
     def applied(self, study: Study) -> Study:
-        return replace(study, values=self._mapped(study.to_array(), 1)) if self.arrays else study
+        return replace(study, values=self._mapped(study.to_array(), 1)) if self.curves else study
 
     def undone(self, values: np.ndarray) -> np.ndarray:
-        return self._mapped(values, -1) if self.arrays else values
+        return self._mapped(values, -1) if self.curves else values
 
     def _mapped(self, values: np.ndarray, way: int) -> np.ndarray:
-        curves = (make_interp_spline(*self.arrays[f"warps.{j}"][::way], k=1) for j in range(values.shape[1]))
+        curves = (make_interp_spline(*curve[::way], k=1) for curve in self.curves)
         return np.column_stack([curve(column) for curve, column in zip(curves, values.T)])
 
 
@@ -46,7 +49,7 @@ def fit_warps(values: np.ndarray, groups: np.ndarray) -> Warps:
     """The maps under which the environments are likeliest as Gaussians, as in a multivariate Box-Cox transform."""
     knots = [np.unique(np.quantile(column, QUANTILES, method="nearest")) for column in values.T]
     if values.shape[1] > MOST_WARPED_COLUMNS or min(map(len, knots)) < len(QUANTILES) / 2:
-        return Warps({})
+        return Warps([])
     ramps = np.hstack([_ramps(column, own) for column, own in zip(values.T, knots)])
     bins = [
         np.bincount(np.searchsorted(own[1:-1], column), minlength=len(own) - 1) for column, own in zip(values.T, knots)
@@ -61,13 +64,13 @@ def fit_warps(values: np.ndarray, groups: np.ndarray) -> Warps:
     def loss(log_rises: np.ndarray) -> tuple[float, np.ndarray]:
         rises = np.exp(log_rises)[:, None] * owner
         across = covariances @ rises
-        spread = rises.T @ across * (1 + 1e-7 * np.eye(len(knots)))
-        slopes = (np.tensordot(weights, across @ np.linalg.inv(spread), 1) * rises).sum(1)
-        return weights @ np.linalg.slogdet(spread)[1] / 2 - shares @ log_rises, slopes - shares
+        covariance = rises.T @ across * (1 + 1e-7 * np.eye(len(knots)))
+        slopes = (np.tensordot(weights, across @ np.linalg.inv(covariance), 1) * rises).sum(1)
+        return weights @ np.linalg.slogdet(covariance)[1] / 2 - shares @ log_rises, slopes - shares
 
     best = minimize(loss, np.zeros(len(owner)), jac=True, method="L-BFGS-B", options={"maxiter": 1500, "maxcor": 40})
     images = (np.append(0, np.exp(best.x[own > 0]).cumsum()) for own in owner.T)
-    return Warps({f"warps.{j}": np.stack(pair) for j, pair in enumerate(zip(knots, images))})
+    return Warps([np.stack(pair) for pair in zip(knots, images)])
 
 
 def _ramps(column: np.ndarray, knots: np.ndarray) -> np.ndarray:

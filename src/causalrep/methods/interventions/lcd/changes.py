@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-from causalrep.methods.interventions.lcd.judging import corrected, deviances
-from causalrep.methods.interventions.lcd.moments import LEVEL, Moments
+from causalrep.measure.mixing.moments import LEVEL, Moments
+from causalrep.methods.interventions.lcd.judging import corrected, deviances, goodness
 from causalrep.methods.interventions.lcd.search import diagonalise
 from causalrep.stats import Test
 
@@ -25,7 +25,7 @@ def shift_directions(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
     whitener = np.linalg.inv(np.linalg.cholesky(covariance))
     shifts = (moments.means - centre) @ whitener.T
     weights = 1 / (1 / moments.rows + 1 / rows)
-    strengths, chance = weights * (shifts**2).sum(1), chdtri(max(m - 1, 1), LEVEL / len(shifted))
+    strengths, critical = weights * (shifts**2).sum(1), chdtri(max(m - 1, 1), LEVEL / len(shifted))
     members: list[list[int]] = []
     hits = np.zeros((len(shifted), m), bool)
 
@@ -34,12 +34,12 @@ def shift_directions(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
         return np.reshape(leading, (len(members), m))
 
     for k in sorted(np.flatnonzero(shifted).tolist(), key=lambda k: -strengths[k]):
-        known, allowed = directions(), max(chance, OUTSIDE * strengths[k])
+        known, allowed = directions(), max(critical, OUTSIDE * strengths[k])
         outside = strengths[k] - weights[k] * (known @ shifts[k]) ** 2
         if len(known) and outside.min() < allowed:
             members[outside.argmin()].append(k)
             hits[k, outside.argmin()] = True
-        elif len(known) < m and _outside_all(shifts[k], known) * weights[k] > chance:
+        elif len(known) < m and _outside_all(shifts[k], known) * weights[k] > critical:
             hits[k, len(members)] = True
             members.append([k])
         else:
@@ -60,7 +60,7 @@ def _fewest_directions(shift: np.ndarray, directions: np.ndarray, allowed: float
 
 
 class ShiftModel(NamedTuple):
-    """Each environment moves the mean, and changes the spread only along that shift, as when some cells escape."""
+    """Each environment moves the mean, and changes the variance only along that shift, as when some cells escape."""
 
     goodness: Test
     share: float  # of all change beyond chance that it explains
@@ -73,8 +73,8 @@ def shift_model(moments: Moments) -> ShiftModel:
     for _ in range(3):
         duals = np.linalg.solve(base + noise, moments.means.T).T
         length = np.maximum(np.einsum("ki,ki->k", duals, moments.means), 1e-12)
-        spread = np.einsum("ki,kij,kj->k", duals, moments.covariances + moments.noise, duals) / length
-        stretch = ((np.maximum(spread, 1e-6) - 1) / length)[:, None, None] * along
+        variance = np.einsum("ki,kij,kj->k", duals, moments.covariances + moments.noise, duals) / length
+        stretch = ((np.maximum(variance, 1e-6) - 1) / length)[:, None, None] * along
         model, base = base + stretch, np.tensordot(shares, moments.covariances - stretch, 1)
         if np.linalg.eigvalsh(base)[0] <= 0:
             break
@@ -85,8 +85,8 @@ def shift_model(moments: Moments) -> ShiftModel:
     return ShiftModel(test, float(1 - max(test.statistic - test.df, 0) / max(whole, 1e-9)))
 
 
-def independent_changes(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
-    """The encoder that makes the latents least correlated in every environment, and their clear changes as hits."""
+def independent_changes(moments: Moments) -> tuple[np.ndarray, np.ndarray, Test]:
+    """The encoder that makes the latents least correlated in every environment, their clear changes, and its fit."""
     active = np.logical_or(*moments.changed())
     fit = diagonalise(moments, active)
     latents = moments.mapped(fit.encoder)
@@ -96,4 +96,4 @@ def independent_changes(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
     inflation = max(fit.deviance / max(fit.design.df(), 1), moments.tails) * (1 + moments.rows / moments.rows[0])
     hits = active[:, None] & (change > inflation[:, None] * chdtri(2, LEVEL / change.size))
     order = np.argsort(-change.sum(0))
-    return fit.encoder[order], hits[:, order]
+    return fit.encoder[order], hits[:, order], goodness(fit)

@@ -33,6 +33,9 @@ UNDER_SOFT = Check(
 
 def check_hidden_causes(fit: Fit, names: Sequence[str]) -> Iterator[Check]:
     design = fit.design
+    if not design.hard:
+        yield UNDER_SOFT
+        return
     arrows = [(child, parent) for child, parent in np.argwhere(design.parents & design.targeted).tolist()]
     if not arrows or len(names) > MOST_LATENTS:
         return
@@ -40,11 +43,13 @@ def check_hidden_causes(fit: Fit, names: Sequence[str]) -> Iterator[Check]:
     as_found, tried = models.misfit(None), sorted(arrows, key=lambda arrow: sizes[arrow])[:MOST_ARROWS]
     odds = {arrow: (models.misfit(arrow) - as_found) / fit.moments.tails for arrow in tried}
     if doubtful := [arrow for arrow in tried if odds[arrow] < CLEAR_ODDS * (sizes[arrow] < SLIGHT_WEIGHT)]:
+        pairs = tuple((names[parent], names[child]) for child, parent in doubtful)
         message = (
-            f"A hidden common cause would explain {listing(f'{names[b]} -> {names[a]}' for a, b in doubtful)} about as "
+            f"A hidden common cause would explain {listing(map(' -> '.join, pairs))} about as "
             "well as an arrow, or better. Collect more rows, or intervene on the parent in a second way."
         )
-        yield Check("hidden_causes", "warn", min(odds.values()), message)
+        ends = tuple(name for name in names if any(name in pair for pair in pairs))
+        yield Check("hidden_causes", "warn", min(odds.values()), message, latents=ends, arrows=pairs)
     else:
         yield Check("hidden_causes", "pass", min(odds.values()), "No arrow tried fits better as a hidden common cause.")
 
@@ -55,7 +60,7 @@ class _Models:
     def __init__(self, fit: Fit) -> None:
         latents, self.fit = fit.moments.mapped(fit.encoder), fit
         self.hits, group = np.unique(fit.design.hits, axis=0, return_inverse=True)
-        # Of the environments on one set of targets, each has spreads of its own, so the largest stands for them.
+        # Of the environments on one set of targets, each has variances of its own, so the largest stands for them.
         kept = [max(np.flatnonzero(group == k), key=lambda e: latents.rows[e]) for k in range(len(self.hits))]
         self.rows, self.covariances = latents.rows[kept], latents.covariances[kept]
         self.whiteners = np.linalg.inv(np.linalg.cholesky(self.covariances + latents.noise[kept]))

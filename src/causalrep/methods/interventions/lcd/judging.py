@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 from scipy.special import chdtrc, chdtri
 
+from causalrep.measure.mixing.moments import Moments
 from causalrep.methods.interventions.lcd.likelihood import Design, Fit
-from causalrep.methods.interventions.lcd.moments import Moments
 from causalrep.stats import Test
 
 # Exact fit is rejected at this level, provided that deviance/df also exceeds what the reduction of noisy columns
@@ -16,6 +16,7 @@ from causalrep.stats import Test
 MISFIT_LEVEL, SLACK = 0.002, 1.3
 # From here on, more of the deviance is misfit than is chance.
 GROSS = 2.0
+# A prior for the single targets of the theory: each further one costs this many hits more.
 FURTHER_TARGET = 2
 
 

@@ -18,7 +18,7 @@ import networkx as nx
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from causalrep.methods.interventions.lcd.moments import Moments
+from causalrep.measure.mixing.moments import Moments
 
 MOST_STEPS = 60
 
@@ -105,9 +105,9 @@ class Fit:
         def outer(first: np.ndarray, second: np.ndarray) -> np.ndarray:
             return first[:, :, None] * second[:, None, :]
 
-        squares, spreads = outer(w, w), outer(c, c)
-        partial = self.covariances - self.covariances @ self.projections - 2 * spreads / self.variances[:, None, None]
-        hessian = (summed(squares, partial) - summed(self.inverses, spreads)).transpose(0, 2, 1, 3)
+        squares, products = outer(w, w), outer(c, c)
+        partial = self.covariances - self.covariances @ self.projections - 2 * products / self.variances[:, None, None]
+        hessian = (summed(squares, partial) - summed(self.inverses, products)).transpose(0, 2, 1, 3)
         cross = summed(self.projections, outer(c, w)).transpose(0, 2, 3, 1)
         hessian = (hessian - cross - cross.transpose(2, 3, 0, 1)).reshape(m * m, m * m)
         hessian[np.arange(m * m), np.arange(m * m).reshape(m, m).T.ravel()] += 2 * total

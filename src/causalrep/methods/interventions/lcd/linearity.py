@@ -8,8 +8,8 @@ import networkx as nx
 import numpy as np
 from scipy.special import chdtri
 
+from causalrep.measure.mixing.moments import LEVEL
 from causalrep.methods.interventions.lcd.likelihood import Design
-from causalrep.methods.interventions.lcd.moments import LEVEL
 from causalrep.result import Check
 
 # Enough rows of the control to show a noticeable curve many times over.
@@ -24,6 +24,8 @@ LEAK = 0.1
 
 def check_linearity(control: np.ndarray, design: Design, names: Sequence[str]) -> Iterator[Check]:
     """In the control's latents (rows, latents), a latent less its linear part owes nothing to its non-descendants."""
+    control = control[:: -(-len(control) // MOST_ROWS)]
+    control = control[~np.isnan(control).any(1)]
     rows, size = control.shape
     if rows < 10 * (size + len(POWERS)):
         return
@@ -44,7 +46,8 @@ def check_linearity(control: np.ndarray, design: Design, names: Sequence[str]) -
         f"{names[effect]} follows a curve of {names[cause]} ({share:.0%} of its noise), so arrows may be missing or "
         "false. Transform the columns, or use --method lscale, which allows curved mechanisms."
     )
-    yield Check("linearity", "fail" if share > SERIOUS else "warn", share, message)
+    curved = np.unique([pair for pair, own in shares.items() if own >= NOTICEABLE])
+    yield Check("linearity", "fail" if share > SERIOUS else "warn", share, message, tuple(names[i] for i in curved))
 
 
 def _curved_share(residual: np.ndarray, earlier: np.ndarray, inverse: np.ndarray, cause: int) -> float:
@@ -55,5 +58,5 @@ def _curved_share(residual: np.ndarray, earlier: np.ndarray, inverse: np.ndarray
     curves -= earlier @ linear
     slopes = (POWERS * bounded ** (POWERS - 1) * (1 - bounded**2)).mean(0) / STRAIGHT - linear[cause]
     covariances = residual @ curves / rows
-    spread = curves.T @ curves / rows + rows * LEAK**2 * np.outer(slopes, slopes)
-    return float(covariances @ np.linalg.lstsq(spread, covariances)[0])
+    variance = curves.T @ curves / rows + rows * LEAK**2 * np.outer(slopes, slopes)
+    return float(covariances @ np.linalg.lstsq(variance, covariances)[0])

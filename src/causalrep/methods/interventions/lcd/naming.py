@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from causalrep.graph import Edge
+from causalrep.measure.mixing.moments import LEVEL, Moments
 from causalrep.methods.interventions.lcd.likelihood import Design, Fit
-from causalrep.methods.interventions.lcd.moments import LEVEL, Moments
 from causalrep.methods.interventions.lcd.routes import Found
 from causalrep.methods.interventions.lcd.search import reread
 from causalrep.planning.identification import Identified, what_is_identified
@@ -113,5 +113,5 @@ def mean_only(fit: Fit) -> np.ndarray:
     nodes, size = fit.design.regimes[0], fit.moments.size
     ratios = fit.variances / fit.variances[nodes]
     evidence = np.bincount(nodes, fit.rows / (1 + fit.rows / fit.rows[nodes]) * (ratios - 1 - np.log(ratios)), size)
-    chance = fit.moments.tails * chdtri(np.maximum(fit.design.hits.sum(0), 1), LEVEL)
-    return fit.design.targeted & ~fit.design.parents.any(1) & (evidence < chance)
+    critical = fit.moments.tails * chdtri(np.maximum(fit.design.hits.sum(0), 1), LEVEL)
+    return fit.design.targeted & ~fit.design.parents.any(1) & (evidence < critical)

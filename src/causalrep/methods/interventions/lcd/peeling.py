@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import null_space
 
-from causalrep.methods.interventions.lcd.moments import Moments
+from causalrep.measure.mixing.moments import Moments
 
 # A change counts as explained when no more than this share of its deviance is left, or only chance.
 LEFT_OVER = 0.03
@@ -39,10 +39,10 @@ def peel_sources(moments: Moments, active: np.ndarray, other_way: Container[int]
         rest = _Rest(moments.subset(waiting), found)
         directions, left = rest.best_directions()
         doubt = (np.maximum(left - rest.df, 0) + np.sqrt(2 * rest.df + 2)) / np.maximum(rest.total, 1e-9)
-        is_source = left < rest.chance + LEFT_OVER / 3 * rest.total
-        chosen, explained = int(np.lexsort([doubt, ~is_source])[0]), rest.chance + LEFT_OVER * whole
+        is_source = left < rest.critical + LEFT_OVER / 3 * rest.total
+        chosen, explained = int(np.lexsort([doubt, ~is_source])[0]), rest.critical + LEFT_OVER * whole
         choices = [*(directions[[chosen]] if is_source[chosen] else []), *rest.two_solutions(chosen)]
-        is_clear = left[chosen] < (rest.df + rest.chance) / 2 or (len(waiting) >= rest.size and is_source[chosen])
+        is_clear = left[chosen] < (rest.df + rest.critical) / 2 or (len(waiting) >= rest.size and is_source[chosen])
         direction = choices[0] if is_clear else next((other for other in choices[1:] if goes_other_way()), choices[0])
         done = (rest.given(direction) < explained) | (np.arange(len(waiting)) == chosen)
         # Below an untargeted parent, a second environment of this latent looks like one solution for its child.
@@ -79,25 +79,25 @@ class _Rest:
         )
         self.second = self.basis.T @ moments.second @ self.basis
         self.precision = self.basis.T @ np.linalg.inv(moments.covariances) @ self.basis  # given those found
-        self.spread = np.linalg.inv(self.precision)
+        self.covariance = np.linalg.inv(self.precision)
         discrepancy = np.trace(self.second, axis1=1, axis2=2) - self.size + np.linalg.slogdet(self.precision)[1]
         self.total = self.rows * discrepancy
         self.df = (self.size - 1) * (len(found) + 2 + self.size / 2)
-        self.chance = self.df + 5 * np.sqrt(2 * self.df + 2)
+        self.critical = self.df + 5 * np.sqrt(2 * self.df + 2)
 
     def best_directions(self) -> tuple[np.ndarray, np.ndarray]:
         """For each environment, the source that explains most of its change, and the deviance that this leaves."""
-        directions = np.stack([np.linalg.eigh(self.second)[1][..., -1], np.linalg.eigh(self.spread)[1][..., 0]])
+        directions = np.stack([np.linalg.eigh(self.second)[1][..., -1], np.linalg.eigh(self.covariance)[1][..., 0]])
         for _ in range(2):
-            variance = _quadratic(directions, self.spread)
-            directions = np.linalg.eigh(self.second - self.spread / variance[..., None, None])[1][..., -1]
-        gains = _quadratic(directions, self.second) - 1 - np.log(_quadratic(directions, self.spread))
+            variance = _quadratic(directions, self.covariance)
+            directions = np.linalg.eigh(self.second - self.covariance / variance[..., None, None])[1][..., -1]
+        gains = _quadratic(directions, self.second) - 1 - np.log(_quadratic(directions, self.covariance))
         return directions[gains.argmax(0), np.arange(len(self.rows))], self.total - self.rows * gains.max(0)
 
     def given(self, direction: np.ndarray) -> np.ndarray:
         """Each environment's deviance if this direction is a source, and all that changes."""
         return self.total - self.rows * (
-            _quadratic(direction, self.second) - 1 - np.log(_quadratic(direction, self.spread))
+            _quadratic(direction, self.second) - 1 - np.log(_quadratic(direction, self.covariance))
         )
 
     def beside(self, direction: np.ndarray) -> np.ndarray:

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from causalrep.measure.mixing.moments import LEVEL, Moments
+from causalrep.methods.interventions import Route
 from causalrep.methods.interventions.lcd.changes import ShiftModel, independent_changes, shift_directions, shift_model
 from causalrep.methods.interventions.lcd.edges import search_edges
 from causalrep.methods.interventions.lcd.judging import Costs, dispersion, goodness, is_gross
 from causalrep.methods.interventions.lcd.likelihood import Fit
-from causalrep.methods.interventions.lcd.moments import LEVEL, Moments
 from causalrep.methods.interventions.lcd.search import diagonalise, model_test, reread, search
 from causalrep.stats import Test
-
-Route = Literal["hard", "soft", "shifts", "diagonal"]
 
 # With this share of all change along the shifts, the covariances have little to add.
 MOSTLY_SHIFTS = 0.8
 # If the shifts alone fit this well, there is no sign of a graph to search for.
 NO_SIGN = 0.05
-# A causal model that misfits is still kept if it leaves under this share of what the fallbacks leave,
-# with no more than this many targets an environment: with enough of them anything comes close.
-MUCH_CLOSER, FEW_TARGETS = 0.2, 1.5
+# A causal model that misfits is kept if its Tucker-Lewis index, against the better model without a graph, reaches the
+# conventional mark of an acceptable fit.
+ACCEPTABLE_TLI = 0.9
 # Hardness is rejected only if the deviance it costs is also this many times its degrees of freedom.
 HARDNESS_SLACK = 2.0
 
@@ -32,10 +31,9 @@ class Found(NamedTuple):
     encoder: np.ndarray  # (latents, m)
     hits: np.ndarray  # (environments, latents)
     fit: Fit | None = None  # on the causal routes
-    goodness: Test | None = (
-        None  # of the causal model, also where it was given up; None where there was no need for one
-    )
+    goodness: Test | None = None  # None where shifts leave no sign of a graph
     hardness: Test | None = None  # of hard against soft
+    tested: str = "The best linear causal model"  # what `goodness` is of
 
 
 def find_model(moments: Moments, hard: bool, seed: int, route: Route | None = None) -> Found:
@@ -43,15 +41,17 @@ def find_model(moments: Moments, hard: bool, seed: int, route: Route | None = No
     active, shifts = np.logical_or(*moments.changed()), shift_model(moments)
     only_shifts = shifts.share > MOSTLY_SHIFTS and shifts.goodness.p_value > NO_SIGN
     if route == "shifts" or not active.any() or (route is None and not hard and only_shifts):
-        return Found("shifts", *shift_directions(moments))
+        test = shifts.goodness if route else None
+        return Found("shifts", *shift_directions(moments), goodness=test, tested="A model of shifts")
     if route == "diagonal":
-        return Found("diagonal", *independent_changes(moments))
+        encoder, hits, test = independent_changes(moments)
+        return Found("diagonal", encoder, hits, goodness=test, tested="A model of uncorrelated latents")
     fit, hardness = search(moments, active, route == "hard" if route else hard, seed), None
     if route is None and hard:
         fit, hardness = _test_hardness(fit, active, seed)
     test = model_test(fit)
     if route is None and (instead := _instead(fit, test, shifts, active)):
-        return find_model(moments, hard, seed, instead)._replace(goodness=test)
+        return Found(*find_model(moments, hard, seed, instead)[:3], goodness=test)
     return Found("hard" if fit.design.hard else "soft", fit.encoder, fit.design.hits, fit, test, hardness)
 
 
@@ -83,8 +83,10 @@ def _instead(fit: Fit, test: Test, shifts: ShiftModel, active: np.ndarray) -> Ro
         is_idle = shifts.share > MOSTLY_SHIFTS and gain < 2 * np.sqrt(2 * shifts.goodness.df)
         return "shifts" if is_idle and not fit.design.hard else None
     independent = goodness(diagonalise(moments, active))
-    others = min(other.statistic / max(other.df, 1) for other in (independent, shifts.goodness))
-    if test.statistic / test.df < MUCH_CLOSER * others and fit.design.hits[active].sum(1).mean() <= FEW_TARGETS:
+    baseline = min(other.statistic / max(other.df, 1) for other in (independent, shifts.goodness))
+    is_acceptable = baseline - test.statistic / test.df > ACCEPTABLE_TLI * (baseline - 1) > 0
+    # With enough targets anything comes close, so the typical environment must have the single one of the theory.
+    if is_acceptable and np.median(fit.design.hits[active].sum(1)) <= 1:
         return None
     # Directions of shifts are evidence where environments repeat them, or where little else changes.
     repeat = len(shift_directions(moments)[0]) < min(moments.changed()[0].sum(), moments.size)

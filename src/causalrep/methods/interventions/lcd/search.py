@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from causalrep.measure.mixing.moments import Moments
 from causalrep.methods.interventions.lcd.algebra import iterative_difference_projection
 from causalrep.methods.interventions.lcd.edges import greedy_search, prune, search_edges
 from causalrep.methods.interventions.lcd.judging import Costs, dispersion, fits, goodness
 from causalrep.methods.interventions.lcd.likelihood import Design, Fit, maximise
-from causalrep.methods.interventions.lcd.moments import Moments
 from causalrep.methods.interventions.lcd.peeling import peel_sources
 from causalrep.methods.interventions.lcd.targets import as_noises, relabel
 from causalrep.progress import report

@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
+from causalrep.measure.mixing.moments import Moments
 from causalrep.methods.interventions.lcd.judging import Costs
 from causalrep.methods.interventions.lcd.likelihood import Design
-from causalrep.methods.interventions.lcd.moments import Moments
 
 # Up to this many latents, each is tried at every place in the order; above it, next to its own.
 FEW_LATENTS = 10

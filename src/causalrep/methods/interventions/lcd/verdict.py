@@ -9,11 +9,12 @@ import numpy as np
 from scipy.special import chdtri
 
 from causalrep.errors import listing
+from causalrep.measure.mixing.moments import LEVEL, Moments
 from causalrep.methods.interventions.lcd.judging import fits, is_gross
 from causalrep.methods.interventions.lcd.likelihood import Fit
-from causalrep.methods.interventions.lcd.moments import LEVEL, Moments
 from causalrep.methods.interventions.lcd.naming import absent_arrows, mean_only
 from causalrep.methods.interventions.lcd.routes import Found, is_soft
+from causalrep.methods.interventions.verdict import IF_HARD, UP_TO_ANCESTORS, UP_TO_SCALE, check_interventions
 from causalrep.planning.identification import Identified
 from causalrep.result import Check, Identifiability, Level
 from causalrep.result.verdict import Status
@@ -25,25 +26,23 @@ ENOUGH_ROWS, TOO_FEW_ROWS = 10, 3
 LARGE_WEIGHT = 0.5
 # With this share of all change outside the latents kept, they are mixtures of more.
 MUCH_LEFT_OUT = 0.2
-NOTHING = Identifiability("none", "No environment differs from the control, so nothing singles out a latent.")
 
 
-def checks(found: Found, moments: Moments, names: Sequence[str], hard: bool) -> Iterator[Check]:
+def remedy_for_no_change(moments: Moments) -> str:
+    if moments.replication:
+        return " by more than the units differ: check the labels, or add units"
+    return f" in a way that names a latent: check the labels, or add rows (the control has {moments.rows[0]:,.0f})"
+
+
+def checks(found: Found, moments: Moments, labels: Sequence[str], names: Sequence[str], hard: bool) -> Iterator[Check]:
     active = found.hits.any(1) | np.logical_or(*moments.changed())
-    message = f"{active.sum()} of {len(names) - 1} environments differ from the control"
-    if not active.any():
-        remedy = f"check the labels, or collect more rows (the control has {moments.rows[0]:,.0f})"
-        if moments.replication:
-            message, remedy = f"{message} by more than the units differ", "check the labels, or add units"
-        yield Check("interventions", "fail", 0.0, f"{message}: {remedy}.")
-        return
-    if unexplained := sorted(names[k] for k in np.flatnonzero(active & ~found.hits.any(1)).tolist()):
-        message += f"; for {listing(unexplained)} the change is too slight or diffuse to name a target"
-    yield Check("interventions", "pass", float(active.sum()), f"{message}.")
+    unexplained = sorted(labels[k] for k in np.flatnonzero(active & ~found.hits.any(1)).tolist())
+    remark = f"; for {listing(unexplained)} the change is too slight or diffuse to name a target" * bool(unexplained)
+    yield check_interventions(int(active.sum()), len(labels) - 1, remark)
     yield _check_fit(found)
     if hard:
         yield _check_hardness(found)
-    yield _check_rows(moments, found.hits, names)
+    yield _check_rows(moments, found.hits, labels, names)
 
 
 def fit_status(test: Test) -> Status:
@@ -53,16 +52,15 @@ def fit_status(test: Test) -> Status:
 def _check_fit(found: Found) -> Check:
     test = found.goodness
     if test is None:
-        return Check(
-            "model_fit", "pass", None, "The environments shift the means, and change the covariances no further."
-        )
+        message = "The environments shift the means, and change the covariances no further."
+        return Check("model_fit", "pass", None, message)
     if test.df <= 0:
         return Check("model_fit", "untestable", None, "So few environments would fit any linear model.")
     ratio, status = test.statistic / test.df, fit_status(test)
     message = {
-        "pass": "A linear causal model reproduces every environment's means and covariances",
-        "warn": "A linear causal model comes close to the environments, but leaves some differences unexplained",
-        "fail": "No linear causal model was found that explains how the environments differ",
+        "pass": f"{found.tested} reproduces every environment's means and covariances",
+        "warn": f"{found.tested} comes close to the environments, but leaves some differences unexplained",
+        "fail": f"{found.tested} does not explain how the environments differ",
     }[status]
     return Check("model_fit", status, ratio, f"{message} (deviance/df {ratio:.2f}).")
 
@@ -87,24 +85,20 @@ def _check_hardness(found: Found) -> Check:
     return Check("hard_interventions", "pass", ratio, "Where it can be tested, the interventions cut all parents.")
 
 
-def _check_rows(moments: Moments, hits: np.ndarray, names: Sequence[str]) -> Check:
-    support = {k: moments.rows[column].sum() for column in hits.T for k in np.flatnonzero(column).tolist()} | {
-        0: moments.rows[0]
-    }
+def _check_rows(moments: Moments, hits: np.ndarray, labels: Sequence[str], names: Sequence[str]) -> Check:
+    support = {k: moments.rows[column].sum() for column in hits.T for k in np.flatnonzero(column).tolist()}
+    support[0] = moments.rows[0]
     weakest = min(support, key=support.__getitem__)
-    each = support[weakest] / moments.size
+    each, enough = support[weakest] / moments.size, ENOUGH_ROWS * moments.size
     if each >= ENOUGH_ROWS:
-        return Check(
-            "sample_size",
-            "pass",
-            each,
-            f"The control and each targeted latent have {support[weakest]:,.0f} rows or more.",
-        )
+        message = f"The control and each targeted latent have {support[weakest]:,.0f} rows or more."
+        return Check("sample_size", "pass", each, message)
     message = (
-        f"{names[weakest]} has {moments.rows[weakest]:,.0f} rows for {moments.size} dimensions, so what rests on it is "
-        f"rough. Aim for {ENOUGH_ROWS * moments.size} rows."
+        f"{labels[weakest]} has {moments.rows[weakest]:,.0f} rows for {moments.size} dimensions, so what rests on it "
+        f"is rough. Aim for {enough} rows."
     )
-    return Check("sample_size", "warn" if each >= TOO_FEW_ROWS else "fail", each, message)
+    thin = tuple(name for name, rows in zip(names, moments.rows @ hits) if 0 < rows < enough or support[0] < enough)
+    return Check("sample_size", "warn" if each >= TOO_FEW_ROWS else "fail", each, message, latents=thin)
 
 
 def check_absent_edges(fit: Fit, names: Sequence[str]) -> Iterator[Check]:
@@ -124,7 +118,8 @@ def check_absent_edges(fit: Fit, names: Sequence[str]) -> Iterator[Check]:
         f"lacks (a weight of up to {bound:.1f}), which would change these latents too. Collect more rows, intervene "
         "more strongly, or transform columns with extreme values."
     )
-    yield Check("absent_edges", "fail" if shown.any() else "warn", bound, message)
+    doubted = tuple(names[i] for i in np.unique(ends[bounds > LARGE_WEIGHT]))
+    yield Check("absent_edges", "fail" if shown.any() else "warn", bound, message, latents=doubted)
 
 
 def check_count(kept: Moments, whole: Moments) -> Check:
@@ -145,10 +140,8 @@ def check_count(kept: Moments, whole: Moments) -> Check:
 
 
 def without_graph(found: Found, latents: Sequence[str]) -> Identifiability:
-    if not latents:
-        return NOTHING
     advice = [
-        "A graph needs interventions that change a latent's spread or its dependence on others, not only its mean."
+        "A graph needs interventions that change a latent's variance or its dependence on others, not only its mean."
     ]
     if found.route == "shifts":
         up_to = (
@@ -162,10 +155,12 @@ def without_graph(found: Found, latents: Sequence[str]) -> Identifiability:
     return Identifiability("none", up_to, advice, dict.fromkeys(latents, "none"))
 
 
-def of_graph(found: Found, theory: Identified, blind: Sequence[str]) -> Identifiability:
-    """`blind` latents had only their means moved, which shows nothing of their parents."""
+def of_graph(fit: Fit, theory: Identified) -> Identifiability:
+    """Theory supposes generic interventions. A soft one that moves only the mean shows nothing of the parents."""
+    soft = not fit.design.hard
+    blind = [name for name, only in zip(theory.latents, mean_only(fit)) if only and soft]
     levels: dict[str, Level] = theory.latents | {name: "partial" for name in blind if theory.latents[name] == "full"}
-    untargeted = [name for name, hit in zip(levels, found.hits.T) if not hit.any() and levels[name] == "none"]
+    untargeted = [name for name, hit in zip(levels, fit.design.targeted) if not hit and levels[name] == "none"]
     tangled = [name for name, level in levels.items() if level == "none" and name not in untargeted]
     advice = (
         [f"Intervene on what lies behind {listing(untargeted)}: now any basis of what is left would do."]
@@ -175,20 +170,15 @@ def of_graph(found: Found, theory: Identified, blind: Sequence[str]) -> Identifi
     if tangled:
         advice.append(f"Intervene on each of {listing(tangled)} alone: the present experiments do not tell them apart.")
     if blind:
-        advice.append(f"Only the mean of {listing(blind)} was moved, which hides any parents: change the spread too.")
-    if found.route == "soft":
-        advice.append("If the interventions cut their targets off from all causes, say so with --interventions hard.")
-        up_to = (
-            "Each targeted latent is known up to a mixture with its ancestors. Edges are ancestor relations, "
-            "and a missing one was only not detected."
-        )
+        advice.append(f"Only the mean of {listing(blind)} was moved, which hides any parents: change the variance too.")
+    if soft:
+        advice.append(IF_HARD)
+        up_to = UP_TO_ANCESTORS
     elif theory.level == "full":
-        up_to = "Given hard interventions, every arrow is determined, and every latent up to its sign and scale."
+        up_to = UP_TO_SCALE
     else:
         known = [name for name, level in levels.items() if level == "full"]
         others = listing((name for name in levels if name not in known), 20)
         up_to = f"Identified: {listing(known, 20) or 'no latent fully'}. Not, or not fully: {others}."
-    level: Level = (
-        "none" if set(levels.values()) == {"none"} else "partial" if found.route == "soft" or blind else theory.level
-    )
+    level: Level = "none" if set(levels.values()) == {"none"} else "partial" if soft else theory.level
     return Identifiability(level, up_to, advice, levels)

@@ -10,7 +10,7 @@ import numpy as np
 from causalrep.methods.interventions.lscale.sinks import Sink, Subspace
 from causalrep.stats import Test
 
-# The chance of taking an unrelated latent for an ancestor. Under hard interventions targeted ancestors are only
+# The probability of taking an unrelated latent for an ancestor. Under hard interventions targeted ancestors are only
 # candidates for parents, so a false one costs little, while a missed one stays mixed into the latent.
 ANCESTOR_LEVEL, CANDIDATE_LEVEL = 0.001, 0.2
 # A false sink can fit as well as a true one, and show only in what it leaves. So a few orders are followed at once,

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError, listing
-from causalrep.measure import mixing as reduction
-from causalrep.methods.interventions.lcd.moments import LEVEL, Moments, measure
+from causalrep.measure.mixing import Measurement
+from causalrep.measure.mixing.moments import LEVEL, Moments, environment_moments
 from causalrep.methods.interventions.lscale.scores import tests
 from causalrep.methods.interventions.lscale.sinks import Change
 from causalrep.stats.design_effect import contrasts, products
@@ -39,11 +39,11 @@ def check_latents(count: int) -> None:
         )
 
 
-def whitened_sample(reduced: reduction.Reduction, groups: Environments, units: np.ndarray | None = None) -> Sample:
+def whitened_sample(measured: Measurement, groups: Environments, units: np.ndarray | None = None) -> Sample:
     """Environments too small for a score are set aside."""
-    size = reduced.scores.shape[1]
+    size = measured.scores.shape[1]
     check_latents(size)
-    members, fewest = np.where(np.isnan(reduced.scores).any(1), -1, groups.groups), FEWEST_ROWS * tests(size)
+    members, fewest = np.where(np.isnan(measured.scores).any(1), -1, groups.groups), FEWEST_ROWS * tests(size)
     kept = np.bincount(members + 1, minlength=len(groups.names) + 1)[1:] >= fewest
     small = [name for name, own in zip(groups.names, kept) if not own]
     if not kept[0] or kept.sum() < 2:
@@ -57,13 +57,13 @@ def whitened_sample(reduced: reduction.Reduction, groups: Environments, units: n
         [*groups.set_aside, *small],
         [*groups.notes, *([f"Set aside, with fewer than {fewest} rows: {listing(small, 12)}."] if small else [])],
     )
-    moments, whitener, centre = measure(reduced.scores, groups.groups, np.zeros((kept.sum(), size, size)))
-    values, fitted = (reduced.scores - centre) @ whitener.T, groups.groups >= 0
+    moments, whitener, centre = environment_moments(measured.scores, groups, None, units)
+    values, fitted = (measured.scores - centre) @ whitener.T, groups.groups >= 0
     if units is None:
         return Sample(groups, moments, whitener, centre, values)
     both = (contrasts(values[fitted], groups.groups[fitted], units[fitted], terms) for terms in (np.asarray, products))
     effect = max(float(each.effects[0]) for each in both)
-    return Sample(groups, moments.counting_units(values, groups.groups, units), whitener, centre, values, effect)
+    return Sample(groups, moments, whitener, centre, values, effect)
 
 
 def changed_environments(parts: list[np.ndarray], moments: Moments) -> list[int]:

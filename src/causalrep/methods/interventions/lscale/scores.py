@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 # Smooth kinks along fixed random directions, so many for each dimension, carry what quadratics miss of a mechanism.
-KINKS, SHARPNESS = 12, 1.5
+# A slope of this size makes a kink about a standard deviation wide, and their offsets cover the control's rows.
+KINKS, SLOPE = 12, 1.5
 # Keeps the equations solvable where features are collinear, or an intervention clamps a latent to a constant.
 RIDGE = 1e-5
 CHUNK = 4096
@@ -40,7 +41,7 @@ def tests(size: int) -> int:
 def _kinks(size: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
     directions = rng.normal(size=(size, KINKS * size))
-    return SHARPNESS * directions / np.linalg.norm(directions, axis=0), SHARPNESS * rng.normal(size=KINKS * size)
+    return SLOPE * directions / np.linalg.norm(directions, axis=0), SLOPE * rng.normal(size=KINKS * size)
 
 
 def quadratics(values: np.ndarray) -> np.ndarray:
@@ -58,12 +59,12 @@ def stein(values: np.ndarray) -> Stein:
 def _sums(values: np.ndarray) -> Stein:
     rows, size = values.shape
     (directions, offsets), (first, second), eye = _kinks(size), np.triu_indices(size), np.eye(size)
-    # Products of tamed values keep a few far rows from deciding the test.
-    tamed, flattening = 2 * np.arcsinh(values / 2), 1 / np.sqrt(1 + values**2 / 4)
+    # Products of compressed values keep a few far rows from deciding the test.
+    compressed, flattening = 2 * np.arcsinh(values / 2), 1 / np.sqrt(1 + values**2 / 4)
     along = values @ directions + offsets
     kinks = np.sqrt(1 + along**2)
-    features = np.hstack([np.ones((rows, 1)), values, tamed[:, first] * tamed[:, second], kinks])
-    cross = flattening.T @ tamed
+    features = np.hstack([np.ones((rows, 1)), values, compressed[:, first] * compressed[:, second], kinks])
+    cross = flattening.T @ compressed
     products = cross[first, second, None] * eye[first] + cross[second, first, None] * eye[second]
     slopes = np.vstack([np.zeros(size), rows * eye, products, ((along / kinks).sum(0) * directions).T])
     return Stein(features.T @ features, slopes)
@@ -76,7 +77,7 @@ def score_difference(control: Stein, other: Stein) -> ScoreDifference:
     cross = other.gram[:count]
     weights = np.linalg.solve(gram, slopes)
     left = other.slopes[:count] - cross @ weights
-    spread = cross[:, :count] - cross @ np.linalg.solve(gram, cross.T) + RIDGE * other.gram[0, 0] * np.eye(count)
+    covariance = cross[:, :count] - cross @ np.linalg.solve(gram, cross.T) + RIDGE * other.gram[0, 0] * np.eye(count)
     # For Gaussian rows, Stein's identity has twice the variance for a function linear in g·y, thrice for its square.
     calibration = count / (count + slopes.shape[1] + 2)
-    return ScoreDifference(calibration * left.T @ np.linalg.solve(spread, left), slopes.T @ weights / rows)
+    return ScoreDifference(calibration * left.T @ np.linalg.solve(covariance, left), slopes.T @ weights / rows)

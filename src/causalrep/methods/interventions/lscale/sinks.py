@@ -33,8 +33,8 @@ class Change:
 
     def __init__(self, control: np.ndarray, other: np.ndarray, design_effect: float = 1.0) -> None:
         size, both = control.shape[1], (quadratics(control), quadratics(other))
-        spread = sum((np.cov(part, rowvar=False) + RIDGE * np.eye(part.shape[1])) / len(part) for part in both)
-        whitener = np.linalg.inv(np.linalg.cholesky(design_effect * spread))
+        covariance = sum((np.cov(part, rowvar=False) + RIDGE * np.eye(part.shape[1])) / len(part) for part in both)
+        whitener = np.linalg.inv(np.linalg.cholesky(design_effect * covariance))
         self.moved = whitener @ (both[1].mean(0) - both[0].mean(0))
         self.mean, self.second = other.mean(0), other.T @ other / len(other) - np.eye(size)
         # A change confined to g moves the mean by a₀g, and the second moments by ga' + ag'.

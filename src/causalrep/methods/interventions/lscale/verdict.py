@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from causalrep.errors import listing
-from causalrep.methods.interventions.lcd.moments import LEVEL
+from causalrep.measure.mixing.moments import LEVEL
 from causalrep.methods.interventions.lscale.encoder import Ordered
 from causalrep.methods.interventions.lscale.scores import quadratics, tests
+from causalrep.methods.interventions.verdict import IF_HARD, UP_TO_ANCESTORS, UP_TO_SCALE
 from causalrep.result import Check, Identifiability, Level
 from causalrep.result.verdict import Status
 from causalrep.stats import Test
@@ -25,21 +26,10 @@ ENOUGH_ROWS = 20
 CLAMPED = 0.01
 # Two versions of a latent that share 95% of their variance are the same, and below 85% they are different latents.
 SAME, ALIKE = 0.975, 0.92
-MISFIT = Identifiability(
-    "none",
-    "The environments do not each change one latent of a linear mixture, so the latents are not shown to be causal.",
-    [
-        "Leave out environments that change many things, or try --method lcd, which allows for noise and for several "
-        "targets. For a nonlinear mixing, try --method gscale."
-    ],
+IF_MISFIT = (
+    "Leave out environments that change many things, or try --method lcd, which allows for noise and for several "
+    "targets. For a nonlinear mixing, try --method gscale."
 )
-
-
-def check_interventions(changed: int, environments: int) -> Check:
-    message = f"{changed} of {environments} environments differ from the control"
-    if not changed:
-        return Check("interventions", "fail", 0.0, f"{message}: check the labels, or collect more rows.")
-    return Check("interventions", "pass", float(changed), f"{message}.")
 
 
 def check_fit(ordered: Ordered) -> Check:
@@ -56,25 +46,26 @@ def check_fit(ordered: Ordered) -> Check:
         "warn": "One changed mechanism an environment comes close, but leaves some differences unexplained",
         "fail": "No linear mixture was found of which each environment changes one latent",
     }[status]
-    return Check("model_fit", status, ratio, f"{message} (χ²/df {ratio:.2f}).")
+    return Check("model_fit", status, ratio, f"{message} (χ²/df {ratio:.2f}).", essential=True, advice=IF_MISFIT)
 
 
 def check_coverage(untargeted: Sequence[str], latents: int) -> Check:
     if not untargeted:
         return Check("coverage", "pass", float(latents), "Every latent has an intervention.")
     message = f"No environment hits {listing(untargeted)}: {latents - len(untargeted)} of {latents} latents have one."
-    return Check("coverage", "warn", float(latents - len(untargeted)), message)
+    return Check("coverage", "warn", float(latents - len(untargeted)), message, latents=tuple(untargeted))
 
 
-def check_order(agreement: float) -> Check:
+def check_order(agreements: np.ndarray, names: Sequence[str]) -> Check:
     """Unrelated latents can change places and stay the same. So can the ends of a faint edge, but not unchanged."""
-    if agreement >= SAME:
+    if (agreement := float(agreements.min())) >= SAME:
         return Check("causal_order", "pass", agreement, "The other causal orders that fit give the same latents.")
     message = (
         f"Another causal order fits too, and in it a latent correlates only {agreement:.2f} with the one shown. "
         "Collect more rows, or add interventions that narrow their targets."
     )
-    return Check("causal_order", "warn" if agreement >= ALIKE else "fail", agreement, message)
+    doubted = tuple(name for name, own in zip(names, agreements) if own < SAME)
+    return Check("causal_order", "warn" if agreement >= ALIKE else "fail", agreement, message, latents=doubted)
 
 
 def check_rows(rows: dict[str, int], size: int) -> Check:
@@ -118,17 +109,7 @@ def claim(names: Sequence[str], targeted: np.ndarray, above: np.ndarray, hard: b
     levels: dict[str, Level] = {
         name: "none" if not own else "full" if hard else "partial" for name, own in zip(names, known)
     }
-    advice = (
-        []
-        if hard
-        else ["If the interventions cut their targets off from all causes, say so with --interventions hard."]
-    )
-    up_to = (
-        "Given hard interventions, every arrow is determined, and every latent up to its sign and scale."
-        if hard
-        else "Each latent is known up to a mixture with its ancestors. Edges are ancestor relations, and a missing one "
-        "was only not detected."
-    )
+    advice, up_to = ([], UP_TO_SCALE) if hard else ([IF_HARD], UP_TO_ANCESTORS)
     if not known.all():
         advice.append(
             f"Intervene on what lies behind {listing(name for name, own in zip(names, targeted) if not own)}: now "

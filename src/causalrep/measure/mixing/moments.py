@@ -11,14 +11,15 @@ from scipy.special import chdtri, digamma
 
 from causalrep.errors import InputError
 from causalrep.stats.design_effect import contrasts, product_effects, products
+from causalrep.study.design.environments import Environments
 
 # Keeps the likelihood finite where an intervention clamps a latent to a constant.
 JITTER = 1e-5
 # An environment with fewer rows than this for each dimension borrows the rest from the control's covariance.
 ROWS_A_DIMENSION = 3
 # A share of variance that is the error of arithmetic.
-NO_SPREAD = 1e-12
-# The chance of taking any unchanged environment for a changed one.
+NO_VARIANCE = 1e-12
+# The probability of taking any unchanged environment for a changed one.
 LEVEL = 0.002
 
 
@@ -32,7 +33,7 @@ class Replication(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """Environment 0 is the control."""
+    """The means and covariances of m coordinates by environment, with their errors. Environment 0 is the control."""
 
     rows: np.ndarray  # (environments,): as many independent rows would tell as much
     means: np.ndarray  # (environments, m)
@@ -63,13 +64,11 @@ class Moments:
         parts = self.rows[kept], self.means[kept], self.covariances[kept], self.noise[kept]
         return Moments(*parts, self.tails, replication)
 
-    def counting_units(self, white: np.ndarray, groups: np.ndarray, units: np.ndarray | None) -> Moments:
+    def counting_units(self, white: np.ndarray, groups: np.ndarray, units: np.ndarray) -> Moments:
         """With the effective rows of the covariances, and means shrunk to the error that so many rows would have.
 
         The size of a shift is a free parameter, so this changes only its weight as evidence.
         """
-        if units is None:
-            return self
         white, units, groups = white[groups >= 0], units[groups >= 0], groups[groups >= 0]
         centred = white - np.array([white[groups == k].mean(0) for k in range(len(self.rows))])[groups]
         means, covariances = contrasts(white, groups, units), contrasts(centred, groups, units, products)
@@ -120,9 +119,44 @@ class Moments:
         return means, covariances
 
 
-def measure(scores: np.ndarray, groups: np.ndarray, noise: np.ndarray) -> tuple[Moments, np.ndarray, np.ndarray]:
-    """The moments of `whitener @ (scores - centre)`, the whitener and the centre."""
+class Whitened(NamedTuple):
+    """The moments of `whitener @ (scores - centre)`, which is standard in the control once its noise is taken out."""
+
+    moments: Moments
+    whitener: np.ndarray  # (m, m)
+    centre: np.ndarray  # (m,)
+
+
+def environment_moments(
+    scores: np.ndarray,
+    groups: Environments,
+    noise: np.ndarray | None,
+    units: np.ndarray | None,
+    unadjusted: np.ndarray | None = None,
+) -> Whitened:
+    """Return `group_moments` of the rows that have scores, with errors that count the independent units.
+
+    Args:
+        scores: (rows, m), NaN in a row without measurements.
+        groups: The environments, the control first.
+        noise: The covariance (environments, m, m) of the scores' measurement error, or None.
+        units: Each row's unit, or None where rows are independent.
+        unadjusted: The scores with the units' own offsets left in, if those were adjusted for.
+    """
+    members = np.where(np.isnan(scores).any(1), -1, groups.groups)
+    for group in np.flatnonzero(np.bincount(members + 1, minlength=len(groups.names) + 1)[1:] < 2):
+        raise InputError(f"The environment {groups.names[group]!r} has next to no measurements. Take its rows out.")
+    moments, whitener, centre = group_moments(scores, members, noise)
+    if units is not None:
+        white = ((scores if unadjusted is None else unadjusted) - centre) @ whitener.T
+        moments = moments.counting_units(white, members, units)
+    return Whitened(moments, whitener, centre)
+
+
+def group_moments(scores: np.ndarray, groups: np.ndarray, noise: np.ndarray | None = None) -> Whitened:
+    """Return the moments of independent rows (rows, m) in groups numbered from the control's 0; -1 is left out."""
     m = scores.shape[1]
+    noise = np.zeros((groups.max() + 1, m, m)) if noise is None else noise
     parts = [scores[groups == group] for group in range(len(noise))]
     rows, means = np.array([len(part) for part in parts], float), np.array([part.mean(0) for part in parts])
     covariances = np.array([(part - mean).T @ (part - mean) / len(part) for part, mean in zip(parts, means)])
@@ -134,11 +168,11 @@ def measure(scores: np.ndarray, groups: np.ndarray, noise: np.ndarray) -> tuple[
     removed = np.array([_removable(*pair) for pair in zip(covariances, noise)])
     whitener = np.linalg.inv(np.linalg.cholesky(covariances[0] - removed[0]))
     moments = Moments(rows, means - means[0], covariances - removed, removed, _tails(parts, means, covariances))
-    return moments.mapped(whitener), whitener, means[0]
+    return Whitened(moments.mapped(whitener), whitener, means[0])
 
 
 def _refuse_constants(within: np.ndarray, between: np.ndarray) -> None:
-    if np.linalg.eigvalsh(within)[0] <= NO_SPREAD * np.trace(within + between):
+    if np.linalg.eigvalsh(within)[0] <= NO_VARIANCE * np.trace(within + between):
         raise InputError(
             "A combination of the columns differs between the environments and is constant within each, as an offset "
             "that belongs to an environment's batch is. It cannot be told from the interventions: take the offset "

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from causalrep.core.estimate import Estimate
-from causalrep.errors import InputError
+from causalrep.core.model import Propagating
+from causalrep.core.neural import Training
 from causalrep.graph import Edge, Graph
-from causalrep.methods.declaration import Options
 from causalrep.methods.interventions.gscale import verdict
 from causalrep.methods.interventions.gscale.changes import marginal_changes
 from causalrep.methods.interventions.gscale.coupling import Design
@@ -19,12 +20,14 @@ from causalrep.methods.interventions.gscale.sample import Sample, by_change, lar
 from causalrep.methods.interventions.gscale.scores import Scores, estimate_scores, parent_shares, scored_rows
 from causalrep.methods.interventions.gscale.supplied import ScoredStudy
 from causalrep.methods.interventions.gscale.warps import Warps, fit_warps
-from causalrep.nn import representation
+from causalrep.methods.interventions.verdict import check_interventions, no_latents
 from causalrep.nn.autoencoder import encoded, fit_decoder
 from causalrep.nn.edges import ReadOut, edge_stability, read_edges
 from causalrep.nn.latents import NamedLatents, name_latents
 from causalrep.nn.learning import Reduced, principal_rows, reduce_study
 from causalrep.nn.mechanisms import Mechanisms
+from causalrep.nn.representation import Decoded
+from causalrep.result import Findings
 from causalrep.result.panels import Heatmap
 from causalrep.study import Study
 
@@ -32,52 +35,57 @@ from causalrep.study import Study
 PARENT_SHARE = 0.02
 
 
-def refuse_soft(options: Options) -> None:
-    if options.interventions != "hard":
-        raise InputError(
-            "The method gscale needs hard interventions, which cut a latent loose from its causes. If yours are, say "
-            "--interventions hard. Soft ones identify latents only under a linear mixing: use lscale or lcd."
-        )
+class CausalFlow(Decoded, Propagating):
+    """A flow from the warped columns to the latents, and the latents' mechanisms."""
+
+    warps: Warps
+    mechanisms: Mechanisms
+
+    def transform(self, study: Study) -> np.ndarray:
+        return super().transform(self.warps.applied(study))
+
+    def intervene(self, study: Study, change: Mapping[str, np.ndarray], graph: Graph) -> np.ndarray:
+        """Each row keeps what the decoder does not explain of it."""
+        before = self.transform(study)
+        after = before + np.column_stack([change[latent] for latent in graph.latents])
+        return self.warps.undone(self.warps.applied(study).to_array() + self.decode(after) - self.decode(before))
+
+    def propagate(self, latents: np.ndarray, settings: Mapping[str, float], graph: Graph) -> np.ndarray:
+        return self.mechanisms.after(latents, {graph.latents.index(name): value for name, value in settings.items()})
+
+    def cannot_set(self, latent: str, findings: Findings) -> str | None:
+        """An unidentified latent may lie downstream unseen, so all must be identified."""
+        claim = findings.identifiability
+        return None if claim.level == "full" else f"it takes every latent and arrow. {claim.up_to}"
 
 
-def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
-    refuse_soft(options)
-    sample = read_sample(study, options)
-    _, _, complete, dimension = principal_rows(study, options)
+def fit(study: Study, training: Training) -> Estimate[CausalFlow | None]:
+    sample = read_sample(study)
+    _, _, complete, dimension = principal_rows(study, training)
     sample = large_enough(sample, complete)
     is_square = dimension == len(study.columns)
-    warps = fit_warps(study.to_array()[sample.rows], sample.groups) if is_square else Warps({})
+    warps = fit_warps(study.to_array()[sample.rows], sample.groups) if is_square else Warps([])
     warped = warps.applied(study)
-    reduced = reduce_study(warped, options)
+    reduced = reduce_study(warped, training)
     sample = by_change(sample, reduced.coordinates[sample.rows], study.units_of(sample.rows))
     if len(sample.labels) == 1:
-        return _nothing(study, sample)
-    supplied = _supplied(study, reduced, warps, sample, options) if isinstance(study, ScoredStudy) else None
+        return no_latents(study, sample.idle, sample.notes)
+    supplied = _supplied(study, reduced, warps, sample, training) if isinstance(study, ScoredStudy) else None
     scores = supplied or estimate_scores(
-        reduced.coordinates[sample.rows], sample.groups, options, study.units_of(sample.rows)
+        reduced.coordinates[sample.rows], sample.groups, training, study.units_of(sample.rows)
     )
-    learnt, design = find_latents(reduced, sample.rows, sample.groups, scores, sample.differ, options)
+    learnt, design = find_latents(reduced, sample.rows, sample.groups, scores, sample.differ, training)
     shown = name_latents(
-        learnt, warped, options, order=range(design.hits.shape[1]), taken=[*sample.labels, *sample.idle]
+        learnt, warped, training, order=range(design.hits.shape[1]), taken=[*sample.labels, *sample.idle]
     )
-    return _estimate(shown, sample, design, warps, supplied, options)
+    return _estimate(shown, sample, design, warps, supplied, training)
 
 
-def _nothing(study: Study, sample: Sample) -> Estimate:
-    return Estimate(
-        graph=Graph((), tuple(study.names), ()),
-        identifiability=verdict.NOTHING,
-        checks=(verdict.check_interventions(0, len(sample.idle)),),
-        targets={label: [] for label in sample.idle},
-        notes=tuple(sample.notes),
-    )
-
-
-def _supplied(study: ScoredStudy, reduced: Reduced, warps: Warps, sample: Sample, options: Options) -> Scores:
+def _supplied(study: ScoredStudy, reduced: Reduced, warps: Warps, sample: Sample, training: Training) -> Scores:
     """The given differences in the reduced coordinates, by the chain rule through a decoder."""
-    picked, x, axes = scored_rows(sample.groups, options.seed), reduced.coordinates[sample.rows], reduced.axes
+    picked, x, axes = scored_rows(sample.groups, training.seed), reduced.coordinates[sample.rows], reduced.axes
     given = study.differences_at(sample.rows[picked], sample.labels)
-    decoder, _ = fit_decoder(x, reduced.x[sample.rows], reduced.held_out(sample.rows, options.seed), options)
+    decoder, _ = fit_decoder(x, reduced.x[sample.rows], reduced.held_out(sample.rows, training.seed), training)
 
     def columns(step: np.ndarray) -> np.ndarray:
         moved = reduced.x[sample.rows[picked]] + encoded(decoder, x[picked] + step) - encoded(decoder, x[picked])
@@ -89,21 +97,21 @@ def _supplied(study: ScoredStudy, reduced: Reduced, warps: Warps, sample: Sample
 
 
 def _estimate(
-    shown: NamedLatents, sample: Sample, design: Design, warps: Warps, supplied: Scores | None, options: Options
-) -> Estimate:
+    shown: NamedLatents, sample: Sample, design: Design, warps: Warps, supplied: Scores | None, training: Training
+) -> Estimate[CausalFlow]:
     z, groups, names, labels = shown.learnt.latents[sample.rows], sample.groups, shown.names, sample.labels
     claim = verdict.claim(design, names)
-    read, edges = _graph(shown, sample, design, supplied if len(design.pairs) == len(names) else None, options)
+    read, edges = _graph(shown, sample, design, supplied if len(design.pairs) == len(names) else None, training)
     if claim.level != "full":
         edges = _ancestry(z, groups, design, names)
     checks = [
-        verdict.check_interventions(len(labels) - 1, len(labels) - 1 + len(sample.idle)),
+        check_interventions(len(labels) - 1, len(labels) - 1 + len(sample.idle)),
         *verdict.checks(z, groups, design, read.mechanisms, names, labels),
     ]
     if design.is_linear and claim.level == "full":
-        checks.append(check_order(z, groups, design, read.parents))
+        checks.append(check_order(z, groups, design, read.parents, names))
     if design.pairs and shown.finished:
-        checks.append(verdict.check_scores(estimate_scores(z, groups, options), design, names, labels))
+        checks.append(verdict.check_scores(estimate_scores(z, groups, training), design, names, labels))
     targets = {label: [names[k] for k in np.flatnonzero(hit)] for label, hit in zip(labels[1:], design.hits[1:])}
     source = "supplied" if supplied else "estimated by a classifier of the environments"
     notes = [*sample.notes, f"Score differences were {source}.", *[verdict.LINEAR] * design.is_linear]
@@ -118,9 +126,10 @@ def _estimate(
         claim,
         checks,
         edges,
-        arrays=read.mechanisms.arrays | warps.arrays | {"gains": read.gains, "gain_errors": read.errors},
+        model=CausalFlow(**shown.representation.parameters(), warps=warps, mechanisms=read.mechanisms),
+        arrays={"gains": read.gains, "gain_errors": read.errors},
         panels=[gains] * (claim.level == "full"),
-        notes=notes + ["Each column was first straightened by a monotone map."] * bool(warps.arrays),
+        notes=notes + ["Each column was first straightened by a monotone map."] * bool(warps.curves),
         free=[name for name in names if claim.latents[name] == "none"],
         targets=dict(sorted((targets | {label: [] for label in sample.idle}).items())),
         details={"route": "linear" if design.is_linear else "general", "scores": source.split()[0]},
@@ -128,18 +137,18 @@ def _estimate(
 
 
 def _graph(
-    shown: NamedLatents, sample: Sample, design: Design, supplied: Scores | None, options: Options
+    shown: NamedLatents, sample: Sample, design: Design, supplied: Scores | None, training: Training
 ) -> tuple[ReadOut, list[Edge]]:
     z, *other_runs = (latents[sample.rows] for latents in (shown.learnt.latents, *shown.learnt.other_runs))
     allowed, counted = np.tri(z.shape[1], k=-1, dtype=bool), ~design.hits[sample.groups]
     if supplied:
         allowed &= parent_shares(supplied.differences, list(design.pairs.values())) > PARENT_SHARE
-        read = read_edges(z, z, allowed, counted, options, floor=0)
+        read = read_edges(z, z, allowed, counted, training, floor=0)
         return read, read.edges(shown.names)
-    read = read_edges(z, z, allowed, counted, options)
+    read = read_edges(z, z, allowed, counted, training)
     if not other_runs or not shown.finished:
         return read, read.edges(shown.names)
-    stability = edge_stability([(own, own) for own in (z, *other_runs)], allowed, counted, options)
+    stability = edge_stability([(own, own) for own in (z, *other_runs)], allowed, counted, training)
     return read, read.edges(shown.names, stability)
 
 
@@ -148,22 +157,3 @@ def _ancestry(z: np.ndarray, groups: np.ndarray, design: Design, names: list[str
     sizes, real = marginal_changes(z, groups)
     moves = design.hits.T @ (real & (sizes > verdict.MOVED[0])) & design.hits.any(0)
     return [Edge(names[a], names[b], kind="ancestral") for a, b in np.argwhere(np.triu(moves, 1))]
-
-
-def transform(estimate: Estimate, study: Study) -> np.ndarray:
-    return representation.transform(estimate, Warps.of(estimate.arrays).applied(study))
-
-
-def cannot_set(estimate: Estimate, latent: str) -> str | None:
-    claim = estimate.identifiability
-    return None if claim.level == "full" else f"it takes every latent and arrow. {claim.up_to}"
-
-
-def latents_after(estimate: Estimate, latents: np.ndarray, settings: dict[str, float]) -> np.ndarray:
-    places = {estimate.graph.latents.index(name): value for name, value in settings.items()}
-    return Mechanisms.of(estimate.arrays).after(latents, places)
-
-
-def measurements_after(estimate: Estimate, study: Study, change: dict[str, np.ndarray]) -> np.ndarray:
-    warps = Warps.of(estimate.arrays)
-    return warps.undone(representation.measurements_after(estimate, warps.applied(study), change))

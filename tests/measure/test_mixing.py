@@ -1,4 +1,4 @@
-"""The reduction finds the span of the latents, whatever the presentation, and invents no dimension."""
+"""The dense mixing finds the span of the latents, whatever the presentation, and invents no dimension."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from safetensors.numpy import load, save
 from scipy import sparse
 
 from causalrep.errors import InputError
-from causalrep.measure.mixing import project, reduce, sample, shifted
+from causalrep.measure.mixing import DenseMixing, measure_mixing, sample
 from causalrep.study.study import Column, Study
 
 
@@ -55,7 +55,7 @@ def test_low_rank_survives_rounding_and_a_clamped_latent(digits, columns):
     z, groups = latents(rng, 400, 4)
     z[groups == 1, 0] = 2
     values = np.vectorize(lambda x: float(f"{x:.{digits}g}"))(z @ rng.normal(size=(4, columns)))
-    found = reduce(study_of(values), groups, False, None)
+    found = measure_mixing(study_of(values), groups)
     assert found.scores.shape == (400, 4)
     assert recovered(found.scores, z) > 1 - 1e-5
     assert not found.noise.any()
@@ -69,7 +69,7 @@ def test_low_rank_survives_rounding_and_a_clamped_latent(digits, columns):
 def test_noisy_columns_give_the_number_of_latents(rows, columns, count, correlation, seed):
     rng = np.random.default_rng(seed)
     z, groups = latents(rng, rows, count, correlation)
-    found = reduce(study_of(noisy(rng, z, columns)), groups, False, None)
+    found = measure_mixing(study_of(noisy(rng, z, columns)), groups)
     assert found.scores.shape[1] == count
     assert recovered(found.scores, z) > 0.85
 
@@ -78,7 +78,7 @@ def test_noisy_columns_give_the_number_of_latents(rows, columns, count, correlat
 def test_noise_is_the_scores_error(counts):
     rng = np.random.default_rng(1)
     z, groups = latents(rng, 4000, 3)
-    found = reduce(study_of(sequenced(rng, z) if counts else noisy(rng, z, 20)), groups, counts, None)
+    found = measure_mixing(study_of(sequenced(rng, z) if counts else noisy(rng, z, 20)), groups, counts, None)
     assert found.scores.shape[1] == 3
     assert recovered(found.scores, z) > 0.94
     error = np.cov(residuals(z, found.scores).T)
@@ -89,7 +89,7 @@ def test_noise_is_the_scores_error(counts):
 def test_as_many_latents_as_columns_are_all_kept(mixed):
     rng = np.random.default_rng(2)
     z, groups = latents(rng, 5000, 7, 0.6)
-    found = reduce(study_of(z @ rng.normal(size=(7, 7)) if mixed else z), groups, False, None)
+    found = measure_mixing(study_of(z @ rng.normal(size=(7, 7)) if mixed else z), groups)
     assert recovered(found.scores, z) == pytest.approx(1)
     assert not found.noise.any()
 
@@ -101,17 +101,17 @@ def test_fewer_dimensions_are_those_that_change_not_the_largest():
     z[groups == 1, 0] += 2
     z[groups == 2, 1] *= 3
     study = study_of(z @ rng.normal(size=(5, 5)))
-    found = reduce(study, groups, False, 2)
+    found = measure_mixing(study, groups, False, 2)
     assert recovered(found.scores, z[:, :2]) > 0.98
-    moved = study_of(shifted(found.model, study, np.ones((6000, 2))))
-    np.testing.assert_allclose(project(found.model, moved), found.scores + 1, atol=1e-6)
+    moved = study_of(found.model.shifted(study, np.ones((6000, 2))))
+    np.testing.assert_allclose(found.model.transform(moved), found.scores + 1, atol=1e-6)
 
 
 @pytest.mark.parametrize("counts", [False, True])
 def test_more_dimensions_can_be_asked_for(counts):
     rng = np.random.default_rng(4)
     z, groups = latents(rng, 900, 2)
-    found = reduce(study_of(sequenced(rng, z) if counts else noisy(rng, z, 50)), groups, counts, 5)
+    found = measure_mixing(study_of(sequenced(rng, z) if counts else noisy(rng, z, 50)), groups, counts, 5)
     assert found.scores.shape[1] == 5
     assert recovered(found.scores, z) > 0.9
 
@@ -120,7 +120,7 @@ def test_more_dimensions_than_the_rank_are_refused():
     rng = np.random.default_rng(4)
     z, groups = latents(rng, 300, 2)
     with pytest.raises(InputError, match="at most 2"):
-        reduce(study_of(z @ rng.normal(size=(2, 8))), groups, False, 3)
+        measure_mixing(study_of(z @ rng.normal(size=(2, 8))), groups, False, 3)
 
 
 @pytest.mark.parametrize("counts", [False, True])
@@ -130,17 +130,17 @@ def test_a_shift_too_weak_for_a_factor_is_added_but_shuffled_labels_add_nothing(
     groups[:300] = 3
     shift = np.outer(groups == 3, rng.choice([-1, 1], 100)) * 0.12
     study = study_of(sequenced(rng, z, 100, shift) if counts else noisy(rng, z, 100) + shift)
-    found = reduce(study, groups, counts, None)
+    found = measure_mixing(study, groups, counts, None)
     assert found.scores.shape[1] == 3
     assert recovered(found.scores, (groups == 3)[:, None] * 1.0) > 0.15
-    assert reduce(study, rng.permutation(groups), counts, None).scores.shape[1] == 2
+    assert measure_mixing(study, rng.permutation(groups), counts, None).scores.shape[1] == 2
 
 
 @pytest.mark.parametrize("counts", [False, True])
 def test_independent_columns_give_no_dimension(counts):
     rng = np.random.default_rng(6)
     values = rng.poisson(rng.lognormal(0, 1, 80) * rng.lognormal(0, 0.5, (900, 1) if counts else 80), (900, 80))
-    assert reduce(study_of(values.astype(float)), np.arange(900) % 3, counts, None).scores.shape == (900, 0)
+    assert measure_mixing(study_of(values.astype(float)), np.arange(900) % 3, counts, None).scores.shape == (900, 0)
 
 
 @pytest.mark.parametrize("kind", ["scattered", "blocks", "exact", "few", "counts"])
@@ -153,7 +153,7 @@ def test_gaps_invent_no_dimension_and_lose_no_row(kind):
     if kind == "blocks":
         values[groups == 1, :30] = values[groups == 2, 30:] = np.nan
     values[0] = np.nan
-    found = reduce(study_of(values), groups, kind == "counts", None)
+    found = measure_mixing(study_of(values), groups, kind == "counts", None)
     assert found.scores.shape[1] == 3
     assert np.isnan(found.scores[0]).all()
     assert recovered(found.scores[1:], z[1:]) > 0.9
@@ -168,7 +168,7 @@ def test_a_batch_is_removed_and_the_groups_effects_stay(counts):
     values = sequenced(rng, z, 200, effect) if counts else noisy(rng, z, 200) + effect
     covariates = np.column_stack([batch, groups == 2])
     covariates[:40, 0] = np.nan
-    found = reduce(study_of(values, covariates), groups, counts, None)
+    found = measure_mixing(study_of(values, covariates), groups, counts, None)
     assert found.scores.shape[1] == 3
     assert recovered(found.scores[40:], z[40:]) > 0.94
     assert np.isfinite(found.scores).all()
@@ -185,8 +185,8 @@ def test_order_and_units_change_only_the_basis(seed, columns, counts):
     other = values if counts else values * rng.lognormal(0, 3, columns) + rng.normal(size=columns)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sample, "SAMPLE_ROWS", (500, 500))
-        first = reduce(study_of(values), groups, counts, None)
-        second = reduce(study_of(other[rows][:, order]), groups[rows], counts, None)
+        first = measure_mixing(study_of(values), groups, counts, None)
+        second = measure_mixing(study_of(other[rows][:, order]), groups[rows], counts, None)
     assert first.scores.shape == second.scores.shape
     assert recovered(first.scores[rows], second.scores) > 1 - 1e-6
 
@@ -196,7 +196,7 @@ def test_a_resample_with_repeated_rows_keeps_the_number(counts):
     rng = np.random.default_rng(9)
     z, groups = latents(rng, 160, 3)
     study, rows = study_of(sequenced(rng, z, 500) if counts else noisy(rng, z, 500)), rng.integers(0, 160, 160)
-    assert reduce(study.take(rows), groups[rows], counts, None).scores.shape[1] == 3
+    assert measure_mixing(study.take(rows), groups[rows], counts, None).scores.shape[1] == 3
 
 
 @pytest.mark.parametrize("counts", [False, True])
@@ -206,14 +206,19 @@ def test_a_saved_model_scores_and_shifts_rows_and_unfitted_rows_have_no_say(coun
     values = sequenced(rng, z) if counts else noisy(rng, z, 30)
     groups[:100] = -1
     study = study_of(values)
-    found = reduce(study, groups, counts, None)
-    model = load(save(found.model))
-    np.testing.assert_allclose(project(model, study), found.scores)
-    assert recovered(reduce(study_of(values[100:]), groups[100:], counts, None).scores, found.scores[100:]) > 1 - 1e-6
+    found = measure_mixing(study, groups, counts, None)
+    model = DenseMixing.restored(
+        load(save({k: np.ascontiguousarray(a) for k, a in found.model.saved()[0].items()})), {}
+    )
+    np.testing.assert_allclose(model.transform(study), found.scores)
+    assert (
+        recovered(measure_mixing(study_of(values[100:]), groups[100:], counts, None).scores, found.scores[100:])
+        > 1 - 1e-6
+    )
     change = np.tile([0.5, -0.5], (900, 1))
-    before, after = shifted(model, study, 0 * change), shifted(model, study, change)
+    before, after = model.shifted(study, 0 * change), model.shifted(study, change)
     np.testing.assert_allclose(
-        project(model, study_of(after)) - project(model, study_of(before)), change, atol=0.03 if counts else 1e-8
+        model.transform(study_of(after)) - model.transform(study_of(before)), change, atol=0.03 if counts else 1e-8
     )
     if counts:
         np.testing.assert_allclose(after.sum(1), values.sum(1))
@@ -229,7 +234,7 @@ def test_empty_cells_and_rare_genes_do_no_harm():
     values[:2] = 0
     values[1, 0] = 1
     values[2, 399] = 5000
-    found = reduce(study_of(sparse.csr_array(values.astype(np.float32))), groups, True, None)
+    found = measure_mixing(study_of(sparse.csr_array(values.astype(np.float32))), groups, True, None)
     assert found.scores.shape[1] == 3
     assert np.isnan(found.scores[0]).all()
     assert np.abs(found.scores[1:]).max() < 10
@@ -241,7 +246,7 @@ def test_a_latent_nearly_mixed_away_is_not_taken_for_rounding():
     rng = np.random.default_rng(12)
     z, groups = latents(rng, 3000, 3)
     mixing = np.array([[1, 0, 1], [0, 1, 1], [0, 0, 1e-3]])
-    assert recovered(reduce(study_of(z @ mixing), groups, False, None).scores, z) == pytest.approx(1)
+    assert recovered(measure_mixing(study_of(z @ mixing), groups).scores, z) == pytest.approx(1)
 
 
 def test_few_columns_without_complete_rows_are_all_kept_if_no_factor_model_fits():
@@ -249,4 +254,4 @@ def test_few_columns_without_complete_rows_are_all_kept_if_no_factor_model_fits(
     z, groups = latents(rng, 2000, 12)
     values = z @ rng.normal(size=(12, 12))
     values[rng.random(values.shape) < 0.4] = np.nan
-    assert reduce(study_of(values), groups, False, None).scores.shape[1] == 12
+    assert measure_mixing(study_of(values), groups).scores.shape[1] == 12

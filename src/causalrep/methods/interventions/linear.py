@@ -1,11 +1,31 @@
-"""The report's panels for `lcd`: environments against latents, and each latent's strongest columns."""
+"""What `lcd` and `lscale` share: latents that are linear in a dense mixing's coordinates, and their panels."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from causalrep.methods.interventions.lcd.moments import Moments
+from causalrep.core.model import Decoding, stored
+from causalrep.graph import Graph
+from causalrep.measure.mixing import DenseMixing, Moments
 from causalrep.result.panels import Heatmap, Listing, Panel
+from causalrep.study import Study
+
+
+class LinearLatents(Decoding):
+    """The latents are `encoder @ (coordinates - centre)`, with mean 0 and variance 1 in the control."""
+
+    mixing: DenseMixing = stored("reduction")
+    centre: np.ndarray  # (m,)
+    encoder: np.ndarray  # (latents, m)
+    decoder: np.ndarray  # (m, latents)
+
+    def transform(self, study: Study) -> np.ndarray:
+        return (self.mixing.transform(study) - self.centre) @ self.encoder.T
+
+    def intervene(self, study: Study, change: Mapping[str, np.ndarray], graph: Graph) -> np.ndarray:
+        return self.mixing.shifted(study, np.column_stack([change[name] for name in graph.latents]) @ self.decoder.T)
 
 
 def panels(
@@ -25,7 +45,7 @@ def panels(
             array="shifts",
         ),
         Heatmap(
-            title="Environments against latents: spreads",
+            title="Environments against latents: standard deviations",
             caption="Each latent's standard deviation beside the control's, in doublings.",
             rows=environments[1:],
             columns=names,
