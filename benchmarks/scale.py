@@ -32,7 +32,7 @@ from common import print_table, timed
 from scipy import sparse
 
 from causalrep import cli, discovery
-from causalrep.methods.interventions.lcd import method as lcd
+from causalrep.methods.interventions.lcd import fitting as lcd
 from causalrep.methods.table.rlcd import method as rlcd
 from causalrep.simulate import Experiment, LinearModel, measurement_graph
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, Field, dataclass, field, fields
 from types import NoneType, UnionType
-from typing import Any, Self, Union, dataclass_transform, get_args, get_origin, get_type_hints
+from typing import Any, NamedTuple, Self, Union, dataclass_transform, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError
 from causalrep.graph import Graph
-from causalrep.result import Findings
+from causalrep.printing import with_visible_repr
+from causalrep.result import Findings, Record
 from causalrep.study import Study
 
 Arrays = dict[str, np.ndarray]
@@ -132,6 +133,26 @@ class Propagating(Decoding):
     @abstractmethod
     def propagate(self, latents: np.ndarray, settings: Mapping[str, float], graph: Graph) -> np.ndarray:
         """Return the latents (rows, latents) with some set, and their descendants changed at the same noise."""
+
+
+@with_visible_repr
+class Combined(NamedTuple):
+    """Mean profiles, one row a combination. For counts they are means of log(1 + count) at a common library size."""
+
+    predicted: pd.DataFrame
+    additive: pd.DataFrame  # the control plus the single effects
+    control: pd.Series
+    notes: tuple[str, ...]
+    # For pictures, the two mean codes drawn: bytes (combinations, predicted or additive, height, width, channels).
+    pictures: np.ndarray | None = None
+
+
+class Combining(Model):
+    """A model that predicts perturbations applied together. It gives `combine`."""
+
+    @abstractmethod
+    def combine(self, requests: Sequence[str | Sequence[str]], result: Record) -> Combined:
+        """Return the profiles of combinations such as "A+B" or ("A", "B"); given none, of all pairs with an effect."""
 
 
 def _fields(model: Any) -> tuple[Field[Any], ...]:

@@ -42,7 +42,7 @@ def _could_be_rounding(raw: np.ndarray, variance: float) -> bool:
     if variance < ARITHMETIC:
         return True
     rows = np.unique(raw[~np.isnan(raw).any(1)], axis=0)
-    # Two standard normal values share a step of width w with probability w / sqrt(4 pi); the error's variance is w² / 12.
+    # Two standard normals share a step of width w with probability w / sqrt(4 pi); the error's variance is w² / 12.
     expected = len(rows) ** 2 / 2 * np.sqrt(12 * variance / (4 * np.pi))
     return bool(expected < MANY_TIES or (np.diff(np.sort(rows, axis=0), axis=0) == 0).any())
 

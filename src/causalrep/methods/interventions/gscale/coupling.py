@@ -68,8 +68,8 @@ def couple(scores: Scores, differ: np.ndarray) -> tuple[Design, np.ndarray]:
 
 
 def _clusters(scores: Scores, differ: np.ndarray) -> list[tuple[int, ...]]:
-    """The best pairing if there are two environments a latent. Else average linkage, until each cluster has a latent and
-    no two are clearly coupled.
+    """The best pairing if there are two environments a latent. Else average linkage, until each cluster has a latent
+    and no two are clearly coupled.
     """
     misfit = np.zeros(differ.shape)
     for pair in combinations(range(1, len(differ)), 2):

@@ -66,10 +66,5 @@ def check_order(z: np.ndarray, groups: np.ndarray, design: Design, parents: np.n
         if status == "pass"
         else "Other latents, in another order, fit about as well. Add rows, or a second intervention on each latent."
     )
-    return Check(
-        "causal_order",
-        status,
-        margin,
-        message,
-        arrows=tuple(arrow for arrow, own in margins.items() if graded(own, ORDER_MARGIN) == "fail"),
-    )
+    tied = tuple(arrow for arrow, own in margins.items() if graded(own, ORDER_MARGIN) == "fail")
+    return Check("causal_order", status, margin, message, arrows=tied)

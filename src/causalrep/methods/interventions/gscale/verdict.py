@@ -20,7 +20,7 @@ from causalrep.stats.independence import features
 # (warn, fail) from here on. The share of a pair's score difference that is off its latent: the classifier's own error
 # makes up to a quarter, and half would go to each of two different targets.
 OFF_TARGET = (0.3, 0.45)
-# The squared distance by which an untargeted noise moves: that of a shift by a quarter, and a half, of its standard deviation.
+# The squared distance by which an untargeted noise moves: that of a shift by a quarter, and a half, of an s.d.
 MOVED = (0.06, 0.25)
 # The squared correlations left between a target and its causes, and the nats that curved mechanisms gain over lines.
 ATTACHED, CURVED = (0.04, 0.12), (LEAKAGE, 3 * LEAKAGE)
@@ -88,13 +88,8 @@ def _check_hardness(z: np.ndarray, groups: np.ndarray, design: Design, names: li
         if status == "pass"
         else f"In {labels[group]}, {names[latent]} still depends on {names[cause]}. If it is soft, try lscale or lcd."
     )
-    return Check(
-        "hard_interventions",
-        status,
-        worst,
-        message,
-        latents=tuple(dict.fromkeys(names[k] for own, _, k, _ in found if own > ATTACHED[0])),
-    )
+    attached = tuple(dict.fromkeys(names[k] for own, _, k, _ in found if own > ATTACHED[0]))
+    return Check("hard_interventions", status, worst, message, latents=attached)
 
 
 def _check_linearity(
