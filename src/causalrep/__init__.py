@@ -56,7 +56,7 @@ _HOMES = {
     "translate": "translation",
     "combine": "combination",
     "plan": "planning",
-    "save_sheet": "png",
+    "save_sheet": "pictures.png",
     "Study": "study",
 }
 # These are packages that can be called, so the name means the same before and after an import of their parts.

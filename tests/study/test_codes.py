@@ -5,12 +5,12 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from causalrep.methods.nonlinear.side import read_side
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causalrep.errors import InputError
 from causalrep.methods.labels.concepts import read_concepts
+from causalrep.nn.side import read_side
 from causalrep.options import Options
 from causalrep.study import read_like, read_study
 from causalrep.study.design.target import read_target
