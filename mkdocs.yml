@@ -9,6 +9,7 @@ theme:
   features: [content.code.copy, navigation.footer]
 
 extra_css: [style.css]
+hooks: [.ci/docs/reference.py]
 
 validation:
   omitted_files: warn

@@ -81,7 +81,14 @@ class Pairs:
 
 
 def correlate(study: Study) -> Correlations:
-    """Pearson, polychoric or polyserial correlations as the column types ask, adjusted for the covariates."""
+    """Return Pearson, polychoric or polyserial correlations as the column types ask, adjusted for the covariates.
+
+    >>> from causalrep import Options
+    >>> from causalrep.study import read_study
+    >>> x = np.random.default_rng(0).normal(size=(500, 2)) @ [[1, 0.6], [0, 0.8]]
+    >>> correlate(read_study(x, Options())).matrix.round(1).tolist()
+    [[1.0, 0.6], [0.6, 1.0]]
+    """
     return adjusted(measure_pairs(study), study)
 
 

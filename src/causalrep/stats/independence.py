@@ -21,10 +21,14 @@ FAINT = 0.01  # beside 0.5, the variance of each cosine for a Gaussian
 
 
 def gin_test(y: np.ndarray, z: np.ndarray) -> Test:
-    """The generalised independent noise condition (Xie et al. 2020) of columns `y` given columns `z`.
+    """Return a test of the generalised independent noise condition (Xie et al. 2020). A small p-value refutes it.
 
     It holds if the sum of `y` that is uncorrelated with `z` is also independent of it. With two columns in `y` and one
     in `z` it is the Triad constraint (Cai et al. 2019).
+
+    Args:
+        y: (rows, 2 or more), without gaps.
+        z: (rows, 1 or more), usually one column fewer.
 
     >>> cause, noise = np.random.default_rng(0).exponential(size=(2, 2000, 1))
     >>> both = np.hstack([cause, cause + noise])

@@ -12,9 +12,15 @@ from causalrep.stats.test import Test
 
 
 def rank_test(correlations: Correlations, left: Sequence[str], right: Sequence[str], rank: int) -> Test:
-    """Test that the covariance between two sets of columns has at most this rank.
+    """Return Bartlett's χ² test that the covariance between two sets of columns has at most this rank.
 
     The sets may overlap: rank `len(C)` between A + C and B + C means that A and B are independent given C.
+
+    Args:
+        correlations: From `correlate`.
+        left: Names of columns.
+        right: Names of columns.
+        rank: Under the null. If it reaches the size of a set, nothing is tested and the p-value is 1.
 
     >>> one_factor = Correlations(tuple("abcd"), np.full((4, 4), 0.5) + 0.5 * np.eye(4), 500, np.zeros(4))
     >>> [rank_test(one_factor, ["a", "b"], ["c", "d"], rank).p_value > 0.05 for rank in (0, 1)]

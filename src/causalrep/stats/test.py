@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 
 class Test(NamedTuple):
-    """A statistic, its degrees of freedom, and the chance of a larger one under the null."""
+    """A statistic, its degrees of freedom, and the probability of a larger one under the null."""
 
     statistic: float
     df: float
@@ -16,9 +16,9 @@ class Test(NamedTuple):
 
     @classmethod
     def chi_square(cls, statistic: float, df: float) -> Test:
-        """With no degree of freedom nothing is tested, and nothing is rejected."""
+        """Return the test of a χ² statistic. With no degree of freedom nothing is tested, and the p-value is 1."""
         return cls(float(statistic), df, float(chdtrc(df, max(statistic, 0.0))) if df > 0 else 1.0)
 
     def deflated(self, design_effect: float) -> Test:
-        """A χ² test that took dependent rows for independent ones, corrected as by Rao and Scott (1981)."""
+        """Return a χ² test that took dependent rows for independent ones, corrected as by Rao and Scott (1981)."""
         return self.chi_square(self.statistic / design_effect, self.df)
