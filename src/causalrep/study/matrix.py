@@ -12,7 +12,7 @@ import pandas as pd
 from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing
 from causalrep.study.columns.cells import Cells, fold, read_cells
-from causalrep.study.columns.measurements import refuse_infinite, refuse_stray_word
+from causalrep.study.columns.measurements import finite_numbers
 from causalrep.study.columns.rounding import decimal_step
 from causalrep.study.selection import chosen_columns
 from causalrep.study.study import Column, Study
@@ -118,7 +118,7 @@ def _square(table: Table, names: Sequence[str]) -> np.ndarray:
             f"and {len(table.measurable)} columns. Drop --n if these are rows of data; otherwise keep only the "
             "matrix, with its diagonal."
         )
-    return np.column_stack([_numbers(table, name) for name in names])
+    return np.column_stack([finite_numbers(table, name, _cells(table, name), can_skip=False) for name in names])
 
 
 def _cells(table: Table, name: str) -> Cells:
@@ -127,14 +127,6 @@ def _cells(table: Table, name: str) -> Cells:
     if not pd.api.types.is_numeric_dtype(column):
         column = column.astype("string").str.rstrip("*†")
     return read_cells(replace(table, frame=column.to_frame()), name)
-
-
-def _numbers(table: Table, name: str) -> np.ndarray:
-    cells = _cells(table, name)
-    if len(cells.words):
-        refuse_stray_word(table, name, cells, can_skip=False)
-    refuse_infinite(table, name, cells.numbers)
-    return cells.numbers
 
 
 def _completed(matrix: np.ndarray, names: Sequence[str]) -> np.ndarray:

@@ -15,7 +15,7 @@ from causalrep.study.columns.cells import Cells, as_written, fold, numeric_codes
 from causalrep.study.columns.codes import looks_like_code, may_be_new_code, refuse_new_code
 from causalrep.study.columns.covariates import categories_of
 from causalrep.study.columns.labels import as_codes, as_labels, as_words, without_non_answers
-from causalrep.study.columns.measurements import refuse_infinite, refuse_stray_word
+from causalrep.study.columns.measurements import finite_numbers
 from causalrep.study.columns.numbered import as_numbers
 from causalrep.study.columns.rounding import written
 from causalrep.study.columns.words import rank_words, refuse_unknown_answer
@@ -145,13 +145,11 @@ def _answers(table: Table, name: str, column: Column, missing: Iterable[str]) ->
         cells = as_numbers(cells, (*column.missing, *missing))
     if len(cells.words) and column.words:
         refuse_unknown_answer(table, name, cells.words.index[0], column.words)
-    if len(cells.words):
-        refuse_stray_word(table, name, cells, can_skip=True)
-    refuse_infinite(table, name, cells.numbers)
+    numbers = finite_numbers(table, name, cells, can_skip=True)
     if column.levels:
-        _refuse_off_scale(table, name, cells.numbers, column)
-    refuse_new_code(table, name, cells.numbers, column.extremes)
-    return cells.numbers
+        _refuse_off_scale(table, name, numbers, column)
+    refuse_new_code(table, name, numbers, column.extremes)
+    return numbers
 
 
 def _refuse_off_scale(table: Table, name: str, numbers: np.ndarray, column: Column) -> None:
@@ -184,16 +182,14 @@ def _terms(
         if terms[0].indicates and not ends:
             values += _indicators(table, name, cells, terms)
             continue
-        if len(cells.words):
-            refuse_stray_word(table, name, cells, can_skip=False)
-        refuse_infinite(table, name, cells.numbers)
-        refuse_new_code(table, name, cells.numbers, ends)
+        numbers = finite_numbers(table, name, cells, can_skip=False)
+        refuse_new_code(table, name, numbers, ends)
         if not terms[0].indicates:
-            values.append(cells.numbers)
+            values.append(numbers)
             continue
         levels = np.array(_categories(terms), float)
-        values += [np.interp(cells.numbers, levels, levels == level) for level in levels[1:]]
-        if len(new := np.setdiff1d(cells.numbers[~np.isnan(cells.numbers)], levels)):
+        values += [np.interp(numbers, levels, levels == level) for level in levels[1:]]
+        if len(new := np.setdiff1d(numbers[~np.isnan(numbers)], levels)):
             notes.append(
                 f"The fitted rows had no {listing(map(written, new))} in {name!r}, so such rows are adjusted as those "
                 "with the nearest values are."

@@ -15,7 +15,7 @@ from causalrep.study.columns.cells import Cells, read_cells
 from causalrep.study.columns.codes import extremes, outlying_code, refuse_code, without_given_codes
 from causalrep.study.columns.kinds import MOST_LEVELS, category_codes, few_levels, kind_of
 from causalrep.study.columns.labels import as_labels, is_labelled, words_and_codes
-from causalrep.study.columns.measurements import is_mostly_numbers, refuse_infinite, refuse_stray_word
+from causalrep.study.columns.measurements import finite_numbers, is_mostly_numbers
 from causalrep.study.columns.select_all import refuse_choices
 from causalrep.study.selection import Declared, declared_types
 from causalrep.study.study import Column
@@ -46,11 +46,9 @@ def read_covariates(
             new_terms = [(replace(term, words=words, codes=codes), values) for term, values in new_terms]
         elif is_category or not is_mostly_numbers(cells) or (name in declared and declared[name].is_nominal):
             new_terms = _indicators(name, categories_of(cells))
-        elif len(cells.words):
-            refuse_stray_word(table, name, cells, can_skip=name in nominal)
         else:
-            refuse_infinite(table, name, cells.numbers)
-            numbers, codes_seen = without_given_codes(cells.numbers, missing)
+            numbers = finite_numbers(table, name, cells, can_skip=name in nominal)
+            numbers, codes_seen = without_given_codes(numbers, missing)
             new_terms = _of_numbers(table, name, numbers, declared.get(name), name in nominal)
             skipped += codes_seen
         if not new_terms:

@@ -121,6 +121,14 @@ def is_mostly_numbers(cells: Cells) -> bool:
     return int((~np.isnan(cells.numbers)).sum()) >= len(cells.words)
 
 
+def finite_numbers(table: Table, name: str, cells: Cells, *, can_skip: bool) -> np.ndarray:
+    """The numbers of a column that may hold nothing else."""
+    if len(cells.words):
+        refuse_stray_word(table, name, cells, can_skip=can_skip)
+    refuse_infinite(table, name, cells.numbers)
+    return cells.numbers
+
+
 def refuse_stray_word(table: Table, name: str, cells: Cells, *, can_skip: bool) -> NoReturn:
     row = cells.words.index[0]
     value = as_written(table, name, row)

@@ -2,38 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from causalrep.study.columns.cells import numeric_codes, read_cells
-from causalrep.study.storage.block import Matrix, dense
+from causalrep.study.storage.block import Columns, Matrix, dense
 from causalrep.study.storage.disk.matrix import OnDisk
 from causalrep.study.storage.disk.parts import Converted
 from causalrep.study.table import Table
 
 
-class Store(Mapping[str, np.ndarray]):
+class Store(Columns):
+    names: dict[str, int]  # each one's place
+
     def __init__(self, room: int, rows: int) -> None:
         self.numbers = np.empty((room, rows))  # transposed, because every check runs down a column
-        self.places: dict[str, int] = {}
+        self.names = {}
 
     def add(self, name: str, numbers: np.ndarray, as_given: bool = True) -> None:
         """`as_given` says that numbers in the table stand for themselves."""
-        self.numbers[self.places.setdefault(name, len(self.places))] = numbers
+        self.numbers[self.names.setdefault(name, len(self.names))] = numbers
 
     def matrix(self, names: Sequence[str]) -> Matrix | OnDisk:
         """`names` are all that were added."""
         return self.numbers[: len(names)].T
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return self.numbers[self.places[name]]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.places)
-
-    def __len__(self) -> int:
-        return len(self.places)
+        return self.numbers[self.names[name]]
 
 
 class DiskStore(Store):
@@ -42,10 +38,10 @@ class DiskStore(Store):
     def __init__(self, table: Table, missing: Sequence[object]) -> None:
         assert table.parts is not None
         self.table, self.parts, self.missing = table, table.parts, tuple(map(str, missing))
-        self.places, self.converted = {}, Converted()
+        self.names, self.converted = {}, Converted()
 
     def add(self, name: str, numbers: np.ndarray, as_given: bool = True) -> None:
-        self.places[name] = len(self.places)
+        self.names[name] = len(self.names)
         if not (as_given and self.parts.is_numeric(name)):
             self.converted.save(name, numbers)
 
@@ -58,17 +54,11 @@ class DiskStore(Store):
         return read_cells(self.table.having(name), name, self.missing).numbers
 
 
-class Some(Mapping[str, np.ndarray]):
-    """Some columns of a store, which are loaded only on use."""
+class Some(Columns):
+    """Some columns of a store."""
 
     def __init__(self, store: Mapping[str, np.ndarray], names: Sequence[str]) -> None:
         self.store, self.names = store, names
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.store[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.names)
-
-    def __len__(self) -> int:
-        return len(self.names)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, NamedTuple
@@ -89,8 +89,20 @@ def _extremes(matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
     return dense(low), dense(high)
 
 
+class Columns(Mapping[str, np.ndarray]):
+    """Columns of numbers by name, each of which may be loaded only on use."""
+
+    names: Collection[str]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
 @dataclass(frozen=True, eq=False)
-class Block(Mapping[str, np.ndarray]):
+class Block(Columns):
     """As a mapping, it gives one column at a time in double precision."""
 
     names: Sequence[str]
@@ -100,12 +112,6 @@ class Block(Mapping[str, np.ndarray]):
     def __getitem__(self, name: str) -> np.ndarray:
         j, columns = self.position[name], self._by_column
         return columns[j] if isinstance(columns, ByColumn) else dense(columns[:, j : j + 1]).ravel()
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.names)
-
-    def __len__(self) -> int:
-        return len(self.names)
 
     def __contains__(self, name: object) -> bool:
         return name in self.position

@@ -15,8 +15,8 @@ from causalrep.study.storage.disk.scratch import gathered
 Matrix: TypeAlias = "np.ndarray | sparse.csr_array"
 
 
-class Partition(Protocol):
-    """Consecutive rows of numbers. It is small when pickled."""
+class Rows(Protocol):
+    """Consecutive rows outside the memory. They are small when pickled."""
 
     @property
     def rows(self) -> int: ...
@@ -25,6 +25,8 @@ class Partition(Protocol):
     def is_local(self) -> bool:
         """Whether it rests on temporary files, which another machine cannot see."""
 
+
+class Partition(Rows, Protocol):
     def slabs(self, columns: np.ndarray) -> Iterator[Matrix]:
         """These columns of all its rows, a few megabytes at a time."""
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from causalrep import limits
-from causalrep.study.storage.disk.matrix import OnDisk
+from causalrep.study.storage.disk.matrix import OnDisk, Rows
 from causalrep.study.storage.disk.scratch import Scratch
 
 # The rows from which a column's kind is guessed. Every guess is then checked against all rows.
@@ -20,16 +20,7 @@ HEAD_ROWS = 1000
 COMPACT_TEXT = dict.fromkeys([pa.string(), pa.large_string()], pd.StringDtype("pyarrow"))
 
 
-class Part(Protocol):
-    """Consecutive rows of a table. It is small when pickled."""
-
-    @property
-    def rows(self) -> int: ...
-
-    @property
-    def is_local(self) -> bool:
-        """Whether it rests on temporary files, which another machine cannot see."""
-
+class Part(Rows, Protocol):
     def batches(self, fields: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """These fields, in this order, of all its rows, a few megabytes at a time."""
 
