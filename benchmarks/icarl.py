@@ -18,7 +18,7 @@ def figure(predicted, y, classes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--wide", action="store_true", help="24 latents, mixed linearly, which icarl splits in blocks")
+    parser.add_argument("--wide", action="store_true", help="24 latents, mixed linearly, for invariant-block")
     arguments = parser.parse_args()
     print("| Target | True causes | `icarl` | `irm` | `pooled` | Seconds for `icarl` |")
     for name, classes in TARGETS.items():

@@ -1,4 +1,4 @@
-"""The rival of `translate`'s likelihood: the same generator and maps against a discriminator, as in the paper.
+"""The alternative to `translate`'s likelihood: the same generator and maps against a discriminator, as in the paper.
 
 An encoder then learns the noise from which the finished generator best gives back each real picture.
 """
@@ -50,25 +50,25 @@ def fit_adversarial(
         loss.backward(inputs=list(part.parameters()))
         optimisers[part].step()
 
-    def realness(shades: Tensor, domain: Tensor) -> Tensor:
-        return critic(2 * shades.permute(0, 3, 1, 2) - 1).gather(1, domain[:, None])
+    def realness(pixels: Tensor, domain: Tensor) -> Tensor:
+        return critic(2 * pixels.permute(0, 3, 1, 2) - 1).gather(1, domain[:, None])
 
     def batch() -> tuple[Tensor, Tensor, Tensor]:
         rows = torch.randint(len(real), (BATCH,), device=device)
         return real[rows], domains[rows], torch.randn(BATCH, LATENTS, device=device)
 
     for step in range(STEPS):
-        shades, domain, noise = batch()
+        pixels, domain, noise = batch()
         logits = generator(maps(noise, domain)) + DARK
         drawn, saturation = logits.sigmoid(), (logits.abs() - LARGEST_LOGIT).relu().square().mean()
-        told = softplus(realness(drawn.detach(), domain)) + softplus(-realness(shades, domain))
+        told = softplus(realness(drawn.detach(), domain)) + softplus(-realness(pixels, domain))
         descend(critic, told.mean(), 1 - step / STEPS)
         loss = softplus(-realness(drawn, domain)).mean() + SPARSITY * maps.size() + saturation
         descend(drawing, loss, 1 - step / STEPS)
     for step in range(STEPS // 2):
-        shades, domain, _ = batch()
-        noise = encoder(shades)
-        misfit = binary_cross_entropy_with_logits(generator(maps(noise, domain)) + DARK, shades, reduction="sum")
+        pixels, domain, _ = batch()
+        noise = encoder(pixels)
+        misfit = binary_cross_entropy_with_logits(generator(maps(noise, domain)) + DARK, pixels, reduction="sum")
         descend(encoder, (misfit + noise.square().sum() / 2) / BATCH, 1 - 2 * step / STEPS)
     everything.cpu().eval().requires_grad_(False)
 

@@ -66,10 +66,17 @@ def method_of(fitted: Record) -> Method:
 
 def read_new_rows(fitted: Record, data: Any, options: dict[str, Any]) -> Study:
     study = _read_as_fitted(fitted, data, options)
+    if method_of(fitted).repeats_failures:
+        study = replace(study, notes=(*study.notes, *failures(fitted)))
     if not fitted.data.environments or not (found := present([fitted.options.env or ""], list(study.design.columns))):
         return study
     labels, notes = one_spelling(study.design[found[0]], dict.fromkeys(fitted.data.environments))
     return replace(study, design=study.design.assign(**{found[0]: labels}), notes=(*study.notes, *notes))
+
+
+def failures(fitted: Record) -> tuple[str, ...]:
+    """Return a note for each check that the fit failed."""
+    return tuple(f"The fit failed a check. {check.message}" for check in fitted.checks if check.status == "fail")
 
 
 def _read_as_fitted(fitted: Record, data: Any, options: dict[str, Any]) -> Study:

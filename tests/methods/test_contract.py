@@ -108,7 +108,9 @@ CASES = {
     "pooled": labelled_domains,
     "irm": labelled_domains,
     "icarl": lambda: (labelled_domains()[0], labelled_domains()[1] | {"latents": 2}),
+    "invariant-block": lambda: (labelled_domains()[0], labelled_domains()[1] | {"latents": 2}),
     "imsda": changing,
+    "linear-adaptation": labelled_domains,
     "gscale": hit_twice,
     "sparse-ica": sparsely_mixed,
     "tdrl": process,
@@ -129,7 +131,7 @@ CASES = {
     "vae": lambda: (changing(4)[0].drop(columns="env"), {"latents": 2}),
 }
 
-PREDICTORS = {"pooled", "irm", "icarl"}
+PREDICTORS = {"pooled", "irm", "icarl", "invariant-block", "linear-adaptation"}
 
 
 # The same promises for several files are in unpaired/.

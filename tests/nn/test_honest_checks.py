@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from causalrep import Knowledge
 from causalrep.graph.rules import Rules
+from causalrep.methods.labels.causalvae.checks import check_exact_labels, check_unconfounded
 from causalrep.methods.labels.causalvae.structure import find_structure
-from causalrep.methods.labels.causalvae.verdict import check_exact_labels, check_unconfounded
 from causalrep.methods.pairs.ilcm import verdict as ilcm
 from causalrep.nn.checks import check_clear_arrows, check_independence, check_local_correlation
 from causalrep.nn.networks import Residual

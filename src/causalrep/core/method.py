@@ -93,6 +93,7 @@ class Method(_Settings):
     needs_full_rank: ClassVar[bool] = False  # it relates columns to each other, so a total of others is set aside
     takes_pictures: ClassVar[bool] = False  # as the codes of a codec or a backbone
     takes_pixels: ClassVar[bool] = False  # then it gets pictures without a codec, in a study with no columns
+    repeats_failures: ClassVar[bool] = False  # with new rows, since what it draws can look right and be wrong
     default_resamples: ClassVar[int] = 20  # a share of 20 is known to ±0.1
 
     resamples: int | None = setting(

@@ -11,12 +11,14 @@ from causalrep.nn.learning import FittedFlow, Reduced
 from causalrep.nn.networks import Flow, tensor
 from causalrep.study import Study
 
-# A flow's step costs the cube of the latents. Handwriting or photographs have dozens, and a scene of a few parts fewer.
-MOST_IN_A_SCENE = 8
+# Codes are far from linear in a picture's latents, so a flow must be learnt in each of their orthants apart. Ten rows
+# for a cell is the usual least for an estimate.
+ROWS_FOR_AN_ORTHANT = 10
 
 
 def are_rich_pictures(study: Study, dimension: int) -> bool:
-    return study.pictures is not None and dimension > MOST_IN_A_SCENE
+    """Return whether the study is of pictures that are too few for a flow with so many latents."""
+    return study.pictures is not None and study.rows < ROWS_FOR_AN_ORTHANT * 2**dimension
 
 
 def without_flow(

@@ -7,15 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
-from causalrep import InputError, Knowledge, Options, Study
+from causalrep import InputError, Knowledge, Study
 from causalrep.graph.rules import Rules
-from causalrep.methods.labels.causalvae import verdict
+from causalrep.methods.labels.causalvae import checks
 from causalrep.methods.labels.causalvae.acyclicity import acyclicity, adjacency, causal_order
-from causalrep.methods.labels.causalvae.model import chance_after
+from causalrep.methods.labels.causalvae.model import probability_after
 from causalrep.methods.labels.causalvae.regression import Regressions
 from causalrep.methods.labels.causalvae.structure import edges_of, find_structure, on_halves
 from causalrep.methods.labels.concepts import read_concepts
 from causalrep.simulate import Pendulum
+from causalrep.study.design.roles import Roles
 
 NAMES = ["a", "b", "c"]
 
@@ -56,7 +57,7 @@ def test_uniform_noise_and_curves_direct_a_chain():
 def test_no_arrow_where_neither_direction_fits():
     labels = np.exp(chain(gaussian(3000)) / 2)
     assert not any("->" in edge for edge in found(labels))
-    assert verdict.check_additive(structure(labels), np.ones(3, bool), NAMES).status == "warn"
+    assert checks.check_additive(structure(labels), np.ones(3, bool), NAMES).status == "warn"
 
 
 def test_a_binary_label_gives_no_direction_by_its_shape():
@@ -97,22 +98,22 @@ def test_the_constraint_has_its_gradient_and_leaves_no_cycle():
 
 @given(st.floats(0.01, 0.99), st.floats(0.01, 0.99))
 def test_a_binary_effect_takes_its_new_chance_on_average(before, after):
-    held, failed = chance_after(np.array([1.0, 0.0]), np.full(2, before), np.full(2, after))
+    held, failed = probability_after(np.array([1.0, 0.0]), np.full(2, before), np.full(2, after))
     assert before * held + (1 - before) * failed == pytest.approx(after)
     assert held == 1 or failed == 0
 
 
 def test_checks_of_the_labels_can_fail():
-    assert verdict.check_own_noise(structure(chain(gaussian())), NAMES).status == "pass"
+    assert checks.check_own_noise(structure(chain(gaussian())), NAMES).status == "pass"
     fixed = chain(gaussian() * [1, 0.01, 1], np.square)
-    assert verdict.check_own_noise(structure(fixed), NAMES).status == "fail"
+    assert checks.check_own_noise(structure(fixed), NAMES).status == "fail"
     shared_spread = gaussian() * np.exp(gaussian(seed=1)[:, :1])
-    assert verdict.check_noises(shared_spread, np.ones(3, bool), NAMES).status == "fail"
-    assert verdict.check_restarts(np.array([1, 0.5])).status == "fail"
+    assert checks.check_noises(shared_spread, np.ones(3, bool), NAMES).status == "fail"
+    assert checks.check_restarts(np.array([1, 0.5])).status == "fail"
 
 
 def concepts(**labels):
-    return read_concepts(Study((), len(table := pd.DataFrame(labels)), design=table), Options(labels=("*",)))
+    return read_concepts(Study((), len(table := pd.DataFrame(labels)), design=table, roles=Roles(labels=("*",))))
 
 
 def test_words_and_gaps_are_read_and_a_constant_is_left_out():

@@ -9,7 +9,7 @@ from scipy.stats import multivariate_normal
 
 import causalrep
 from causalrep import InputError
-from causalrep.methods.shift.icarl import verdict
+from causalrep.methods.shift.icarl import checks
 from causalrep.methods.shift.icarl.causes import choose_causes
 from causalrep.methods.shift.icarl.invariance import Sample, invariance
 from causalrep.methods.shift.icarl.priors import OpenRoles
@@ -32,8 +32,8 @@ def test_causes_are_told_from_effects_and_idle_latents(classes):
     choice = choose_causes(sample)
     assert (choice.causes, choice.effects) == ((0, 1), (2,))
     assert invariance(sample, (0, 1, 2)).loss < choice.tried[choice.causes].loss  # accuracy would take the effect
-    assert verdict.check_invariance(choice, NAMES, "y").status == "pass"
-    assert verdict.check_noises(sample, choice, NAMES).status == "pass"
+    assert checks.check_invariance(choice, NAMES, "y").status == "pass"
+    assert checks.check_noises(sample, choice, NAMES).status == "pass"
 
 
 @settings(max_examples=6)
@@ -59,26 +59,26 @@ def test_the_squared_drift_is_unbiased_in_units_of_the_noise():
 def test_domains_that_act_on_the_target_leave_no_claim():
     sample = true_latents(classes=0)
     choice = choose_causes(sample._replace(y=sample.y + 2.0 * (sample.domains % 2)))
-    check = verdict.check_invariance(choice, NAMES, "y")
-    assert (check.status, verdict.claim([check], NAMES, "y").level) == ("fail", "none")
+    check = checks.check_invariance(choice, NAMES, "y")
+    assert (check.status, check.essential, ("L1", "y") in check.arrows) == ("fail", True, True)
 
 
 def test_domains_that_are_alike_leave_the_causes_open():
     sample = true_latents(domains=1, rows=6000)._replace(domains=np.arange(6000) % 3)
-    checks = [verdict.check_alternatives(choose_causes(sample), NAMES), verdict.check_variability(sample)]
-    assert [check.status for check in checks] == ["warn", "warn"]
-    assert verdict.claim(checks, NAMES, "y").level == "partial"
+    alternatives = checks.check_alternatives(choose_causes(sample), NAMES, "y")
+    assert (alternatives.status, checks.check_variability(sample).status) == ("warn", "warn")
+    assert ("L3", "y") in alternatives.arrows and "L4" not in alternatives.latents
 
 
 def test_two_domains_warn_and_many_do_not():
-    assert [verdict.check_variability(true_latents(domains=k)).status for k in (2, 10)] == ["warn", "pass"]
+    assert [checks.check_variability(true_latents(domains=k)).status for k in (2, 10)] == ["warn", "pass"]
 
 
 def test_dependent_noises_are_flagged():
     sample = true_latents()
     choice = choose_causes(sample)
     sample.latents[:, 3] += sample.latents[:, 0]
-    assert verdict.check_noises(sample, choice, NAMES).status == "fail"
+    assert checks.check_noises(sample, choice, NAMES).status == "fail"
 
 
 def test_the_open_prior_is_a_normalised_gaussian():
@@ -86,8 +86,8 @@ def test_the_open_prior_is_a_normalised_gaussian():
     prior, z = OpenRoles(1, 3, 4).requires_grad_(False), torch.randn(5, 1, 4)
     prior.coupling.normal_()
     prior.given.base.normal_(0, 0.3)
-    mean, log_spread = prior.given.base[0].double()
-    precision = torch.diag((-2 * log_spread).exp()) + (prior.coupling @ prior.coupling.T).double()
+    mean, log_scale = prior.given.base[0].double()
+    precision = torch.diag((-2 * log_scale).exp()) + (prior.coupling @ prior.coupling.T).double()
     expected = multivariate_normal(mean, precision.inverse()).logpdf(z[:, 0]) + 2 * np.log(2 * np.pi)
     np.testing.assert_allclose(prior(z, torch.zeros(5, dtype=int), torch.zeros(5, 3)), expected, rtol=1e-3, atol=1e-3)
 

@@ -1,4 +1,4 @@
-"""The route for many latents."""
+"""`invariant-block`, the route for many latents."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from scipy.optimize import approx_fprime
 from scipy.stats import ortho_group
 
 import causalrep
-from causalrep.methods.shift.icarl.blocks import verdict
+from causalrep.methods.shift.icarl.blocks import checks
 from causalrep.methods.shift.icarl.blocks.alignment import aligned
 from causalrep.methods.shift.icarl.blocks.balance import balancing, trace
 from causalrep.methods.shift.icarl.blocks.effects import CausalLikelihood, chosen, splits
@@ -61,9 +61,9 @@ def test_nothing_is_set_aside_without_a_drift_and_nothing_mends_a_moved_target()
     sample, _ = marked(np.random.default_rng(0), (0.1, 0.2), 1000, causes=3)
     assert [len(split.levels) for split in splits(sample)] == [0]
     moved = sample.latents[:, 0] + sample.domains + np.random.default_rng(1).normal(size=2000)
-    check = verdict.check_invariance(chosen(splits(sample._replace(y=moved))).figures, True, "y")
-    assert (check.status, verdict.claim(check, ["L1"], "y").level) == ("fail", "none")
-    assert verdict.check_invariance(splits(sample)[0].figures, False, "y").status == "fail"
+    check = checks.check_invariance(chosen(splits(sample._replace(y=moved))).figures, True, ["L1"], "y")
+    assert (check.status, check.essential) == ("fail", True)
+    assert checks.check_invariance(splits(sample)[0].figures, False, ["L1"], "y").status == "fail"
 
 
 @settings(max_examples=8)
@@ -79,7 +79,7 @@ def test_a_trace_of_the_effect_in_the_causes_is_flagged():
     sample, mark = marked(np.random.default_rng(0), (0.1, 0.2), 500, causes=3)
     effects = sample._replace(latents=mark[:, None] * 1.0)
     shares = [trace(z, effects, 0) for z in (sample.latents, sample.latents * (1 + 2 * mark[:, None]))]
-    assert [verdict.check_trace(share, False, "y").status for share in shares] == ["pass", "warn"]
+    assert [checks.check_trace(share, False, "y").status for share in shares] == ["pass", "warn"]
 
 
 def test_cells_that_are_coded_apart_get_one_set_of_latents():
@@ -98,7 +98,7 @@ def test_from_pictures_the_prediction_and_the_pattern_survive_a_reversed_tint(qu
     study = coded_study(patterned(rng, z) * np.eye(3)[2 * mark, None, None], 19, design, env="env", target="y")
     with quick_training(0.1):
         result = causalrep.discover(study, env="env", target="y", method="icarl", latents=10, jobs=1)
-    assert result.blocks["effects"] == ["L1"]
+    assert (result.method, result.blocks["effects"]) == ("invariant-block", ["L1"])
     assert [edge.stability for edge in result.graph if edge.source == "y"] == [1]
     assert (result.check("invariance").status, result.identifiability.level) == ("pass", "partial")
     assert (result.predictions["y"].to_numpy(float) == y)[domains == 2].mean() > 0.77

@@ -3,15 +3,19 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import softmax
 from scipy.stats import spearmanr
 
 import causalrep
+from causalrep.confirm.verdict import verdict
 from causalrep.errors import InputError
 from causalrep.estimators.shift import IMSDA
+from causalrep.graph import Graph
 from causalrep.methods.shift.imsda import flow
-from causalrep.methods.shift.imsda.adaptation import adapt, expected
+from causalrep.methods.shift.imsda.adaptation import adapt
+from causalrep.methods.shift.imsda.checks import examine
+from causalrep.methods.shift.imsda.selftraining import Neighbourhoods, choose_weights, logit_scale
 from causalrep.methods.shift.imsda.split import fit_classes, split_by
-from causalrep.methods.shift.imsda.verdict import judge
 from causalrep.methods.shift.kernel import RIDGE, Ridge
 from causalrep.methods.shift.labelled import Labelled
 from causalrep.simulate.sources import as_table, random_mixing
@@ -42,7 +46,7 @@ def wide(quick_training):
 
 def test_an_unlabelled_domain_is_predicted_through_its_shift(wide):
     _, y, domain, result = wide
-    assert (result.method, result.details["route"], len(result.blocks["changing"])) == ("imsda", "linear", 1)
+    assert (result.method, len(result.blocks["changing"])) == ("linear-adaptation", 1)
     assert (result.predictions["y"] == y[domain < 4])[domain[domain < 4] == 3].mean() > 0.9
     np.testing.assert_allclose(result.predictions.iloc[:, 1:].sum(axis=1), 1)
     assert set(result.details["held_out_domains"]) == {"0", "1", "2"}
@@ -76,7 +80,7 @@ def test_the_split_is_what_undoes_a_shift():
     x, y, domain = shifted_classes(columns=5, shifts=SHIFTS[:4])
     target, new = Target("y", "classes", np.where(domain < 3, y, np.nan), [0, 1, 2]), domain == 3
     fits = [adapt(x, target, domain, 4, 0, with_split=switch) for switch in (True, False)]
-    right = [(expected(fit, x[new], fit.split.shifts[3]).argmax(1) == y[new]).mean() for fit in fits]
+    right = [(fit.outputs(x[new], fit.split.shifts[3]).argmax(1) == y[new]).mean() for fit in fits]
     assert right[0] > 0.95 and right[1] < 0.6
 
 
@@ -138,8 +142,9 @@ def verdict_on(domains=7, changing=1, spoil=lambda z, domain: None):
     domain, z = np.repeat(np.arange(domains), 500), rng.normal(size=(500 * domains, 3))
     z[:, 0] = np.arange(domains)[domain] + np.array([0.5, 1.5, 1.0])[domain % 3] * z[:, 0]
     spoil(z, domain)
-    verdict = judge(z[:, 1 - changing :], domain, list("abc")[1 - changing :], changing, list("0123456"), False)
-    return verdict.claim, {check.name: check.status for check in verdict.checks}
+    found = examine(z[:, 1 - changing :], domain, list("abc")[1 - changing :], changing, list("0123456"), False)
+    claim = verdict(found.claim, found.checks, Graph(tuple("abc"[1 - changing :]), (), ()))
+    return claim, {check.name: check.status for check in found.checks}
 
 
 def test_invariant_latents_are_claimed_only_as_a_block():
@@ -161,6 +166,35 @@ def test_each_check_can_fail():
     assert (checks["variability"], claim.level) == ("fail", "none")
     assert verdict_on(spoil=turn_the_block)[1]["invariance"] == "fail"
     assert verdict_on(spoil=tie_the_blocks)[1]["conditional_independence"] == "fail"
+
+
+def test_the_logit_scale_is_the_one_that_drew_the_labels_and_finite_without_a_mistake():
+    rng = np.random.default_rng(0)
+    outputs = rng.random((5000, 3))
+    y = (softmax(7 * outputs, 1).cumsum(1) < rng.random((5000, 1))).sum(1)
+    assert logit_scale(outputs, y) == pytest.approx(7, rel=0.1)
+    assert logit_scale(np.eye(2)[np.arange(98) % 2], np.arange(98) % 2) == pytest.approx(np.log(99), rel=0.01)
+
+
+def test_neighbours_and_shares_get_weight_only_where_held_out_domains_gain_by_them():
+    rng, domain = np.random.default_rng(0), np.arange(1200) // 600
+
+    def chosen(y, are_clustered, bias):
+        z = rng.normal(size=(1200, 4)) + 4.0 * are_clustered * y[:, None]
+        logits = np.column_stack([np.zeros(1200), 4 * y - 2 + 2 * rng.normal(size=1200) + bias])
+        held_out = [Neighbourhoods(np.flatnonzero(domain == k), z) for k in (0, 1)]
+        return choose_weights(held_out, logits, np.eye(2)[y], (0.0, 1.0))
+
+    assert chosen(np.arange(1200) % 2, True, 0).neighbours >= 0.5
+    assert chosen(np.arange(1200) % 2, False, 3).shares == 1
+    assert chosen(1 * (rng.random(1200) < 0.1 + 0.8 * domain), False, 0).shares == 0
+
+
+def test_hiding_labelled_rows_matches_a_refit():
+    z, y = np.random.default_rng(0).normal(size=(2, 40, 2))
+    known, hidden = np.arange(40) < 30, np.arange(40) < 10
+    refit = Ridge(z, np.eye(2), known & ~hidden, 0).from_known(y).outputs(z[hidden])
+    np.testing.assert_allclose(Ridge(z, np.eye(2), known, 0).without(hidden, y), refit, atol=1e-6)
 
 
 def test_leaving_a_row_out_matches_a_refit():

@@ -10,20 +10,26 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import cross_val_score
 
 import causalrep
-from causalrep import InputError, Options
+from causalrep import InputError
+from causalrep.core.neural import Training
 from causalrep.estimators import IMSDA, IRM, ICaRL, Pooled
 from causalrep.methods.shift import comparison, irm
 from causalrep.methods.shift.labelled import has_unlabelled_domain, read_labelled
 from causalrep.methods.shift.predictor import risk
 from causalrep.study import Study
+from causalrep.study.design.roles import Roles
 
 DESIGN = {"env": "env", "target": "y", "jobs": 1}
 
 
-def labelled(y, env=None, **options):
+def study_of(env, y, types=()):
+    roles = Roles(env="env", target="y", types=(types,) if types else ())
+    return Study((), len(y), design=pd.DataFrame({"env": env, "y": y}), roles=roles)
+
+
+def labelled(y, env=None, types=()):
     env = np.resize(["a", "b", "c"], len(y)) if env is None else env
-    study = Study((), len(y), design=pd.DataFrame({"env": env, "y": y}))
-    return read_labelled(study, Options.of(DESIGN | options))
+    return read_labelled(study_of(env, y, types))
 
 
 @pytest.mark.parametrize(
@@ -57,8 +63,7 @@ def test_folds_hide_every_label_once_and_whole_domains_at_a_time(domains):
 def test_an_unlabelled_domain_is_told_from_scattered_gaps():
     env = np.resize(["a", "b"], 120)
     for y, expected in ((np.where(env == "b", "", "yes"), True), (np.resize(["1", "0", "NA"], 120), False)):
-        study = Study((), 120, design=pd.DataFrame({"env": env, "y": y}))
-        assert has_unlabelled_domain(study, Options.of(DESIGN)) is expected
+        assert has_unlabelled_domain(study_of(env, y)) is expected
 
 
 def test_too_few_labels_or_labelled_domains_are_refused():
@@ -70,17 +75,19 @@ def test_too_few_labels_or_labelled_domains_are_refused():
 
 
 @pytest.mark.parametrize(
-    ("own", "pooled", "status", "words"),
+    ("own", "pooled", "adapts", "status", "words"),
     [
-        ((0.1, 0.1, 0.1), (0.2, 0.2, 0.2), "pass", "On held-out domains"),
-        ((0.2, 0.2, 0.2), (0.05, 0.05, 0.4), "pass", "worst held-out domain"),
-        ((0.2, 0.2, 0.2), (0.2, 0.2, 0.2), "warn", "does as well"),
-        ((0.3, 0.3, 0.3), (0.1, 0.1, 0.1), "warn", "does not help"),
+        ((0.1, 0.1, 0.1), (0.2, 0.2, 0.2), False, "pass", "On held-out domains"),
+        ((0.2, 0.2, 0.2), (0.05, 0.05, 0.4), False, "pass", "worst held-out domain"),
+        ((0.2, 0.2, 0.2), (0.2, 0.2, 0.2), True, "untestable", "does as well"),
+        ((0.3, 0.3, 0.3), (0.1, 0.1, 0.1), False, "untestable", "does not help"),
+        ((0.3, 0.3, 0.3), (0.1, 0.1, 0.1), True, "warn", "does harm"),
     ],
 )
-def test_the_comparison_says_whether_the_model_helps(own, pooled, status, words):
+def test_the_comparison_says_whether_the_model_helps(own, pooled, adapts, status, words):
     whole, chance = labelled(np.arange(3000) % 2), np.random.default_rng(0).random(3000)
-    check = comparison._check(whole, *(1.0 * (chance < np.array(e)[whole.domains.groups]) for e in (own, pooled)))
+    losses = (1.0 * (chance < np.array(errors)[whole.domains.groups]) for errors in (own, pooled))
+    check = comparison._check(whole, *losses, adapts)
     assert (check.status, words in check.message) == (status, True)
 
 
@@ -105,7 +112,7 @@ def test_the_test_of_invariance_keeps_its_level_and_can_fail():
     p_values = [irm.invariance(rng.normal(size=(900, 2)) * (1 + domain[:, None]), domain)[1] for _ in range(300)]
     assert 0.01 < np.mean(np.less(p_values, 0.05)) < 0.09
     shifted = irm.invariance(rng.normal(size=(900, 2)) + 0.4 * domain[:, None], domain)
-    assert irm._check_invariance(irm.Candidate(1.0, None, True, *shifted, True)).status == "fail"
+    assert irm.check_invariance(irm.Candidate(1.0, None, True, *shifted, True)).status == "fail"
 
 
 def test_irm_survives_a_reversed_effect_better_than_pooled_training(quick_training):
@@ -128,6 +135,15 @@ def test_irm_survives_a_reversed_effect_better_than_pooled_training(quick_traini
     assert {"irm", "pooled"} < set(results["irm"].details["held_out_domains"]["e0"])
 
 
+@pytest.mark.parametrize(("strengths", "status"), [((1.0, 1.0, 1.0), "fail"), ((0.2, 1.0, 2.5), "pass")])
+def test_irm_notices_domains_that_give_its_penalty_nothing_to_use(strengths, status, quick_training):
+    (cause, own, noise), env = np.random.default_rng(0).normal(size=(3, 2400)), np.arange(2400) % 3
+    x = np.column_stack([cause, np.array(strengths)[env] * (cause + own) + noise])
+    with quick_training(0, 100):
+        (unpenalised,) = irm.candidates(x, labelled(cause + own), (0.0,), Training(jobs=1))
+    assert irm.check_variability(unpenalised, 3).status == status
+
+
 def test_the_estimator_gives_named_classes_with_probabilities_and_skips_empty_rows(quick_training):
     rng = np.random.default_rng(0)
     kind = rng.integers(3, size=600)
@@ -135,9 +151,9 @@ def test_the_estimator_gives_named_classes_with_probabilities_and_skips_empty_ro
     with quick_training():
         model = Pooled(jobs=1).fit(x, np.where(np.arange(600) < 300, y, None), env=np.arange(600) // 300)
     assert model.score(x[300:], y[300:]) > 0.97
-    chances = model.predict_proba(x)
-    np.testing.assert_allclose(chances.sum(1), 1)
-    assert (model.classes_[chances.argmax(1)] == model.predict(x)).all()
+    probabilities = model.predict_proba(x)
+    np.testing.assert_allclose(probabilities.sum(1), 1)
+    assert (model.classes_[probabilities.argmax(1)] == model.predict(x)).all()
     assert pd.isna(model.predict(np.array([[np.nan] * 3, [5, np.nan, 0]]))).tolist() == [True, False]
 
 

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from causalrep.core.neural import Training
 from causalrep.methods.translation import checks
+from causalrep.methods.translation.domains import read_domains
 from causalrep.methods.translation.method import claim
-from causalrep.methods.translation.translator import read_domains
-from causalrep.options import Options
-from causalrep.result import Check
 from causalrep.study import Column, Study
+from causalrep.study.design.roles import Roles
 
-OPTIONS, SHIFT = Options(env="env", jobs=1), 4.0
+TRAINING, SHIFT = Training(jobs=1), 4.0
 
 
 @dataclass
@@ -34,19 +34,25 @@ class Shifting:
 def trial_of(translator, shift=SHIFT):
     rng, domain = np.random.default_rng(0), np.repeat([0, 1], [700, 1400])
     values = rng.normal(size=(len(domain), 2)) + np.outer(domain, [shift, 0])
-    study = Study((Column("x"), Column("y")), len(domain), values, design=pd.DataFrame({"env": domain.astype(str)}))
-    return checks.Trial.of(translator, study, read_domains(study, OPTIONS), rng)
+    study = Study(
+        (Column("x"), Column("y")),
+        len(domain),
+        values,
+        design=pd.DataFrame({"env": domain.astype(str)}),
+        roles=Roles(env="env"),
+    )
+    return checks.Trial.of(translator, study, read_domains(study, 0), rng)
 
 
 @pytest.mark.parametrize(("way", "shift", "status"), [(1, SHIFT, "pass"), (0.3, SHIFT, "fail"), (0, 0, "untestable")])
 def test_translations_must_reach_their_domain(way, shift, status):
-    assert checks.check_target(trial_of(Shifting(way=way), shift), np.asarray, ["0", "1"], OPTIONS).status == status
+    assert checks.check_target(trial_of(Shifting(way=way), shift), np.asarray, ["0", "1"], TRAINING).status == status
 
 
 @pytest.mark.parametrize(("changing", "status"), [(1, "pass"), (0, "fail"), (2, "fail")])
 def test_an_invariant_block_must_exist_and_hide_the_domain(changing, status):
     translator = Shifting(changing)
-    assert checks.check_invariance(translator, trial_of(translator), OPTIONS, None).status == status
+    assert checks.check_invariance(translator, trial_of(translator), TRAINING, None).status == status
 
 
 @pytest.mark.parametrize(("flips", "status"), [(1, "pass"), (-1, "fail")])
@@ -56,9 +62,5 @@ def test_another_pairing_with_the_same_distributions_is_noticed(flips, status):
     assert checks.check_restarts([translator, Shifting()], trial, None).status == status
 
 
-@pytest.mark.parametrize(
-    ("name", "status", "level"),
-    [("variability", "pass", "partial"), ("variability", "warn", "none"), ("target_domain", "fail", "none")],
-)
-def test_the_pairing_is_claimed_only_under_the_theorems_conditions(name, status, level):
-    assert claim({"changing": ["L1"], "invariant": ["L2"]}, (Check(name, status, 0, ""),)).level == level
+def test_the_pairing_is_claimed_only_from_enough_domains():
+    assert [claim(2, domains).level for domains in (4, 5)] == ["none", "partial"]

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.stats import rankdata
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.declaration import Options
 from causalrep.study import Study
 from causalrep.study.columns.cells import read_cells
 from causalrep.study.columns.words import evident_order
@@ -39,11 +38,11 @@ class Concepts:
         return np.array([len(np.unique(column[~np.isnan(column)])) == 2 for column in self.values.T])
 
 
-def read_concepts(study: Study, options: Options) -> Concepts:
+def read_concepts(study: Study) -> Concepts:
     """In the order of the table's columns. A label that never varies is left out."""
     names, columns, notes = [], [], []
-    for name in match(options.labels, list(study.design.columns), "--labels"):
-        cells = read_cells(Table(study.design), name, options.missing)
+    for name in match(study.roles.labels, list(study.design.columns), "--labels"):
+        cells = read_cells(Table(study.design), name, study.roles.missing)
         if len(np.unique(cells.numbers[~np.isnan(cells.numbers)])) + cells.words.nunique() < 2:
             notes.append(f"The label {name} is empty or never varies, so it was left out.")
             continue

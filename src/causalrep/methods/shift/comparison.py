@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalrep.methods.declaration import Options
+from causalrep.core.estimate import Estimate
+from causalrep.core.neural import Training
 from causalrep.methods.shift.labelled import Labelled
 from causalrep.methods.shift.predictor import fit_predictor
 from causalrep.result import Check
@@ -16,6 +18,7 @@ from causalrep.study import Study
 
 # A difference counts from this many standard errors, over the rows of the domains compared.
 CLEAR = 2.0
+TWO_DOMAINS = "Two labelled domains differ in one way only, so a spurious feature can pass as invariant: add a third."
 
 # From the study without some domains' labels, `expected` (rows, classes or 1) for the rows of a mask.
 Refit = Callable[[Labelled, np.ndarray], np.ndarray]
@@ -25,6 +28,16 @@ class Comparison(NamedTuple):
     check: Check
     panels: tuple[Listing, ...]
     details: dict[str, Any]
+    notes: tuple[str, ...] = ()
+
+    def added_to(self, estimate: Estimate) -> Estimate:
+        return replace(
+            estimate,
+            checks=(*estimate.checks, self.check),
+            panels=(*self.panels, *estimate.panels),
+            notes=(*estimate.notes, *self.notes),
+            details=estimate.details | self.details,
+        )
 
 
 def held_out_losses(labelled: Labelled, refit: Refit) -> np.ndarray:
@@ -37,22 +50,29 @@ def held_out_losses(labelled: Labelled, refit: Refit) -> np.ndarray:
     return losses
 
 
-def pooled_losses(x: np.ndarray, labelled: Labelled, options: Options) -> np.ndarray:
+def pooled_losses(x: np.ndarray, labelled: Labelled, training: Training) -> np.ndarray:
     return held_out_losses(
         labelled,
-        lambda without, rows: fit_predictor(x, without.target, options, units=labelled.units).expected(x[rows]),
+        lambda without, rows: fit_predictor(x, without.target, training, units=labelled.units).expected(x[rows]),
     )
 
 
-def compare(study: Study, labelled: Labelled, refit: Refit, options: Options, refitted: str = "") -> Comparison:
-    """`refitted` is a sentence for the caption, where a fold does not redo the whole fit."""
+def compare(
+    method: str, study: Study, labelled: Labelled, refit: Refit, training: Training, refitted: str, adapts: bool = False
+) -> Comparison:
+    """Return the table of held-out domains and the check `beats_pooled`.
+
+    `refitted` tells the reader which steps a fold redoes. A method that `adapts` sees the held-out domain's rows, so it
+    should never lose to pooled training. An invariant predictor may: it gives up features that still pay here.
+    """
     own = held_out_losses(labelled, refit)
     if np.isnan(own).all():
         message = "With labels in one domain only, none can be held out to compare the model with pooled training."
         return Comparison(Check("beats_pooled", "untestable", None, message), (), {})
-    losses = {str(options.method): own, "pooled": pooled_losses(study.to_array(), labelled, options)}
+    losses = {method: own, "pooled": pooled_losses(study.to_array(), labelled, training)}
     panel, details = by_domain(labelled, losses, refitted)
-    return Comparison(_check(labelled, own, losses["pooled"]), (panel,), details)
+    check = _check(labelled, own, losses["pooled"], adapts)
+    return Comparison(check, (panel,), details, (check.message,) * (check.status == "untestable"))
 
 
 def by_domain(labelled: Labelled, losses: dict[str, np.ndarray], refitted: str = "") -> tuple[Listing, dict[str, Any]]:
@@ -81,7 +101,7 @@ def _figure(labelled: Labelled, loss: float) -> float:
     return float(1 - loss if labelled.target.classes else np.sqrt(loss))
 
 
-def _check(labelled: Labelled, own: np.ndarray, pooled: np.ndarray) -> Check:
+def _check(labelled: Labelled, own: np.ndarray, pooled: np.ndarray, adapts: bool) -> Check:
     """It helps if it is better on the mean of the domains, or in the worst one, which is what invariance is for."""
     domains = list(_tried(labelled, own, pooled).values())
     means = np.array([[loss[rows].mean() for rows in domains] for loss in (own, pooled)])
@@ -100,9 +120,9 @@ def _check(labelled: Labelled, own: np.ndarray, pooled: np.ndarray) -> Check:
     if gain > CLEAR * error or gain_in_worst > CLEAR * np.sqrt(variances[[0, 1], worst].sum()):
         where = "On held-out domains" if gain > CLEAR * error else "In the worst held-out domain"
         return Check("beats_pooled", "pass", gain, f"{where} the model beats pooled training ({figures}).")
-    verdict = "better" if gain < -CLEAR * error else "as well"
-    message = (
-        f"The causal model does not help on these domains: held out in turn, pooled training does {verdict} "
-        f"({figures}). It can pay only in a domain that differs more than these do."
-    )
-    return Check("beats_pooled", "warn", gain, message)
+    is_worse = gain < -CLEAR * error
+    seen = f"With each domain held out in turn, pooled training does {'better' if is_worse else 'as well'} ({figures})."
+    if adapts and is_worse:
+        return Check("beats_pooled", "warn", gain, f"{seen} Adapting does harm here: try --method pooled.", latents=())
+    message = f"{seen} The model does not help on these domains, and can pay only in one that differs more."
+    return Check("beats_pooled", "untestable", gain, message)

@@ -11,24 +11,21 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from causalrep.core.estimate import Estimate
+from causalrep.core.neural import Training
 from causalrep.graph import Graph
-from causalrep.methods.declaration import Options
-from causalrep.methods.shift.comparison import CLEAR, compare
-from causalrep.methods.shift.labelled import Labelled, read_labelled
-from causalrep.methods.shift.pooled import predict
-from causalrep.methods.shift.predictor import DECAYS, Predictor, Risk, rate_for, risk
+from causalrep.methods.shift.comparison import CLEAR, TWO_DOMAINS, compare
+from causalrep.methods.shift.labelled import Labelled
+from causalrep.methods.shift.predictor import DECAYS, FromColumns, Predictor, Risk, rate_for, risk
 from causalrep.nn.checks import check_finished
-from causalrep.nn.networks import arrays_of, tensor
+from causalrep.nn.networks import tensor
 from causalrep.nn.trainer import Schedule, held_out_mask, train
 from causalrep.result import Check, Identifiability
 from causalrep.study import Study
 
-__all__ = ["fit", "predict"]
-
 WEIGHTS = (10.0, 300.0, 10_000.0)
 # As in the paper, the penalty starts late: from the first step it would hold the predictor at a constant.
 STEPS, UNPENALISED, BATCH = 800, 100, 1024
-LEVEL = 0.01
+LEVEL = 0.01  # low, since each weight is tested
 # The test of invariance needs more rows than the usual tenth.
 JUDGED = 0.25
 
@@ -92,11 +89,11 @@ def invariance(slopes: np.ndarray, domain: np.ndarray) -> tuple[float, float]:
     return float(statistic / df), float(chi2.sf(statistic, df))
 
 
-def candidates(x: np.ndarray, labelled: Labelled, weights: tuple[float, ...], options: Options) -> list[Candidate]:
+def candidates(x: np.ndarray, labelled: Labelled, weights: tuple[float, ...], training: Training) -> list[Candidate]:
     known = labelled.known
     x, y, domain = x[known], labelled.target.values[known], labelled.domains.groups[known]
     units = None if labelled.units is None else labelled.units[known]
-    classes, held_out = len(labelled.target.classes), held_out_mask(len(y), options.seed, JUDGED, units)
+    classes, held_out = len(labelled.target.classes), held_out_mask(len(y), training.seed, JUDGED, units)
 
     def build(number: int) -> InvariantRisk:
         return InvariantRisk(Predictor.for_rows(x, y, classes), weights[number], len(labelled.domains.names))
@@ -107,7 +104,7 @@ def candidates(x: np.ndarray, labelled: Labelled, weights: tuple[float, ...], op
     count = len(weights)
     schedule = Schedule(steps=STEPS, rate=rate_for(x.shape[1]) / 2, batch=BATCH, starts=count, kept=count)
     found = []
-    for run in train(build, examples, held_out, schedule, options, "Training with the invariance penalty"):
+    for run in train(build, examples, held_out, schedule, training, "Training with the invariance penalty"):
         assert isinstance(run.objective, InvariantRisk)
         predictor, truth = run.objective.predictor, torch.tensor(examples[1][held_out])
         outputs = predictor.network(tensor(examples[0][held_out]))
@@ -122,35 +119,33 @@ def _constant(y: np.ndarray, classes: int) -> Tensor:
     return tensor(np.log(np.bincount(y, minlength=classes) + 0.5)) if classes else torch.zeros(1)
 
 
-def choose(found: list[Candidate]) -> Candidate:
-    """Accuracy favours spurious features, so it only rules out a predictor that the penalty has flattened."""
-    return max(found, key=lambda one: (one.predicts, one.p_value > LEVEL, one.weight))
-
-
-def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
-    labelled, x = read_labelled(study, options, fewest_sources=2), study.to_array()
-    best = choose(candidates(x, labelled, WEIGHTS, options))
+def fit(study: Study, labelled: Labelled, training: Training) -> Estimate[FromColumns]:
+    x, target = study.to_array(), labelled.target
+    unpenalised, *others = sorted(candidates(x, labelled, (*WEIGHTS, 0.0), training), key=lambda one: one.weight)
+    # Accuracy favours spurious features, so it only rules out a predictor that the penalty has flattened.
+    best = max(others, key=lambda one: (one.predicts, one.p_value > LEVEL, one.weight))
+    variability = check_variability(unpenalised, len(labelled.sources))
 
     def refit(without: Labelled, rows: np.ndarray) -> np.ndarray:
-        return candidates(x, without, (best.weight,), options)[0].predictor.expected(x[rows])
+        return candidates(x, without, (best.weight,), training)[0].predictor.expected(x[rows])
 
-    comparison = compare(study, labelled, refit, options, "The penalty's weight was chosen once, with all domains.")
-    return Estimate(
+    comparison = compare("irm", study, labelled, refit, training, "The penalty's weight was chosen once.")
+    estimate = Estimate(
         graph=Graph((), tuple(study.names), ()),
         identifiability=Identifiability(
             "none",
             "IRM finds no latents. A predictor that is invariant over these domains need not use the target's causes.",
             ["To find the causes, try icarl, or icp if they are among the columns."],
         ),
-        checks=(*check_finished(best.finished), _check_invariance(best), check_domains(labelled), comparison.check),
-        arrays=arrays_of(best.predictor, "predictor"),
+        checks=(*check_finished(best.finished), check_invariance(best), variability),
+        model=FromColumns(predictor=best.predictor, target=target.name, classes=target.classes),
         notes=tuple(labelled.notes),
-        panels=comparison.panels,
-        details=labelled.details | comparison.details | {"penalty_weight": best.weight},
+        details={"penalty_weight": best.weight},
     )
+    return comparison.added_to(estimate)
 
 
-def _check_invariance(best: Candidate) -> Check:
+def check_invariance(best: Candidate) -> Check:
     if best.p_value > LEVEL:
         message = f"On held-out rows the predictor is calibrated alike in every domain (p = {best.p_value:.2g})."
         return Check("invariance", "pass", best.excess, message)
@@ -160,9 +155,16 @@ def _check_invariance(best: Candidate) -> Check:
     return Check("invariance", "fail", best.excess, message)
 
 
-def check_domains(labelled: Labelled) -> Check:
-    count = len(labelled.sources)
-    if count > 2:
-        return Check("variability", "pass", float(count), f"Invariance is judged over {count} labelled domains.")
-    message = "Two labelled domains differ in one way only, so a spurious feature can pass as invariant: add a third."
-    return Check("variability", "warn", float(count), message)
+def check_variability(unpenalised: Candidate, sources: int) -> Check:
+    """The penalty can only remove what makes a predictor trained without it differ between the domains."""
+    seen = f"χ²/df {unpenalised.excess:.1f}, p = {unpenalised.p_value:.2g}"
+    if unpenalised.p_value > LEVEL:
+        message = (
+            f"Without the penalty the predictor is invariant already ({seen}), so these domains cannot expose a "
+            "spurious feature: add domains that differ more."
+        )
+        return Check("variability", "fail", unpenalised.excess, message)
+    if sources == 2:
+        return Check("variability", "warn", unpenalised.excess, TWO_DOMAINS)
+    message = f"Without the penalty the predictor differs between the {sources} labelled domains ({seen})."
+    return Check("variability", "pass", unpenalised.excess, message)

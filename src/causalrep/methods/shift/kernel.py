@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from sklearn.metrics.pairwise import rbf_kernel
+
+from causalrep.core.model import Model
 
 # A fit costs the rows times the square of the landmarks, and this bounds the product: 2,700 rows are all landmarks.
 # Few axes need few landmarks.
@@ -16,7 +18,7 @@ WORK, LANDMARKS_FOR_AN_AXIS = 2e10, 25
 RIDGE, RIDGES = 0.1, (0.01, 0.1, 1.0, 10.0)
 
 
-class Kernel(NamedTuple):
+class Kernel(Model):
     landmarks: np.ndarray  # (landmarks, axes)
     width: np.ndarray  # () the rows' total variance
     whitener: np.ndarray  # (axes, axes); the linear part sees faint axes, which distances do not
@@ -38,7 +40,12 @@ class Ridge:
     ) -> None:
         most = min(int(np.sqrt(WORK / len(z))), LANDMARKS_FOR_AN_AXIS * max(z.shape[1], 6))
         landmarks = z[np.random.default_rng(seed).permutation(len(z))[:most]]
-        self.kernel = Kernel(landmarks, np.array(z.var(0).sum()), whitener / np.sqrt(z.shape[1]), np.empty(0))
+        self.kernel = Kernel(
+            landmarks=landmarks,
+            width=np.array(z.var(0).sum()),
+            whitener=whitener / np.sqrt(z.shape[1]),
+            weights=np.empty(0),
+        )
         self.roots = np.sqrt(np.where(known, weights, 1.0))[:, None]
         self.basis, self.known = self.roots * self.kernel.basis(z), known
         count = len(landmarks)
@@ -73,7 +80,7 @@ class Ridge:
                 error = float(((residuals / (1 - self._leverage(factor, self.known))) ** 2).mean())
             fits.append((error, weights))
         error, weights = min(fits, key=lambda fit: fit[0])
-        return error, self.kernel._replace(weights=weights)
+        return error, replace(self.kernel, weights=weights)
 
     def for_amounts(self, y: np.ndarray, ridges: tuple[float, ...]) -> Kernel:
         """The mean of `y` (rows,) is not penalised, so its origin does not matter."""
@@ -82,8 +89,14 @@ class Ridge:
         kernel.weights[-1] += mean
         return kernel
 
+    def without(self, hidden: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The outputs in the `hidden` known rows (a mask), of a fit to the other known rows."""
+        own = self.basis[hidden]
+        factor = cho_factor(self.known_gram - own.T @ own + RIDGE * self.penalty, lower=True)
+        return own @ cho_solve(factor, self.basis.T @ (y * (self.known & ~hidden)[:, None]))
+
     def from_all(self, y: np.ndarray) -> Kernel:
-        return self.kernel._replace(weights=cho_solve(self.factor, self.basis.T @ y))
+        return replace(self.kernel, weights=cho_solve(self.factor, self.basis.T @ y))
 
     def left_out(self, y: np.ndarray) -> np.ndarray:
         """The outputs of a fit to all rows; in a row that was not known, as they would be without that row."""

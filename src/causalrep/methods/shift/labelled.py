@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import rankdata
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.declaration import Options
 from causalrep.study import Study
 from causalrep.study.columns.cells import read_cells
 from causalrep.study.design.environments import Environments, environments
@@ -20,9 +20,14 @@ FEWEST_LABELS, MOST_CLASSES, MOST_FOLDS = 50, 500, 10
 FEW_CLASSES, RAREST_CLASS = 12, 0.1
 
 
+def bands(y: np.ndarray, count: int) -> np.ndarray:
+    """Return which of `count` equally full bands each value of a continuous target (rows,) falls in."""
+    return ((rankdata(y) - 0.5) / len(y) * count).astype(int)
+
+
 class Labelled(NamedTuple):
     target: Target
-    domains: Environments  # numbered by their first row, so that the labels' spelling does not matter
+    domains: Environments
     notes: list[str]
     units: np.ndarray | None = None  # (rows,) where rows share them
 
@@ -40,11 +45,6 @@ class Labelled(NamedTuple):
     def unlabelled(self) -> list[int]:
         return sorted(set(range(len(self.domains.names))) - set(self.sources))
 
-    @property
-    def details(self) -> dict[str, Any]:
-        """What `predictions_frame` needs in `Estimate.details`."""
-        return {"target": self.target.name, "classes": self.target.classes}
-
     def folds(self) -> Iterator[tuple[np.ndarray, Labelled]]:
         """For each source in turn, its labelled rows (rows,) and the study without those labels.
 
@@ -58,19 +58,24 @@ class Labelled(NamedTuple):
                 yield hidden, self._replace(target=self.target._replace(values=values))
 
 
-def read_domains(study: Study, options: Options) -> Environments:
-    return _by_first_row(environments(study, with_control=False))
+def read_domains(study: Study) -> Environments:
+    """Return the domains, numbered by their first row, so that the labels' spelling does not matter."""
+    domains = environments(study, with_control=False)
+    order = list(dict.fromkeys(domains.groups[domains.groups >= 0].tolist()))
+    groups = np.where(domains.groups >= 0, np.argsort(order)[domains.groups], -1)
+    return domains._replace(names=[domains.names[k] for k in order], groups=groups)
 
 
-def read_labelled(study: Study, options: Options, fewest_sources: int = 1) -> Labelled:
-    target, notes = _read_target(study, options)
-    domains = read_domains(study, options)
+def read_labelled(study: Study, method: str = "", fewest_sources: int = 1) -> Labelled:
+    """Return the target and the domains, or raise `InputError` if the `method` of this name has too few labels."""
+    target, notes = _read_target(study)
+    domains = read_domains(study)
     labelled = Labelled(target, domains, [*domains.notes, *notes], study.units)
     if (count := int(labelled.known.sum())) < FEWEST_LABELS:
         raise InputError(f"Only {count} rows have both a domain and a value of {target.name!r}. Give {FEWEST_LABELS}.")
     if len(labelled.sources) < fewest_sources:
         raise InputError(
-            f"The method {options.method} needs values of {target.name!r} in {fewest_sources} or more domains, and "
+            f"The method {method} needs values of {target.name!r} in {fewest_sources} or more domains, and "
             f"only {listing(domains.names[k] for k in labelled.sources)} has any. Try --method imsda."
         )
     if labelled.unlabelled:
@@ -87,9 +92,9 @@ def has_unlabelled_domain(study: Study) -> bool:
     return bool(set(range(len(domains.names))) - set(domains.groups[is_given]))
 
 
-def _read_target(study: Study, options: Options) -> tuple[Target, list[str]]:
+def _read_target(study: Study) -> tuple[Target, list[str]]:
     target, notes = read_target(study), []
-    declared = [entry.rpartition("=")[2].lower() for entry in options.types if entry.startswith(f"{target.name}=")]
+    declared = [entry.rpartition("=")[2].lower() for entry in study.roles.types if entry.startswith(f"{target.name}=")]
     if target.kind == "continuous" and declared != ["continuous"] and (declared or _names_classes(target.values)):
         target = read_target(study, as_classes=True)
         advice = f" If it is an amount, add --types {target.name}=continuous." * (not declared)
@@ -108,9 +113,3 @@ def _names_classes(values: np.ndarray) -> bool:
         return False
     counts_up = levels[0] in (0, 1) and (np.diff(levels) == 1).all()
     return len(levels) <= FEW_CLASSES or bool(counts_up and counts.min() >= max(RAREST_CLASS * counts.max(), 3))
-
-
-def _by_first_row(domains: Environments) -> Environments:
-    order = list(dict.fromkeys(domains.groups[domains.groups >= 0].tolist()))
-    groups = np.where(domains.groups >= 0, np.argsort(order)[domains.groups], -1)
-    return domains._replace(names=[domains.names[k] for k in order], groups=groups)

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import numpy as np
-import pandas as pd
-
 from causalrep.core.estimate import Estimate
+from causalrep.core.neural import Training
 from causalrep.graph import Graph
-from causalrep.methods.declaration import Options
 from causalrep.methods.shift.comparison import by_domain, pooled_losses
-from causalrep.methods.shift.labelled import read_labelled
-from causalrep.methods.shift.predictor import Predictor, fit_predictor, predictions_frame
-from causalrep.nn.networks import arrays_of
+from causalrep.methods.shift.labelled import Labelled
+from causalrep.methods.shift.predictor import FromColumns, fit_predictor
 from causalrep.result import Identifiability
 from causalrep.study import Study
 
 
-def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
-    labelled, x = read_labelled(study, options), study.to_array()
-    panel, details = by_domain(labelled, {"pooled": pooled_losses(x, labelled, options)})
+def fit(study: Study, labelled: Labelled, training: Training) -> Estimate[FromColumns]:
+    x, target = study.to_array(), labelled.target
+    predictor = fit_predictor(x, target, training, units=labelled.units)
+    panel, details = by_domain(labelled, {"pooled": pooled_losses(x, labelled, training)})
     return Estimate(
         graph=Graph((), tuple(study.names), ()),
         identifiability=Identifiability(
@@ -26,19 +23,8 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
             "Pooled training uses whatever predicts the target here, and may fail in a new domain.",
             ["To predict from the target's causes, try icarl; to adapt to an unlabelled domain, imsda."],
         ),
-        checks=(),
-        arrays=arrays_of(fit_predictor(x, labelled.target, options, units=labelled.units), "predictor"),
+        model=FromColumns(predictor=predictor, target=target.name, classes=target.classes),
         notes=tuple(labelled.notes),
         panels=(panel,) if panel.rows else (),
-        details=labelled.details | details,
+        details=details,
     )
-
-
-def predict(estimate: Estimate, study: Study) -> pd.DataFrame:
-    """A row without any measurement gets no prediction."""
-    predictor = Predictor.of(estimate.arrays)
-    parts = (
-        np.where(np.isnan(chunk.values).all(1, keepdims=True), np.nan, predictor.expected(chunk.values))
-        for chunk in study.chunks()
-    )
-    return predictions_frame(estimate.details, np.vstack(list(parts)))

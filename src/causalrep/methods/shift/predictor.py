@@ -6,18 +6,22 @@ Throughout, `expected` is (rows, classes) of probabilities or, for a continuous 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import field
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from causalrep.methods.declaration import Options
+from causalrep.core.model import Predicting
+from causalrep.core.neural import Training
+from causalrep.graph import Graph
 from causalrep.nn.autoencoder import encoded
-from causalrep.nn.networks import Residual, restore
+from causalrep.nn.networks import Residual, Saved
 from causalrep.nn.trainer import Objective, Schedule, held_out_mask, train
+from causalrep.study import Study
 from causalrep.study.design.target import Target
 
 # One restart for each weight of the ridge penalty; held-out rows choose.
@@ -25,7 +29,7 @@ DECAYS = (1e-4, 3e-3, 3e-2)
 STEPS, UNITS = 800, 64
 
 
-class Predictor(nn.Module):
+class Predictor(Saved):
     """Standardises its features, an empty one counting as the mean. Its outputs are logits, or one standard score."""
 
     centre: Tensor
@@ -42,21 +46,17 @@ class Predictor(nn.Module):
     @classmethod
     def for_rows(cls, x: np.ndarray, y: np.ndarray, classes: int) -> Predictor:
         predictor, columns = cls(x.shape[1], classes), np.ma.masked_invalid(x)
-        spread = columns.std(0, dtype=float).filled(0)
+        deviation = columns.std(0, dtype=float).filled(0)
         predictor.centre = torch.tensor(columns.mean(0, dtype=float).filled(0))
-        predictor.scale = torch.tensor(np.where(spread > 0, spread, np.inf))
+        predictor.scale = torch.tensor(np.where(deviation > 0, deviation, np.inf))
         if not classes:
             predictor.target_units = torch.tensor([y.mean(), y.std() or 1.0], dtype=torch.float64)
         return predictor
 
     @classmethod
-    def of(cls, arrays: dict[str, np.ndarray], prefix: str = "predictor") -> Predictor:
-        """From what `arrays_of(predictor, prefix)` gave."""
-        outputs, features = arrays[f"{prefix}.network.linear.weight"].shape
-        with torch.random.fork_rng(devices=[]):
-            predictor = cls(features, outputs)
-        restore(predictor, arrays, prefix)
-        return predictor
+    def shaped_like(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        outputs, features = arrays["network.linear.weight"].shape
+        return cls(features, outputs)
 
     @property
     def is_continuous(self) -> bool:
@@ -66,13 +66,13 @@ class Predictor(nn.Module):
         return np.nan_to_num((x - self.centre.numpy()) / self.scale.numpy()).astype(np.float32)
 
     def coded(self, y: np.ndarray) -> np.ndarray:
-        centre, spread = self.target_units.numpy()
-        return ((y - centre) / spread).astype(np.float32) if self.is_continuous else y.astype(np.int64)
+        centre, deviation = self.target_units.numpy()
+        return ((y - centre) / deviation).astype(np.float32) if self.is_continuous else y.astype(np.int64)
 
     def expected(self, x: np.ndarray) -> np.ndarray:
         outputs = encoded(self.network, self.standardised(x)).astype(float)
-        centre, spread = self.target_units.numpy()
-        return centre + spread * outputs if self.is_continuous else torch.tensor(outputs).softmax(1).numpy()
+        centre, deviation = self.target_units.numpy()
+        return centre + deviation * outputs if self.is_continuous else torch.tensor(outputs).softmax(1).numpy()
 
 
 def risk(outputs: Tensor, y: Tensor) -> Tensor:
@@ -100,7 +100,7 @@ def rate_for(features: int) -> float:
 
 
 def fit_predictor(
-    x: np.ndarray, target: Target, options: Options, rows: np.ndarray | None = None, units: np.ndarray | None = None
+    x: np.ndarray, target: Target, training: Training, rows: np.ndarray | None = None, units: np.ndarray | None = None
 ) -> Predictor:
     """On those of the `rows` (a mask; by default all) of `x` (rows, features) that have a label."""
     used = ~np.isnan(target.values) & (True if rows is None else rows)
@@ -115,17 +115,35 @@ def fit_predictor(
 
     schedule = Schedule(steps=STEPS, rate=rate_for(x.shape[1]), batch=128, starts=len(DECAYS), screening=STEPS // 2)
     examples = [scaling.standardised(x), scaling.coded(y)]
-    held_out = held_out_mask(len(y), options.seed, units=None if units is None else units[used])
-    best = train(build, examples, held_out, schedule, options, "Training a predictor")[0]
+    held_out = held_out_mask(len(y), training.seed, units=None if units is None else units[used])
+    best = train(build, examples, held_out, schedule, training, "Training a predictor")[0]
     assert isinstance(best.objective, Risk)
     return best.objective.predictor
 
 
-def predictions_frame(details: Mapping[str, Any], expected: np.ndarray) -> pd.DataFrame:
-    """The likeliest class and each class's probability, or the expected value. A row of NaN gets no prediction."""
-    name, classes = details["target"], details["classes"]
-    if not classes:
-        return pd.DataFrame({name: expected[:, 0]})
-    likeliest = pd.Series(np.array(classes, dtype=object)[expected.argmax(1)]).mask(np.isnan(expected).any(1))
-    chances = {f"P({name}={label})": chance for label, chance in zip(classes, expected.T)}
-    return pd.DataFrame({name: likeliest.infer_objects(), **chances})
+class OfTarget(Predicting):
+    """A model that predicts the target, if the fit had one."""
+
+    target: str | None = None
+    classes: list[Any] = field(default_factory=list)  # empty for a continuous target
+
+    def frame(self, expected: np.ndarray) -> pd.DataFrame:
+        """Return the likeliest class and each class's probability, or the expected value; nothing for a row of NaN."""
+        if not self.classes:
+            return pd.DataFrame({self.target: expected[:, 0]})
+        likeliest = pd.Series(np.array(self.classes, dtype=object)[expected.argmax(1)]).mask(np.isnan(expected).any(1))
+        probabilities = {f"P({self.target}={label})": column for label, column in zip(self.classes, expected.T)}
+        return pd.DataFrame({self.target: likeliest.infer_objects(), **probabilities})
+
+
+class FromColumns(OfTarget):
+    """A predictor that reads the columns themselves."""
+
+    predictor: Predictor
+
+    def predict(self, study: Study, graph: Graph) -> pd.DataFrame:
+        parts = (
+            np.where(np.isnan(chunk.values).all(1, keepdims=True), np.nan, self.predictor.expected(chunk.values))
+            for chunk in study.chunks()
+        )
+        return self.frame(np.vstack(list(parts)))

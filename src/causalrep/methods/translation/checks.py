@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalrep.methods.declaration import Options
-from causalrep.methods.translation.referee import fit_referee
-from causalrep.methods.translation.translator import Domains, Translator, rows_of, some_of_each
+from causalrep.core.neural import Training
+from causalrep.methods.shift.comparison import CLEAR
+from causalrep.methods.translation.classifier import fit_classifier
+from causalrep.methods.translation.domains import Domains, some_of_each
+from causalrep.methods.translation.translator import Translator, rows_of
 from causalrep.nn.checks import graded
 from causalrep.result import Check
 from causalrep.study import Study
@@ -18,12 +20,10 @@ MOST_FITTED, MOST_JUDGED = 6000, 1500
 # (warn, fail) from here on. All are shares: of the way to the target that is left; of the way from chance to certainty
 # that the invariant block tells the domain; of what sets a row apart that is lost in translation, or between restarts.
 WAY_LEFT, LEAK, CONTENT_LOST, DISAGREEMENT = (0.15, 0.4), (0.15, 0.35), (0.3, 0.5), (0.15, 0.35)
-# Differences count beyond this many standard errors.
-ERRORS = 2
 
 
 class Trial(NamedTuple):
-    """Held-out rows, each translated to a random other domain, and other rows to train a referee on."""
+    """Held-out rows, each translated to a random other domain, and other rows to train a classifier on."""
 
     fitted: np.ndarray
     groups: np.ndarray
@@ -42,10 +42,10 @@ class Trial(NamedTuple):
         return cls(rows_of(study, fitted), domains.groups[fitted], given, source, target, translated)
 
 
-def check_target(trial: Trial, view: Callable[[np.ndarray], np.ndarray], names: list[str], options: Options) -> Check:
-    """By a referee's mean chance of the target, which a good translation brings to that of the target's own rows."""
-    referee = fit_referee(view(trial.fitted), trial.groups, options)
-    before, after, left = referee(view(trial.given)), referee(view(trial.translated)), {}
+def check_target(trial: Trial, view: Callable[[np.ndarray], np.ndarray], names: list[str], training: Training) -> Check:
+    """By a classifier's mean probability of the target, which a translation should bring to that of its real rows."""
+    classifier = fit_classifier(view(trial.fitted), trial.groups, training)
+    before, after, left = classifier(view(trial.given)), classifier(view(trial.translated)), {}
     for k, name in enumerate(names):
         sent = trial.target == k
         real, start, end = before[trial.source == k, k], before[sent, k], after[sent, k]
@@ -68,10 +68,10 @@ def check_target(trial: Trial, view: Callable[[np.ndarray], np.ndarray], names: 
 
 def _apart(first: np.ndarray, second: np.ndarray) -> float:
     error = np.sqrt(first.var() / len(first) + second.var() / len(second))
-    return float(max(abs(first.mean() - second.mean()) - ERRORS * error, 0))
+    return float(max(abs(first.mean() - second.mean()) - CLEAR * error, 0))
 
 
-def check_invariance(translator: Translator, trial: Trial, options: Options, rng: np.random.Generator) -> Check:
+def check_invariance(translator: Translator, trial: Trial, training: Training, rng: np.random.Generator) -> Check:
     fitted, judged = (
         translator.latents(x, groups, rng)[:, translator.changing :]
         for x, groups in ((trial.fitted, trial.groups), (trial.given, trial.source))
@@ -79,11 +79,11 @@ def check_invariance(translator: Translator, trial: Trial, options: Options, rng
     if not fitted.shape[1]:
         message = "Every latent changes, so nothing ties a row to its translation. Try a higher --sparsity."
         return Check("invariance", "fail", None, message)
-    right = fit_referee(fitted, trial.groups, options)(judged).argmax(1) == trial.source
+    right = fit_classifier(fitted, trial.groups, training)(judged).argmax(1) == trial.source
     sizes = np.bincount(trial.source)
     accuracy, chance = float(np.mean(np.bincount(trial.source, right) / sizes)), 1 / len(sizes)
     error = np.sqrt(chance * (1 - chance) * np.sum(1 / sizes)) / len(sizes)
-    leak = float(max(accuracy - chance - ERRORS * error, 0) / (1 - chance))
+    leak = float(max(accuracy - chance - CLEAR * error, 0) / (1 - chance))
     status = graded(leak, LEAK)
     seen = f"The invariant latents tell the domain of {accuracy:.0%} of held-out rows, and chance tells {chance:.0%}"
     advice = "" if status == "pass" else ": translations keep some of their source. Try a lower --sparsity"

@@ -26,7 +26,7 @@ def _ladder(shape: Shape) -> tuple[list[int], tuple[int, int, int]]:
 
 
 class Encoder(nn.Module):
-    """From shades (rows, height, width, channels) to `outputs` numbers."""
+    """From pixels (rows, height, width, channels) to `outputs` numbers."""
 
     def __init__(self, shape: Shape, outputs: int) -> None:
         super().__init__()
@@ -37,8 +37,8 @@ class Encoder(nn.Module):
         self.overall = nn.BatchNorm1d(sum(widths[1:]))
         self.last = nn.Linear(UNITS + sum(widths[1:]), outputs)
 
-    def forward(self, shades: Tensor) -> Tensor:
-        grid, averages = nn.functional.pad(shades.permute(0, 3, 1, 2), self.padding), []
+    def forward(self, pixels: Tensor) -> Tensor:
+        grid, averages = nn.functional.pad(pixels.permute(0, 3, 1, 2), self.padding), []
         for halving in self.halvings:
             grid = relu(halving(grid))
             averages.append(grid.mean((2, 3)))
@@ -46,7 +46,7 @@ class Encoder(nn.Module):
 
 
 class Generator(nn.Module):
-    """From latents to the logits of shades (rows, height, width, channels). It is never told the domain.
+    """From latents to the logits of pixels (rows, height, width, channels). It is never told the domain.
 
     >>> Generator((13, 30, 3), 4)(torch.zeros(2, 4)).shape
     torch.Size([2, 13, 30, 3])

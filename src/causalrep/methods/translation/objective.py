@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Self
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -9,7 +12,7 @@ from torch.func import functional_call
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from causalrep.methods.translation.networks import Encoder, Generator, Shape
-from causalrep.nn.networks import tensor
+from causalrep.nn.networks import Saved, tensor
 from causalrep.nn.trainer import Objective
 
 # Neighbouring pixels are far from independent, so a picture of any size counts as this many observed values.
@@ -47,7 +50,7 @@ class MaskedMaps(nn.Module):
         return (self.mask + 0.01).sqrt().sum()
 
 
-class PictureModel(Objective):
+class PictureModel(Objective, Saved):
     log_sizes: Tensor
 
     def __init__(self, shape: Shape, sizes: np.ndarray, latents: int, sparsity: float = 0.0) -> None:
@@ -64,36 +67,41 @@ class PictureModel(Objective):
         self.sparsity, self.steps = sparsity, 0
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def posterior(self, shades: Tensor, domain: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean and the log spread of the noise ε behind each picture. It starts sure, or it is never used."""
-        mean, doubt = self.encoder(shades).chunk(2, 1)
-        return mean + PACE * self.offsets[domain], (doubt / 2 - 3).clamp(max=1)
+    @classmethod
+    def shaped_like(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        domains, latents = arrays["offsets"].shape
+        return cls(tuple(arrays["shape"].tolist()), np.ones(domains), latents)
 
-    def misfit(self, shades: Tensor, noise: Tensor, domain: Tensor) -> Tensor:
+    def posterior(self, pixels: Tensor, domain: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and the log scale of the noise ε behind each picture. It starts sure, or it is never used."""
+        mean, log_variance = self.encoder(pixels).chunk(2, 1)
+        return mean + PACE * self.offsets[domain], (log_variance / 2 - 3).clamp(max=1)
+
+    def misfit(self, pixels: Tensor, noise: Tensor, domain: Tensor) -> Tensor:
         logits = self.generator(self.maps(noise, domain))
-        return VALUES * binary_cross_entropy_with_logits(logits, shades, reduction="none").mean((1, 2, 3))
+        return VALUES * binary_cross_entropy_with_logits(logits, pixels, reduction="none").mean((1, 2, 3))
 
     def forward(self, pictures: Tensor, domain: Tensor) -> Tensor:
-        shades = pictures / 255
-        mean, log_spread = self.posterior(shades, domain)
-        noise = mean + log_spread.exp() * torch.randn_like(mean)
-        price = divergence(mean, log_spread) + NATS * self.sparsity * self.maps.size()
+        pixels = pictures / 255
+        mean, log_scale = self.posterior(pixels, domain)
+        noise = mean + log_scale.exp() * torch.randn_like(mean)
+        price = divergence(mean, log_scale) + NATS * self.sparsity * self.maps.size()
         if not self.training:
-            return self.misfit(shades, noise, domain) + price
+            return self.misfit(pixels, noise, domain) + price
         self.steps += 1
-        warmth = min(1.0, self.steps / WARM_UP)
-        contest = self._contest(noise, domain, warmth)
-        # The contest gives gradients only, so that training and held-out losses can be compared.
-        return self.misfit(shades, noise, domain) + warmth * price + contest - contest.detach()
+        ramp = min(1.0, self.steps / WARM_UP)
+        adversarial = self._adversarial_loss(noise, domain, ramp)
+        # The adversarial loss gives gradients only, so that training and held-out losses can be compared.
+        return self.misfit(pixels, noise, domain) + ramp * price + adversarial - adversarial.detach()
 
-    def _contest(self, noise: Tensor, domain: Tensor, warmth: float) -> Tensor:
+    def _adversarial_loss(self, noise: Tensor, domain: Tensor, ramp: float) -> Tensor:
         """The critic learns to tell the domain from the noise, and the encoder to leave it undecided."""
         frozen = {name: weights.detach() for name, weights in self.critic.named_parameters()}
         undecided = functional_call(self.critic, frozen, noise).log_softmax(1).mean(1)
         told = self.critic(noise.detach()) + self.log_sizes  # so that the critic itself favours no large domain
-        return cross_entropy(told, domain, reduction="none") - warmth * INVARIANCE * undecided
+        return cross_entropy(told, domain, reduction="none") - ramp * INVARIANCE * undecided
 
 
-def divergence(mean: Tensor, log_spread: Tensor) -> Tensor:
+def divergence(mean: Tensor, log_scale: Tensor) -> Tensor:
     """Of each row's Gaussian from the standard one."""
-    return ((mean.square() + (2 * log_spread).exp() - 1) / 2 - log_spread).sum(1)
+    return ((mean.square() + (2 * log_scale).exp() - 1) / 2 - log_scale).sum(1)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
-from causalrep.methods.declaration import Options
+from causalrep.core.model import Arrays
+from causalrep.core.neural import Training
+from causalrep.methods.translation.domains import Domains, some_of_each
 from causalrep.methods.translation.objective import PictureModel, divergence
-from causalrep.methods.translation.translator import Domains, Translator, some_of_each, spans, sparsity_of
-from causalrep.nn.networks import arrays_of, restore, tensor
+from causalrep.methods.translation.translator import Translator, spans
+from causalrep.nn.networks import tensor
 from causalrep.nn.trainer import Schedule, train
 from causalrep.pictures.images import Pictures, as_bytes
 
@@ -46,7 +48,6 @@ class Mixture(NamedTuple):
         return self.means[cluster] + np.einsum("rij,rj->ri", self.factors[cluster], standard)
 
 
-@dataclass(frozen=True, eq=False)
 class PictureTranslator(Translator):
     network: PictureModel
     shape: np.ndarray  # height, width, channels
@@ -54,22 +55,31 @@ class PictureTranslator(Translator):
     shown: np.ndarray  # the components that are reported as latents, the changing ones first
 
     @property
-    def changing(self) -> int:  # type: ignore[override]
+    def changing(self) -> int:
         return int((self.network.maps.mask > 0).sum())
 
-    @classmethod
-    def of(cls, model: dict[str, np.ndarray]) -> PictureTranslator:
-        domains, latents = model["network.offsets"].shape
-        with torch.random.fork_rng(devices=[]):
-            network = PictureModel(tuple(model["shape"].tolist()), np.ones(domains), latents)
-        restore(network, model, "network")
-        mixtures = [Mixture(*(model[f"mixture{k}.{part}"] for part in Mixture._fields)) for k in range(domains)]
-        return cls(network, model["shape"], mixtures, model["shown"])
+    def saved(self) -> tuple[Arrays, dict[str, Any]]:
+        arrays = {f"network.{name}": array for name, array in self.network.to_arrays().items()}
+        for k, mixture in enumerate(self.mixtures):
+            arrays |= {f"mixture{k}.{name}": array for name, array in mixture._asdict().items()}
+        arrays |= {"shape": self.shape, "shown": self.shown}
+        in_order = {name: np.array(array, order="C") for name, array in arrays.items()}  # channels come last in memory
+        return in_order, {"env": self.env, "domains": self.domains}
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        own = {f"mixture{k}.{part}": a for k, mix in enumerate(self.mixtures) for part, a in mix._asdict().items()}
-        own |= arrays_of(self.network, "network") | {"shape": self.shape, "shown": self.shown}
-        return {name: np.array(array, order="C") for name, array in own.items()}
+    @classmethod
+    def restored(cls, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]) -> Self:
+        """The network needs the pictures' shape, and the mixtures are a list, so neither is restored by its type."""
+        domains = details["domains"]
+        return cls(
+            env=details["env"],
+            domains=domains,
+            network=PictureModel.from_arrays({name.removeprefix("network."): array for name, array in arrays.items()}),
+            shape=arrays["shape"],
+            mixtures=[
+                Mixture(*(arrays[f"mixture{k}.{name}"] for name in Mixture._fields)) for k in range(len(domains))
+            ],
+            shown=arrays["shown"],
+        )
 
     def latents(self, x: np.ndarray, source: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
         noise, variance = posterior(self.network, x, source)
@@ -78,10 +88,10 @@ class PictureTranslator(Translator):
         return self.network.maps(tensor(noise), torch.tensor(source)).numpy()[:, self.shown].astype(float)
 
     def evidence(self, x: np.ndarray) -> np.ndarray:
-        shades, bounds = torch.tensor(x) / 255, []
+        pixels, bounds = torch.tensor(x) / 255, []
         for k in range(len(self.mixtures)):
-            mean, log_spread = self.network.posterior(shades, domain := torch.full((len(x),), k))
-            bounds.append(-self.network.misfit(shades, mean, domain) - divergence(mean, log_spread))
+            mean, log_scale = self.network.posterior(pixels, domain := torch.full((len(x),), k))
+            bounds.append(-self.network.misfit(pixels, mean, domain) - divergence(mean, log_scale))
         return torch.stack(bounds, 1).numpy()
 
     def translate(self, x: np.ndarray, source: np.ndarray, target: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -127,30 +137,42 @@ class PictureTranslator(Translator):
 def posterior(network: PictureModel, x: Pictures | np.ndarray, source: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the variance (rows, components) of each picture's noise."""
     parts = [network.posterior(torch.tensor(x[rows]) / 255, torch.tensor(source[rows])) for rows in spans(len(x))]
-    mean, log_spread = (torch.cat(part).numpy().astype(float) for part in zip(*parts))
-    return mean, np.exp(2 * log_spread).clip(max=1)
+    mean, log_scale = (torch.cat(part).numpy().astype(float) for part in zip(*parts))
+    return mean, np.exp(2 * log_scale).clip(max=1)
 
 
-def fit_pictures(pictures: Pictures, domains: Domains, options: Options) -> tuple[list[PictureTranslator], bool]:
+def fit_pictures(
+    pictures: Pictures, domains: Domains, sparsity: float, training: Training
+) -> tuple[list[PictureTranslator], bool]:
     """A translator from each restart, the best first, and whether they all finished."""
-    rows, restarts = np.flatnonzero(domains.groups >= 0), options.restarts
+    rows, restarts = np.flatnonzero(domains.groups >= 0), training.restarts
     runs = train(
-        lambda _: PictureModel(pictures.shape, domains.sizes, options.latents or LATENTS, sparsity_of(options)),
+        lambda _: PictureModel(pictures.shape, domains.sizes, training.latents or LATENTS, sparsity),
         [pictures.take(rows), domains.groups[rows]],
         domains.held_out[rows],
         Schedule(steps=STEPS, rate=3e-3, batch=64, starts=restarts, kept=restarts, most_judged=1000),
-        options,
+        training,
     )
-    rows = some_of_each(domains, ~domains.held_out, MOST_SUMMARISED, np.random.default_rng(options.seed))
+    rows = some_of_each(domains, ~domains.held_out, MOST_SUMMARISED, np.random.default_rng(training.seed))
     networks = [run.objective for run in runs if isinstance(run.objective, PictureModel)]
-    translators = [_translator(network, pictures.take(rows), domains.groups[rows], options) for network in networks]
+    translators = [_translator(network, pictures, domains, rows, training) for network in networks]
     return translators, all(run.finished for run in runs)
 
 
-def _translator(network: PictureModel, pictures: Pictures, groups: np.ndarray, options: Options) -> PictureTranslator:
-    means, variances = posterior(network, pictures, groups)
-    mixtures = [Mixture.fitted(means[groups == k], variances[groups == k], options.seed) for k in np.unique(groups)]
+def _translator(
+    network: PictureModel, pictures: Pictures, domains: Domains, rows: np.ndarray, training: Training
+) -> PictureTranslator:
+    groups = domains.groups[rows]
+    means, variances = posterior(network, pictures.take(rows), groups)
+    mixtures = [Mixture.fitted(means[groups == k], variances[groups == k], training.seed) for k in np.unique(groups)]
     mask, told = network.maps.mask.numpy(), 1 - variances.mean(0)
     order = np.lexsort((-told, -mask))
-    is_shown = (mask > 0) | (told >= min(IDLE, told.max())) | bool(options.latents)
-    return PictureTranslator(network, np.array(pictures.shape), mixtures, order[is_shown[order]])
+    is_shown = (mask > 0) | (told >= min(IDLE, told.max())) | bool(training.latents)
+    return PictureTranslator(
+        env=domains.column,
+        domains=domains.names,
+        network=network,
+        shape=np.array(pictures.shape),
+        mixtures=mixtures,
+        shown=order[is_shown[order]],
+    )

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from causalrep.methods.declaration import Options
+from causalrep.core.model import stored
+from causalrep.core.neural import Training
+from causalrep.methods.shift.imsda.checks import dependence
 from causalrep.methods.shift.imsda.flow import SCORES, knots_of, mapped
 from causalrep.methods.shift.imsda.prior import DomainMaps
-from causalrep.methods.shift.imsda.verdict import dependence
-from causalrep.methods.translation.translator import Domains, Translator, sparsity_of
+from causalrep.methods.translation.domains import Domains
+from causalrep.methods.translation.translator import Translator
 from causalrep.nn import FittedFlow, Task, learn
 from causalrep.nn.latents import NamedLatents, name_latents
 from causalrep.nn.representation import Representation
@@ -21,18 +23,14 @@ NATS = 0.2  # the price, for each row, of a changing latent at sparsity 1
 STEPS = 2400  # for five latents; a block needs fewer than single latents do
 
 
-@dataclass(frozen=True, eq=False)
 class TableTranslator(Translator):
-    representation: Representation
+    representation: Representation = stored("")
     knots: np.ndarray  # (domains, scores, latents): the latents' quantiles, which are the same for invariant ones
-    changing: int
+    count: np.ndarray = stored("changing")  # (1,)
 
-    @classmethod
-    def of(cls, model: dict[str, np.ndarray]) -> TableTranslator:
-        return cls(Representation.restored(model, {}), model["knots"], int(model["changing"][0]))
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {"knots": self.knots, "changing": np.array([self.changing])}
+    @property
+    def changing(self) -> int:
+        return int(self.count[0])
 
     def coordinates(self, x: np.ndarray) -> np.ndarray:
         return self.representation.axes.coordinates(Study((Column("x"),) * x.shape[1], len(x), x))
@@ -74,13 +72,15 @@ def log_density(latents: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return -(noise**2 / 2 + np.log(slopes)).sum(1)
 
 
-def fit_table(study: Study, domains: Domains, options: Options) -> tuple[TableTranslator, NamedLatents]:
-    rows, price = np.flatnonzero(domains.groups >= 0), NATS * sparsity_of(options)
+def fit_table(
+    study: Study, domains: Domains, sparsity: float, training: Training
+) -> tuple[TableTranslator, NamedLatents]:
+    rows, price = np.flatnonzero(domains.groups >= 0), NATS * sparsity
     groups = domains.groups[rows]
     prior = partial(DomainMaps, len(domains.names), price=price)
     learnt = learn(
         study,
-        options,
+        training,
         Task(
             prior=prior, examples=rows[:, None], side=(groups,), held_out=domains.held_out[rows], steps=STEPS, starts=2
         ),
@@ -88,11 +88,18 @@ def fit_table(study: Study, domains: Domains, options: Options) -> tuple[TableTr
     change = np.array([dependence(latent, groups) for latent in learnt.latents[rows].T])
     changes = change >= price
     order = np.argsort(-change, kind="stable").tolist()
-    shown = name_latents(_with_block_aligned(learnt, rows, ~changes), study, options, order, domains.names)
+    shown = name_latents(_with_block_aligned(learnt, rows, ~changes), study, training, order, domains.names)
     latents, changing = shown.learnt.latents[rows], int(changes.sum())
     knots = np.array([knots_of(latents[groups == k]) for k in range(len(domains.names))])
     knots[:, :, changing:] = knots_of(latents[:, changing:])
-    return TableTranslator(shown.representation, knots, changing), shown
+    translator = TableTranslator(
+        env=domains.column,
+        domains=domains.names,
+        representation=shown.representation,
+        knots=knots,
+        count=np.array([changing]),
+    )
+    return translator, shown
 
 
 def _with_block_aligned(learnt: FittedFlow, rows: np.ndarray, invariant: np.ndarray) -> FittedFlow:

@@ -2,74 +2,29 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from causalrep.errors import InputError, listing
-from causalrep.methods.declaration import Options
-from causalrep.nn.trainer import held_out_mask
+from causalrep.core.model import Model
 from causalrep.study import Study
-from causalrep.study.design.environments import environments
 from causalrep.study.study import CHUNK_CELLS
 
-SPARSITY = 0.1  # by default, as in the paper
-# A row without a label is tried in every domain, and a sheet shows them all.
-MOST_DOMAINS = 30
-FEWEST_ROWS = 50  # in a domain, so that five are held out
 BATCH = 256
 
 
-class Domains(NamedTuple):
-    column: str
-    names: list[str]
-    groups: np.ndarray  # (rows,) each row's place in `names`; -1 where it takes no part
-    held_out: np.ndarray  # (rows,) a tenth of each domain
-    notes: list[str]
-
-    @property
-    def sizes(self) -> np.ndarray:
-        return np.bincount(self.groups[self.groups >= 0], minlength=len(self.names))
-
-
-def read_domains(study: Study, options: Options) -> Domains:
-    """Rows with gaps take no part."""
-    found = environments(study, with_control=False)
-    if len(found.names) > MOST_DOMAINS:
-        raise InputError(
-            f"--env {options.env} has {len(found.names):,} domains, and translate takes at most {MOST_DOMAINS}. "
-            "Join similar ones, or leave some out."
-        )
-    complete = np.concatenate([~np.isnan(chunk.values).any(1) for chunk in study.chunks()]) if study.columns else True
-    domains = Domains(
-        study.roles.env,
-        found.names,
-        np.where(complete, found.groups, -1),
-        np.zeros(study.rows, bool),
-        found.notes,
-    )
-    if small := [f"{name} ({size})" for name, size in zip(found.names, domains.sizes) if size < FEWEST_ROWS]:
-        raise InputError(
-            f"The method translate needs {FEWEST_ROWS} rows without a gap in each domain, and there are fewer in "
-            f"{listing(small)}. Join them to another domain, or leave them out."
-        )
-    for k, size in enumerate(domains.sizes):
-        domains.held_out[domains.groups == k] = held_out_mask(
-            size, options.seed, units=study.units_of(domains.groups == k)
-        )
-    return domains
-
-
-def sparsity_of(options: Options) -> float:
-    return SPARSITY if options.sparsity is None else options.sparsity
-
-
-class Translator(ABC):
+class Translator(Model):
     """A fitted model. Rows `x` are a table's values or the bytes of pictures; domains are numbers, one for each row."""
 
-    changing: int  # so many of the latents, the first ones
+    env: str
+    domains: list[str]
+
+    @property
+    @abstractmethod
+    def changing(self) -> int:
+        """So many of the latents change, the first ones."""
 
     @abstractmethod
     def evidence(self, x: np.ndarray) -> np.ndarray:
@@ -86,6 +41,16 @@ class Translator(ABC):
     @abstractmethod
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """New rows (count, domains, ...) that share their noise across the domains."""
+
+    def transform(self, study: Study) -> np.ndarray:
+        known = self.labelled_domains(study)
+        parts = ((rows_of(study, rows), known[rows]) for rows in batches(study))
+        return np.vstack([self.latents(x, self.sources(x, own)) for x, own in parts])
+
+    def labelled_domains(self, study: Study) -> np.ndarray:
+        """Each row's place among the fitted domains, by its label; -1 without a label, or with a new one."""
+        labels = study.design[self.env] if self.env in study.design else [None] * study.rows
+        return pd.Index(self.domains).get_indexer(labels)
 
     def sources(self, x: np.ndarray, known: np.ndarray) -> np.ndarray:
         """The `known` domains, and the likeliest one where that is -1."""
@@ -107,9 +72,3 @@ def batches(study: Study) -> Iterator[np.ndarray]:
 
 def spans(count: int, size: int = BATCH) -> Iterator[np.ndarray]:
     return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
-
-
-def some_of_each(domains: Domains, among: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
-    """The numbers of up to `most` rows in all, with an equal allowance for each domain."""
-    members = (np.flatnonzero(among & (domains.groups == k)) for k in range(len(domains.names)))
-    return np.concatenate([np.sort(rng.permutation(rows)[: most // len(domains.names)]) for rows in members])

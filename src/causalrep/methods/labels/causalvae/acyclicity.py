@@ -23,7 +23,7 @@ def acyclicity(squares: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 def adjacency(regressions: Regressions, allowed: np.ndarray) -> np.ndarray:
-    """A [cause, effect]: the spread that each cause's spline gives the effect, by an augmented Lagrangian.
+    """A [cause, effect]: the standard deviation that each cause's spline gives the effect, by an augmented Lagrangian.
 
     The loss is the likelihood with a variance for each noise. Squared errors would point from small units to large.
     """

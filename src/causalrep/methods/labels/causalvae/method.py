@@ -5,17 +5,16 @@ from __future__ import annotations
 import numpy as np
 
 from causalrep.core.estimate import Estimate
+from causalrep.core.neural import Training
 from causalrep.errors import InputError, listing
 from causalrep.graph import Edge, Graph
 from causalrep.graph.knowledge import Knowledge
 from causalrep.graph.rules import Rules
-from causalrep.methods.declaration import Options
-from causalrep.methods.labels.causalvae import verdict
-from causalrep.methods.labels.causalvae.model import Model, Units, drawn, read, rest_of, size_of
+from causalrep.methods.labels.causalvae import checks
+from causalrep.methods.labels.causalvae.model import ConceptModel, Units, drawn, read, rest_of, size_of
 from causalrep.methods.labels.causalvae.regression import MOST_LEVELS
 from causalrep.methods.labels.causalvae.structure import Structure, edges_of, find_structure, on_halves
 from causalrep.methods.labels.causalvae.training import fit_decoder, fit_encoders, fit_mask_layer, fit_rest_prior
-from causalrep.methods.labels.causalvae.using import cannot_set, cautions, latents_after, measurements_after, transform
 from causalrep.methods.labels.concepts import Concepts, read_concepts
 from causalrep.nn.checks import check_finished, check_reconstruction
 from causalrep.nn.columns import principal_axes
@@ -27,59 +26,65 @@ from causalrep.result.panels import Listing
 from causalrep.result.strongest import strongest_columns
 from causalrep.study import Study
 
-__all__ = ["cannot_set", "cautions", "fit", "latents_after", "measurements_after", "transform"]
-
 # Free latents beside the concepts, unless --latents says. The prior switches off those that are not needed.
 REST = 8
 HELD_OUT, FEWEST_HELD_OUT = 0.15, 10
 
 
-def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
-    concepts, (axes, is_whole) = read_concepts(study, options), principal_axes(study)
+def fit(study: Study, knowledge: Knowledge | None, training: Training) -> Estimate[ConceptModel]:
+    concepts, (axes, is_whole) = read_concepts(study), principal_axes(study)
     names, units = concepts.names, Units.of(concepts.values, concepts.is_binary)
-    rest = _free_latents(len(names), len(axes.variances), options)
-    structure, edges, about_knowledge = _graph(concepts, options)
+    rest = _free_latents(len(names), len(axes.variances), training)
+    structure, edges, about_knowledge = _graph(concepts, knowledge, training)
     complete = units.standard(concepts.complete)
-    mask_layer, finished = fit_mask_layer(complete, structure, units.is_binary, options)
+    mask_layer, finished = fit_mask_layer(complete, structure, units.is_binary, training)
 
     x, labels = axes.coordinates(study)[is_whole] / size_of(axes), units.standard(concepts.values)[is_whole]
-    held_out = _held_out(labels, study.units_of(is_whole), options)
-    encoders, finished = fit_encoders(x, labels, held_out, structure.parents, units.is_binary, options, finished)
+    held_out = _held_out(labels, study.units_of(is_whole), training)
+    encoders, finished = fit_encoders(x, labels, held_out, structure.parents, units.is_binary, training, finished)
     z, *other_runs = (read(encoder, x) for encoder in encoders)
     filled = np.where(np.isnan(labels), z, labels)
-    decoder, finished = fit_decoder(x, filled, held_out, rest, options, finished)
+    decoder, finished = fit_decoder(x, filled, held_out, rest, training, finished)
     free, in_use = rest_of(decoder, x, filled), decoder.in_use
-    rest_prior, has_prior = fit_rest_prior(free[:, decoder.busiest()], filled, options)
-    model, finished = Model(axes, units, encoders[0], decoder, mask_layer, rest_prior), finished and has_prior
+    rest_prior, has_prior = fit_rest_prior(free[:, decoder.busiest()], filled, training)
+    finished = finished and has_prior
 
     shares = 1 - np.nanmean((z - labels)[held_out] ** 2, 0) / np.nanvar(labels, 0)
     errors = size_of(axes) * (drawn(decoder, filled[held_out], free[held_out]) - x[held_out])
     agreement = np.mean([_correlations(z, other_run) for other_run in other_runs], axis=0) if other_runs else None
     is_continuous = np.array([len(np.unique(column)) > MOST_LEVELS for column in complete.T])
-    effects = _effects(model, x[:500], z[:500], np.nanstd(labels, 0))
     has_all = ~np.isnan(labels).any(1)
-    own = verdict.shown_itself(labels[has_all], z[has_all], held_out[has_all])
-    claim = verdict.claim(names, shares, own, edges)
-    is_shown = np.array([claim.latents[name] == "full" for name in names])
+    own = checks.shown_itself(labels[has_all], z[has_all], held_out[has_all])
+    model = ConceptModel(
+        axes=axes,
+        units=units,
+        encoder=encoders[0],
+        decoder=decoder,
+        mask_layer=mask_layer,
+        rest_prior=rest_prior,
+        is_linear=structure.is_linear & ~units.is_binary,
+        is_shown=(shares >= checks.READABLE[1]) & (own >= checks.ITSELF[1]),
+    )
+    effects = _effects(model, x[:500], z[:500], np.nanstd(labels, 0))
     return Estimate(
         graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
-        identifiability=claim,
+        model=model,
+        identifiability=checks.claim(edges),
         checks=(
             *check_finished(finished),
-            verdict.check_readable(shares, names),
-            verdict.check_shown_itself(own, names),
+            *checks.check_readable(shares, names),
+            checks.check_shown_itself(own, names),
             check_reconstruction(errors, axes.variances, min(in_use, len(axes.variances) - 1)),
-            *([] if agreement is None else [verdict.check_restarts(agreement)]),
-            verdict.check_exact_labels(structure, z[has_all], names, options.seed),
-            verdict.check_own_noise(structure, names),
-            verdict.check_additive(structure, is_continuous, names),
-            verdict.check_noises(mask_layer.noises(complete, complete), is_continuous, names),
-            verdict.check_unconfounded(structure, is_continuous, names),
+            *([] if agreement is None else [checks.check_restarts(agreement)]),
+            checks.check_exact_labels(structure, z[has_all], names, training.seed),
+            checks.check_own_noise(structure, names),
+            checks.check_additive(structure, is_continuous, names),
+            checks.check_noises(mask_layer.noises(complete, complete), is_continuous, names),
+            checks.check_unconfounded(structure, is_continuous, names),
             *about_knowledge,
-            verdict.NO_HIDDEN_CAUSE,
+            checks.NO_HIDDEN_CAUSE,
         ),
-        arrays=model.arrays()
-        | {"loadings": effects, "is_linear": structure.is_linear & ~units.is_binary, "is_shown": is_shown},
+        arrays={"loadings": effects},
         strongest=dict(zip(names, strongest_columns(effects, np.ones(len(effects)), study.names))),
         notes=(
             *concepts.notes,
@@ -95,38 +100,42 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     )
 
 
-def _free_latents(concepts: int, axes: int, options: Options) -> int:
-    if options.latents is not None and options.latents <= concepts:
+def _free_latents(concepts: int, axes: int, training: Training) -> int:
+    if training.latents is not None and training.latents <= concepts:
         raise InputError(
             f"--latents counts the {concepts} concepts and at least one free latent for what they do not explain. "
             f"Give {concepts + 1} or more, or leave it out."
         )
-    return min(REST if options.latents is None else options.latents - concepts, axes)
+    return min(REST if training.latents is None else training.latents - concepts, axes)
 
 
-def _graph(concepts: Concepts, options: Options) -> tuple[Structure, list[Edge], list[Check]]:
+def _graph(
+    concepts: Concepts, given: Knowledge | None, training: Training
+) -> tuple[Structure, list[Edge], list[Check]]:
     report("Searching for the graph")
-    names, labels, knowledge = concepts.names, concepts.complete, options.knowledge or Knowledge()
+    names, labels, knowledge = concepts.names, concepts.complete, given or Knowledge()
     if knowledge.clusters:
         raise InputError("With --labels the concepts have their names already. Take clusters out of the knowledge.")
     try:
         rules = Rules(knowledge, names)
     except InputError as error:
         raise InputError(f"{error} With --labels, knowledge is about the concepts: {listing(names, 12)}.") from error
-    structure = find_structure(labels, rules, options.seed)
-    edges = edges_of(structure, labels, names, [] if options.resamples == 0 else on_halves(labels, rules, options.seed))
-    if options.knowledge is None:
+    structure = find_structure(labels, rules, training.seed)
+    edges = edges_of(
+        structure, labels, names, [] if training.restarts == 1 else on_halves(labels, rules, training.seed)
+    )
+    if given is None:
         return structure, edges, []
-    free = find_structure(labels, Rules(Knowledge(), names), options.seed)
+    free = find_structure(labels, Rules(Knowledge(), names), training.seed)
     graphs = (Graph(tuple(names), (), tuple(own)) for own in (edges_of(free, labels, names, []), edges))
     return structure, edges, [check_knowledge(rules, next(graphs), next(graphs), structure.score - free.score)]
 
 
-def _held_out(labels: np.ndarray, units: np.ndarray | None, options: Options) -> np.ndarray:
+def _held_out(labels: np.ndarray, units: np.ndarray | None, training: Training) -> np.ndarray:
     """The same share of the rows with every label as of the others, so that few labels still leave some to judge on."""
     is_complete, held_out = ~np.isnan(labels).any(1), np.zeros(len(labels), bool)
     for rows in (is_complete, ~is_complete):
-        held_out[rows] = held_out_mask(int(rows.sum()), options.seed, HELD_OUT, None if units is None else units[rows])
+        held_out[rows] = held_out_mask(int(rows.sum()), training.seed, HELD_OUT, None if units is None else units[rows])
     if (held_out & is_complete).sum() < FEWEST_HELD_OUT:
         raise InputError(
             f"Only {is_complete.sum()} rows have every label and every measurement. Label more rows without gaps, "
@@ -139,9 +148,9 @@ def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.nan_to_num(np.corrcoef(first.T, second.T).diagonal(first.shape[1]))
 
 
-def _effects(model: Model, x: np.ndarray, z: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+def _effects(model: ConceptModel, x: np.ndarray, z: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     """Each column's mean change (columns, concepts) for one standard deviation of one concept alone."""
-    steps = np.diag(spreads / 2)
+    steps = np.diag(deviations / 2)
     changes = [(model.moved(x, z, z + step) - model.moved(x, z, z - step)).mean(0) for step in steps]
     return np.column_stack(changes) / model.axes.scale[:, None]
 

@@ -69,7 +69,7 @@ class Regressions:
         if self.levels[child] > 2:
             return fit
         # Least squares takes the logistic curve itself for a bend.
-        return min(Fit(parents, tuple(parents), True), fit, key=lambda rival: self.score(child, rival))
+        return min(Fit(parents, tuple(parents), True), fit, key=lambda other: self.score(child, other))
 
     def score(self, child: int, fit: Fit) -> float:
         """The deviance with BIC's penalty, up to a constant of the child's."""
@@ -96,11 +96,11 @@ class Regressions:
     def _deviance(self, child: int, fit: Fit) -> float:
         if self.levels[child] == 2:
             is_high, features = self.labels[:, child] > 0, self.features[:, list(fit.columns)]
-            chance = np.full(self.rows, is_high.mean())
+            probability = np.full(self.rows, is_high.mean())
             if fit.columns:
                 model = LogisticRegression(C=10, solver="newton-cholesky").fit(features, is_high)
-                chance = model.predict_proba(features)[:, 1]
-            return float(-2 * np.log(np.where(is_high, chance, 1 - chance) + 1e-12).sum())
+                probability = model.predict_proba(features)[:, 1]
+            return float(-2 * np.log(np.where(is_high, probability, 1 - probability) + 1e-12).sum())
         residual = self.residual(child, fit)
         shape = _shape_gain(residual) if self.levels[child] > MOST_LEVELS else 0.0
         return float(self.rows * np.log(residual.var() + RIDGE) - shape)
@@ -120,8 +120,8 @@ class Regressions:
         if (child, offered, forced) not in self._choices:
             terms = self._pruned(child, self._grown(child, offered), forced)
             parents, bent = _parents(terms, forced), _parents([term for term in terms if not term.is_linear], forced)
-            rivals = [self._pruned(child, self._grown(child, parents - {j}), forced) for j in sorted(bent - forced)]
-            best = min([terms, *rivals], key=lambda own: self._cost(child, own, forced))
+            candidates = [self._pruned(child, self._grown(child, parents - {j}), forced) for j in sorted(bent - forced)]
+            best = min([terms, *candidates], key=lambda own: self._cost(child, own, forced))
             self._choices[child, offered, forced] = (
                 best if best is terms else self._chosen(child, _parents(best, forced), forced)
             )
@@ -146,11 +146,11 @@ class Regressions:
     def _pruned(self, child: int, terms: list[Term], forced: frozenset[int]) -> list[Term]:
         """Drop a term, or a parent with all its terms, while that lowers the score."""
         while True:
-            rivals = [
+            candidates = [
                 [term for term in terms if j not in term.causes] for j in sorted(_parents(terms, forced) - forced)
             ]
-            rivals += [[term for term in terms if term is not curve] for curve in terms if not curve.is_linear]
-            if (best := min([terms, *rivals], key=lambda own: self._cost(child, own, forced))) is terms:
+            candidates += [[term for term in terms if term is not curve] for curve in terms if not curve.is_linear]
+            if (best := min([terms, *candidates], key=lambda own: self._cost(child, own, forced))) is terms:
                 return terms
             terms = best
 

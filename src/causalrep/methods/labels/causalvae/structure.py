@@ -65,8 +65,10 @@ def find_structure(labels: np.ndarray, rules: Rules, seed: int = 0) -> Structure
     order = search.best_order(causal_order(adjacency(regressions, search.cost <= 0)), RESTARTS)
     arrows = [(parent, child) for child, parents in search.parents(order).items() for parent in parents]
     known = [(a, b) for a, b in arrows if rules.forbidden[b, a]]
-    mute = _tied_to_discrete(arrows, known, regressions.levels <= MOST_LEVELS)
-    pattern = orient(arrows, order, lambda k, parents: 0 if k in mute else _misfit(regressions, k, parents), known)
+    undirectable = _tied_to_discrete(arrows, known, regressions.levels <= MOST_LEVELS)
+    pattern = orient(
+        arrows, order, lambda k, parents: 0 if k in undirectable else _misfit(regressions, k, parents), known
+    )
     families = [frozenset(a for a, b in pattern.links if b == k) for k in nodes]
     fits = [regressions.fit(k, parents, parents) for k, parents in enumerate(families)]
     return Structure(

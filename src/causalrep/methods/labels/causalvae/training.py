@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
-from causalrep.methods.declaration import Options
+from causalrep.core.neural import Training
 from causalrep.methods.labels.causalvae.networks import Decoder, Encoder
 from causalrep.methods.labels.causalvae.structure import Structure
 from causalrep.nn.edges import read_edges
@@ -25,11 +25,11 @@ Network = TypeVar("Network", bound=Objective)
 
 
 def fit_mask_layer(
-    z: np.ndarray, structure: Structure, is_binary: np.ndarray, options: Options
+    z: np.ndarray, structure: Structure, is_binary: np.ndarray, training: Training
 ) -> tuple[Mechanisms, bool]:
     """zᵢ = gᵢ(Aᵢ ∘ z) + εᵢ, where the graph is the mask. Where a line is enough, gᵢ is that line."""
     parents = structure.parents
-    read = read_edges(z, z, np.zeros_like(parents), None, options, given=parents)
+    read = read_edges(z, z, np.zeros_like(parents), None, training, given=parents)
     for k in np.flatnonzero(structure.is_linear & structure.is_additive & ~is_binary):
         for part in ("outward", "linear", "offset"):
             read.mechanisms.arrays[f"mechanisms.{part}"][k] = 0
@@ -42,7 +42,7 @@ def fit_encoders(
     held_out: np.ndarray,
     parents: np.ndarray,
     is_binary: np.ndarray,
-    options: Options,
+    training: Training,
     may_bend: bool,
 ) -> tuple[list[Encoder], bool]:
     """Each restart's encoder, the best first, and whether all were finished. `z` is NaN where there is no label."""
@@ -52,18 +52,18 @@ def fit_encoders(
         slopes[own, k] = np.linalg.lstsq(complete[:, own] - complete[:, own].mean(0), complete[:, k])[0]
     start = np.column_stack([_ridge(x[own], column[own]) for column, own in zip(z.T, is_given.T & ~held_out)])
     examples = [part[rows].astype(np.float32) for part in (x, np.nan_to_num(z), is_given)]
-    schedule = Schedule(steps=ENCODING_STEPS, rate=3e-3, batch=BATCH, starts=(runs := options.restarts), kept=runs)
+    schedule = Schedule(steps=ENCODING_STEPS, rate=3e-3, batch=BATCH, starts=(runs := training.restarts), kept=runs)
 
     def build() -> Encoder:
         return Encoder(x.shape[1], slopes, is_binary, start)
 
     return _linear_or_bent(
-        build, examples, held_out[rows], schedule, options, "Learning to read the concepts", may_bend
+        build, examples, held_out[rows], schedule, training, "Learning to read the concepts", may_bend
     )
 
 
 def fit_decoder(
-    x: np.ndarray, z: np.ndarray, held_out: np.ndarray, rest: int, options: Options, may_bend: bool
+    x: np.ndarray, z: np.ndarray, held_out: np.ndarray, rest: int, training: Training, may_bend: bool
 ) -> tuple[Decoder, bool]:
     """From the labels themselves: readings shrink towards the mean, so a decoder of theirs would overshoot."""
     start = _ridge(z[~held_out], x[~held_out]).reshape(x.shape[1], -1).T
@@ -74,18 +74,18 @@ def fit_decoder(
         return Decoder(x.shape[1], z.shape[1], rest, start)
 
     (decoder, *_), finished = _linear_or_bent(
-        build, examples, held_out, schedule, options, "Training the decoder", may_bend
+        build, examples, held_out, schedule, training, "Training the decoder", may_bend
     )
     return decoder, finished
 
 
-def fit_rest_prior(rest: np.ndarray, z: np.ndarray, options: Options) -> tuple[Mechanisms, bool]:
-    """How the free latents' means and spreads still depend on the concepts.
+def fit_rest_prior(rest: np.ndarray, z: np.ndarray, training: Training) -> tuple[Mechanisms, bool]:
+    """How the free latents' means and variances still depend on the concepts.
 
     The lower bound asks for no dependence, but beside a nearly exact reconstruction that pull is too weak to finish.
     """
     every = np.ones((rest.shape[1], z.shape[1]), bool)
-    read = read_edges(rest, z, ~every, None, options, given=every)
+    read = read_edges(rest, z, ~every, None, training, given=every)
     return read.mechanisms, read.finished
 
 
@@ -98,7 +98,7 @@ def _linear_or_bent(
     examples: list[np.ndarray],
     held_out: np.ndarray,
     schedule: Schedule,
-    options: Options,
+    training: Training,
     activity: str,
     may_bend: bool,
 ) -> tuple[list[Network], bool]:
@@ -113,9 +113,9 @@ def _linear_or_bent(
         return network
 
     quick = Schedule(steps=LINEAR_STEPS, rate=2e-2, starts=schedule.starts, kept=schedule.kept)
-    runs: list[Run] = train(straight, examples, held_out, quick, options, activity)
+    runs: list[Run] = train(straight, examples, held_out, quick, training, activity)
     if finished := may_bend and all(run.finished for run in runs):
-        bent = train(lambda _: build(), examples, held_out, schedule, options, activity)
+        bent = train(lambda _: build(), examples, held_out, schedule, training, activity)
         finished = all(run.finished for run in bent)
         runs = bent if bent[0].loss < runs[0].loss - WORTH_BENDING else runs
     return [run.objective for run in runs], finished  # type: ignore[misc]

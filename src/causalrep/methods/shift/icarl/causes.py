@@ -7,6 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
+from causalrep.methods.shift.comparison import CLEAR
 from causalrep.methods.shift.icarl.invariance import Invariance, Sample, invariance
 
 Members = tuple[int, ...]
@@ -16,7 +17,6 @@ Members = tuple[int, ...]
 NEGLIGIBLE_DRIFT = 0.15
 # A latent matters if it tells this many nats a row about the target: as much as a negligible drift costs a binary one.
 NEGLIGIBLE_NATS = 0.005
-ERRORS = 2.0  # standard errors that count as sampling error
 # Every set of so many latents is tried. Of more, so many sets of each size are followed downwards.
 MOST_EXHAUSTED, BEAM = 6, 3
 FEWEST_SEARCHED, MOST_ROWS = 4000, 24_000
@@ -75,11 +75,11 @@ def searched(sample: Sample, seed: int, most_rows: int = MOST_ROWS) -> Sample:
 
 
 def is_invariant(own: Invariance) -> bool:
-    return own.bound(-ERRORS) <= NEGLIGIBLE_DRIFT
+    return own.bound(-CLEAR) <= NEGLIGIBLE_DRIFT
 
 
 def is_level(other: Invariance, chosen: Invariance) -> bool:
-    return is_invariant(other) or other.square - chosen.square <= ERRORS * np.hypot(other.error, chosen.error)
+    return is_invariant(other) or other.square - chosen.square <= CLEAR * np.hypot(other.error, chosen.error)
 
 
 def _less_one(members: Members) -> list[Members]:
@@ -106,7 +106,7 @@ def _effects(sample: Sample, causes: Members) -> Members:
         given = np.column_stack([np.ones(len(y)), z[:, causes]])
         marks = y[:, None] == np.unique(y)[1:] if sample.has_classes else np.column_stack([y, y**2])
         without, within = (_unexplained(basis, z[:, others]) for basis in (given, np.hstack([given, marks])))
-        nats += len(y) * np.log(without / within) / 2 - ERRORS * marks.shape[1] / 2
+        nats += len(y) * np.log(without / within) / 2 - CLEAR * marks.shape[1] / 2
     return tuple(j for j, own in zip(others, nats / len(sample.y)) if own > NEGLIGIBLE_NATS)
 
 

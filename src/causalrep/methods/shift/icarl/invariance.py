@@ -9,8 +9,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
+from causalrep.methods.shift.labelled import Labelled, bands
+
 # The standard deviation of logistic noise, which puts log odds on the scale of a continuous target's noise.
-LOGISTIC_SPREAD = np.pi / np.sqrt(3)
+LOGISTIC_SCALE = np.pi / np.sqrt(3)
 # With more latents than this, the pooled model bends with each but has no products of two.
 MOST_WITH_PRODUCTS = 4
 
@@ -26,11 +28,23 @@ class Sample(NamedTuple):
     def has_classes(self) -> bool:
         return self.y.dtype.kind == "i"
 
+    def cells(self, count: int) -> np.ndarray:
+        """Numbers (rows,) for the pairs of domain and class. A continuous target is cut into `count` bands."""
+        y = self.y if self.has_classes else bands(self.y, count)
+        return np.unique(self.domains * (y.max() + 1) + y, return_inverse=True)[1]
+
     def take(self, rows: np.ndarray) -> Sample:
         return Sample(*(part[rows] for part in self))
 
     def at_most(self, rows: int, seed: int) -> Sample:
         return self.take(np.sort(np.random.default_rng(seed).permutation(len(self.y))[:rows]))
+
+
+def sample_of(latents: np.ndarray, labelled: Labelled, usable: np.ndarray) -> Sample:
+    """Return the labelled ones among the `usable` rows (a mask)."""
+    rows, target = labelled.known & usable, labelled.target
+    y = target.values[rows].astype(np.int64 if target.classes else float)
+    return Sample(latents[rows], y, labelled.domains.groups[rows])
 
 
 class Invariance(NamedTuple):
@@ -52,7 +66,7 @@ class Invariance(NamedTuple):
 
 
 def invariance(sample: Sample, members: tuple[int, ...]) -> Invariance:
-    """Fit one model to all domains, and score-test each domain for an intercept, slopes and a spread of its own."""
+    """Fit one model to all domains, and score-test each domain for an intercept, slopes and a variance of its own."""
     z = sample.latents[:, members]
     lines = np.column_stack([np.ones(len(z)), z])
     basis = np.hstack([lines, _bends(z)])
@@ -62,7 +76,7 @@ def invariance(sample: Sample, members: tuple[int, ...]) -> Invariance:
     freedom = (len(own) - 1) * lines.shape[1] * residuals.shape[1]
     information = np.einsum("nkk->", covariances)
     if sample.has_classes:
-        information *= LOGISTIC_SPREAD**2
+        information *= LOGISTIC_SCALE**2
     else:
         squares = residuals[:, 0] ** 2 - 1
         statistic += sum(squares[rows].sum() ** 2 / len(rows) for rows in own) / max(squares.var(), 1e-12)
@@ -85,17 +99,17 @@ def _classify(basis: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     y = np.unique(y, return_inverse=True)[1]
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model = LogisticRegression(C=10, fit_intercept=False, solver="newton-cholesky", max_iter=20).fit(basis, y)
-    chances = model.predict_proba(basis)
-    free = chances[:, 1:]
+    probabilities = model.predict_proba(basis)
+    free = probabilities[:, 1:]
     covariances = free[:, :, None] * (np.eye(free.shape[1]) - free[:, None])
-    loss = -np.log(chances[np.arange(len(y)), y] + 1e-12).mean()
-    return np.eye(chances.shape[1])[y, 1:] - free, covariances, float(loss)
+    loss = -np.log(probabilities[np.arange(len(y)), y] + 1e-12).mean()
+    return np.eye(probabilities.shape[1])[y, 1:] - free, covariances, float(loss)
 
 
 def _regress(basis: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     residuals = y - basis @ np.linalg.lstsq(basis.T @ basis, basis.T @ y)[0]
-    spread = max(residuals.std(), 1e-12)
-    return residuals[:, None] / spread, np.ones((len(y), 1, 1)), float(np.log(spread))
+    deviation = max(residuals.std(), 1e-12)
+    return residuals[:, None] / deviation, np.ones((len(y), 1, 1)), float(np.log(deviation))
 
 
 def _score_statistic(lines: np.ndarray, residuals: np.ndarray, covariances: np.ndarray) -> float:

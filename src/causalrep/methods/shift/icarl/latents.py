@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from causalrep.methods.declaration import Options
+from causalrep.core.neural import Training
 from causalrep.methods.shift.icarl.causes import Choice, Members, choose_causes
 from causalrep.methods.shift.icarl.invariance import Sample
 from causalrep.methods.shift.icarl.priors import CausalModel, OpenRoles
@@ -24,11 +24,11 @@ OPEN_STARTS = 3
 MODELS = 4  # sets of causes that enter the screening
 
 
-def identify(reduced: Reduced, rows: np.ndarray, y: np.ndarray, domains: np.ndarray, options: Options) -> FittedFlow:
+def identify(reduced: Reduced, rows: np.ndarray, y: np.ndarray, domains: np.ndarray, training: Training) -> FittedFlow:
     """`y` and `domains` belong to `rows`, which are labelled and have no gap. Restarts share only the held-out rows."""
-    held_out, runs, finished = reduced.held_out(rows, options.seed), [], True
-    for seed in np.random.SeedSequence(options.seed).generate_state(options.restarts):
-        restart = _restart(reduced, rows, y, domains, held_out, replace(options, seed=int(seed), resamples=0))
+    held_out, runs, finished = reduced.held_out(rows, training.seed), [], True
+    for seed in np.random.SeedSequence(training.seed).generate_state(training.restarts):
+        restart = _restart(reduced, rows, y, domains, held_out, replace(training, seed=int(seed), restarts=1))
         runs.append(restart)
         if not (finished := restart.finished):
             break
@@ -36,7 +36,7 @@ def identify(reduced: Reduced, rows: np.ndarray, y: np.ndarray, domains: np.ndar
 
 
 def _restart(
-    reduced: Reduced, rows: np.ndarray, y: np.ndarray, domains: np.ndarray, held_out: np.ndarray, options: Options
+    reduced: Reduced, rows: np.ndarray, y: np.ndarray, domains: np.ndarray, held_out: np.ndarray, training: Training
 ) -> Run:
     marks = (np.eye(y.max() + 1)[y] if y.dtype.kind == "i" else y[:, None]).astype(np.float32)
     sizes = int(domains.max()) + 1, marks.shape[1]
@@ -48,28 +48,28 @@ def _restart(
         steps=OPEN_STEPS,
         starts=OPEN_STARTS,
     )
-    rough = learn(reduced, options, task)
+    rough = learn(reduced, training, task)
     if not rough.finished:
         return Run(0, Likelihood(rough.flow, OpenRoles(*sizes, rough.latents.shape[1]), explained=0))
-    centre, spread = rough.latents[rows].mean(0), rough.latents[rows].std(0)
-    z = (rough.latents[rows] - centre) / spread
-    models = _contenders(choose_causes(Sample(z, y, domains), options.seed))
+    centre, scale = rough.latents[rows].mean(0), rough.latents[rows].std(0)
+    z = (rough.latents[rows] - centre) / scale
+    models = _candidates(choose_causes(Sample(z, y, domains), training.seed))
 
     def build(number: int) -> Likelihood:
         flow = copy.deepcopy(rough.flow).requires_grad_(True)
         flow.linear.data, flow.offset.data = (
-            flow.linear / tensor(spread),
-            (flow.offset - tensor(centre)) / tensor(spread),
+            flow.linear / tensor(scale),
+            (flow.offset - tensor(centre)) / tensor(scale),
         )
         return Likelihood(flow, _started(models[number], z, domains, marks), explained=0)
 
     steps = int(CAUSAL_STEPS * max(1, (z.shape[1] + 5) / 10))
     schedule = Schedule(steps=steps, starts=len(models), screening=SCREENING)
     examples = [reduced.coordinates[rows][:, None], domains, marks]
-    return train(build, examples, held_out, schedule, options, "Refining under the causal model")[0]
+    return train(build, examples, held_out, schedule, training, "Refining under the causal model")[0]
 
 
-def _contenders(choice: Choice) -> list[Members]:
+def _candidates(choice: Choice) -> list[Members]:
     """Rough latents blur how many causes there are, so the steadiest set of each size competes."""
     ranked = sorted(filter(None, choice.tried), key=lambda members: choice.tried[members].square)
     of_size = {len(members): members for members in reversed(ranked)}
@@ -88,6 +88,6 @@ def _started(causes: Members, z: np.ndarray, domains: np.ndarray, marks: np.ndar
         model.given.base.data[domain] = tensor(np.stack([left.mean(0), np.log(left.std(0) + 0.01)]))
         model.given.slopes.data[domain, :, : z.shape[1]] = tensor(slopes)
     line = np.linalg.lstsq((z * is_cause), marks - marks.mean(0))[0]
-    # Near even odds, log odds move as many times faster than chances as there are classes.
+    # Near even odds, log odds move as many times faster than probabilities as there are classes.
     model.mechanism.linear.weight.data = tensor(line.T * marks.shape[1])
     return model

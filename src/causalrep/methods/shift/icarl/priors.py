@@ -15,7 +15,7 @@ MOST_COUPLINGS, MECHANISM_UNITS = 3, 16
 
 
 class GivenTarget(nn.Module):
-    """The mean and log spread of each latent. Each domain has its own, and its own way to follow the target."""
+    """The mean and log scale of each latent. Each domain has its own, and its own way to follow the target."""
 
     def __init__(self, domains: int, marks: int, latents: int) -> None:
         super().__init__()
@@ -39,12 +39,12 @@ class OpenRoles(Prior):
         self.coupling = nn.Parameter(0.1 * torch.randn(latents, min(max(marks - 1, 1), MOST_COUPLINGS)))
 
     def forward(self, z: Tensor, domain: Tensor, marks: Tensor) -> Tensor:
-        mean, log_spread = self.given(domain, marks)
+        mean, log_scale = self.given(domain, marks)
         centred, rank = z[:, 0] - mean, self.coupling.shape[1]
         # The precision is diagonal plus coupling · couplingᵀ, whose determinant needs only a (rank, rank) matrix.
-        inner = (2 * log_spread).exp() @ (self.coupling[:, :, None] * self.coupling[:, None]).flatten(1)
+        inner = (2 * log_scale).exp() @ (self.coupling[:, :, None] * self.coupling[:, None]).flatten(1)
         volume = torch.linalg.slogdet(inner.view(-1, rank, rank) + torch.eye(rank, device=z.device))[1]
-        return _log_gaussian(centred, log_spread) + (volume - (centred @ self.coupling).square().sum(1)) / 2
+        return _log_gaussian(centred, log_scale) + (volume - (centred @ self.coupling).square().sum(1)) / 2
 
 
 class CausalModel(Prior):
@@ -60,14 +60,14 @@ class CausalModel(Prior):
         self.log_noise = nn.Parameter(torch.zeros(()))
 
     def forward(self, z: Tensor, domain: Tensor, marks: Tensor) -> Tensor:
-        mean, log_spread = self.given(domain, marks, 1 - self.is_cause)
+        mean, log_scale = self.given(domain, marks, 1 - self.is_cause)
         signal = self.mechanism(z[:, 0] * self.is_cause)
         if marks.shape[1] > 1:
             of_target = (signal.log_softmax(1) * marks).sum(1)
         else:
             of_target = _log_gaussian(marks - signal, self.log_noise)
-        return _log_gaussian(z[:, 0] - mean, log_spread) + of_target
+        return _log_gaussian(z[:, 0] - mean, log_scale) + of_target
 
 
-def _log_gaussian(centred: Tensor, log_spread: Tensor) -> Tensor:
-    return -((centred * (-log_spread).exp()).square() / 2 + log_spread).sum(1)
+def _log_gaussian(centred: Tensor, log_scale: Tensor) -> Tensor:
+    return -((centred * (-log_scale).exp()).square() / 2 + log_scale).sum(1)

@@ -2,48 +2,54 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import softmax
-from scipy.stats import rankdata
 
-from causalrep.methods.shift.imsda.placing import FEWEST_ROWS
-from causalrep.methods.shift.imsda.selftraining import Unlabelled, label_jointly, label_linearly, surest
+from causalrep.core.model import Model
+from causalrep.methods.shift.imsda import selftraining
+from causalrep.methods.shift.imsda.model import FEWEST_ROWS
+from causalrep.methods.shift.imsda.selftraining import Neighbourhoods, choose_weights, logit_scale
 from causalrep.methods.shift.imsda.split import Classes, Split, fit_classes, split_by
 from causalrep.methods.shift.kernel import RIDGES, Kernel, Ridge
-from causalrep.methods.shift.labelled import MOST_FOLDS
+from causalrep.methods.shift.labelled import MOST_FOLDS, bands
 from causalrep.study.design.target import Target
 
-# Turns regression outputs for classes, which lie around 0 and 1, into logits.
-SHARPNESS = 10.0
-# For the split, a continuous target is cut into bands.
-BANDS = 8
+BANDS = 8  # of a continuous target, for the split
 
 
-class Adapted(NamedTuple):
+class Adapted(Model):
+    """A kernel ridge on coordinates whose domain's shift is undone."""
+
     classes: Classes
     split: Split
     kernel: Kernel
+    logit_scale: float  # of the kernel's outputs for classes
+
+    def outputs(self, z: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        """Return the kernel's outputs for rows with these `shifts` (rows, changing latents)."""
+        return self.kernel.outputs(z - shifts @ self.split.directions)
+
+    def expected(self, outputs: np.ndarray) -> np.ndarray:
+        """Return values (rows, 1) or probabilities, which are zero for a class that no labelled row has."""
+        if outputs.shape[1] == 1:
+            return outputs
+        return softmax(np.where(self.classes.shares > 0, self.logit_scale * outputs, -np.inf), 1)
 
 
 def one_hot(target: Target) -> np.ndarray:
-    """(rows, classes or bands), zero in a row without a label."""
-    known, count = ~np.isnan(target.values), len(target.classes) or BANDS
-    y, given = target.values[known], np.zeros((len(known), count))
-    given[known, (y if target.classes else (rankdata(y) - 0.5) / len(y) * BANDS).astype(int)] = 1
+    """Return (rows, classes or bands), zero in a row without a label."""
+    known = ~np.isnan(target.values)
+    y, given = target.values[known], np.zeros((len(known), len(target.classes) or BANDS))
+    given[known, y.astype(int) if target.classes else bands(y, BANDS)] = 1
     return given
 
 
 def transfer(z: np.ndarray, target: Target, groups: np.ndarray) -> float:
-    """How well a linear fit predicts a labelled domain from the others, or with one domain half of its rows."""
-    known = ~np.isnan(target.values)
-    z, given, groups = z[known], one_hot(target)[known], np.unique(groups[known], return_inverse=True)[1]
-    folds, scores = groups % MOST_FOLDS if groups.any() else np.arange(len(z)) % 2, []
-    for hidden in folds == np.unique(folds)[:, None]:
-        classes = fit_classes(z[~hidden], given[~hidden], groups[~hidden], groups.max() + 1)[0]
-        scores.append((classes.evidence(z[hidden]).argmax(1) == given[hidden].argmax(1)).mean())
-    return float(np.mean(scores))
+    """Return the mean accuracy of Gaussian classes in held-out labelled domains."""
+    given = one_hot(target)
+    folds = _folds(given.any(1), groups)
+    is_right = _held_out_evidence(z, given, groups, folds).argmax(1) == given.argmax(1)
+    return float(np.mean([is_right[hidden].mean() for hidden in folds]))
 
 
 def adapt(
@@ -55,42 +61,55 @@ def adapt(
     with_split: bool = True,
     with_self_training: bool = True,
 ) -> Adapted:
-    """`groups` (rows,) are the domains of `z` (rows, axes). The two switches are for ablations."""
+    """Return the predictor for `z` (rows, axes), whose domains are `groups` (rows,). The switches are for ablations."""
     given, known = one_hot(target), ~np.isnan(target.values)
-    others = (np.flatnonzero(groups == k) for k in np.setdiff1d(groups, groups[known]))
-    unlabelled = [Unlabelled(rows, z) for rows in others if len(rows) >= FEWEST_ROWS]
-    used = known.copy()
-    for domain in unlabelled:
-        used[domain.rows] = True
-    shifted = groups if with_split else np.zeros_like(groups)
-    classes, shifts = fit_classes(z, given, shifted, domains)
-    self_trains = bool(with_self_training and unlabelled and target.classes)
+    used = known | (~np.isin(groups, groups[known]) & (np.bincount(groups)[groups] >= FEWEST_ROWS))
+    z, given, groups, known, y = (part[used] for part in (z, given, groups, known, target.values))
+    others, folds = np.unique(groups[~known]), _folds(known, groups)
+    self_trains = bool(with_self_training and len(others) and target.classes)
+    unlabelled, held_out = (
+        [Neighbourhoods(np.flatnonzero(rows), z) for rows in masks if self_trains and rows.sum() > 1]
+        for masks in (groups == others[:, None], folds)
+    )
+    classes, shifts = fit_classes(z, given, groups * with_split, domains)
     if with_split:
-        for domain in unlabelled:
-            shifts[groups[domain.rows[0]]] = classes.shift_of(z[domain.rows])
-        if self_trains:
-            # Self-training has local optima, so it also starts from no shift. The tighter classes are the likelier.
-            starts = (shifts, fit_classes(z, given, groups, domains)[1])
-            labellings = (label_linearly(z, given, groups, start, unlabelled) for start in starts)
-            ends = (fit_classes(z, surest(chances, 1), groups, domains) for chances in labellings)
-            classes, shifts = max(ends, key=lambda end: np.linalg.slogdet(end[0].precision)[1])
-    split = split_by(classes, shifts * with_split, np.bincount(groups[used], minlength=domains))
-    ridge = Ridge((z - split.shifts[groups] @ split.directions)[used], split.unmixing, known[used], seed)
-    kernel = ridge.from_known(given[used]) if target.classes else ridge.for_amounts(target.values[used], RIDGES)
+        for k in others:
+            shifts[k] = classes.shift_of(z[groups == k])
+    if with_split and self_trains:
+        weights = choose_weights(held_out, _held_out_evidence(z, given, groups, folds), given)
+        # Self-training has local optima, so it also starts from no shift. The tighter classes are the likelier.
+        starts = (shifts, fit_classes(z, given, groups, domains)[1])
+        labellings = (selftraining.label_linearly(z, given, groups, start, unlabelled, weights) for start in starts)
+        ends = (fit_classes(z, selftraining.surest(labels, 1), groups, domains) for labels in labellings)
+        classes, shifts = max(ends, key=lambda end: np.linalg.slogdet(end[0].precision)[1])
+    split = split_by(classes, shifts * with_split, np.bincount(groups, minlength=domains))
+    ridge = Ridge(z - split.shifts[groups] @ split.directions, split.unmixing, known, seed)
+    if not target.classes:
+        return Adapted(classes=classes, split=split, kernel=ridge.for_amounts(y, RIDGES), logit_scale=1.0)
+    kernel, outputs = ridge.from_known(given), np.zeros_like(given)
+    for hidden in folds:
+        outputs[hidden] = ridge.without(hidden, given)
+    scale = logit_scale(outputs[known], given[known].argmax(1))
     if self_trains:
+        # Halves of one domain have the same shares, so they cannot show whether to trust those elsewhere.
+        share_weights = selftraining.SHARE_WEIGHTS if np.ptp(groups[known]) else (0.0,)
+        weights = choose_weights(held_out, scale * outputs, given, share_weights)
+        first = scale * ridge.basis @ kernel.weights
+        labels = selftraining.label_jointly(given, unlabelled, first, lambda own: scale * ridge.left_out(own), weights)
+        kernel = ridge.from_all(labels)
+    return Adapted(classes=classes, split=split, kernel=kernel, logit_scale=scale)
 
-        def logits(outputs: np.ndarray) -> np.ndarray:
-            return SHARPNESS * outputs[np.cumsum(used) - 1]  # a row that is not used is not read either
 
-        first = logits(ridge.basis @ kernel.weights)
-        labels = label_jointly(given, unlabelled, first, lambda labels: logits(ridge.left_out(labels[used])))
-        kernel = ridge.from_all(labels[used])
-    return Adapted(classes, split, kernel)
+def _folds(known: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Masks (folds, rows) of the labelled rows: by domain or, with labels in one domain only, in halves."""
+    sources, folds = np.unique(groups[known], return_inverse=True)[1], np.full(len(known), -1)
+    folds[known] = sources % MOST_FOLDS if sources.any() else np.arange(len(sources)) % 2
+    return folds == np.arange(folds.max() + 1)[:, None]
 
 
-def expected(adapted: Adapted, z: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    """For rows with these `shifts` (rows, changing latents). A class that no labelled row has gets no chance."""
-    outputs = adapted.kernel.outputs(z - shifts @ adapted.split.directions)
-    if outputs.shape[1] == 1:
-        return outputs
-    return softmax(np.where(adapted.classes.shares > 0, SHARPNESS * outputs, -np.inf), 1)
+def _held_out_evidence(z: np.ndarray, given: np.ndarray, groups: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    evidence = np.zeros_like(given)
+    for hidden in folds:
+        rest = given.any(1) & ~hidden
+        evidence[hidden] = fit_classes(z[rest], given[rest], groups[rest], groups.max() + 1)[0].evidence(z[hidden])
+    return evidence

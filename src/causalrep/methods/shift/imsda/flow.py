@@ -1,34 +1,35 @@
-"""The paper's route, for columns that few latents explain: a flow under domain-wise maps, then a predictor."""
+"""`imsda`, for columns that few latents explain: a flow under domain-wise maps, then a predictor."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from causalrep.core.estimate import Estimate
-from causalrep.methods.declaration import Options
+from causalrep.core.neural import Training
 from causalrep.methods.shift.comparison import compare
 from causalrep.methods.shift.imsda.adaptation import one_hot
-from causalrep.methods.shift.imsda.placing import whereabouts
+from causalrep.methods.shift.imsda.checks import CHANGES, dependence, examine
+from causalrep.methods.shift.imsda.model import Adapting, adapting
 from causalrep.methods.shift.imsda.prior import DomainMaps
-from causalrep.methods.shift.imsda.verdict import CHANGES, dependence, judge
 from causalrep.methods.shift.kernel import Ridge
 from causalrep.methods.shift.labelled import Labelled
 from causalrep.methods.shift.predictor import Predictor, fit_predictor
 from causalrep.nn import Task, learn
 from causalrep.nn.latents import name_latents
 from causalrep.nn.learning import Reduced
-from causalrep.nn.networks import arrays_of
 from causalrep.nn.noise import UNSEEN, check_noise_in_domains
+from causalrep.nn.representation import Decoded
+from causalrep.result import Findings
 from causalrep.study import Study
 from causalrep.study.design.environments import Environments
 
 # A domain's map takes its quantiles to these normal scores, and is linear between and beyond them.
 SCORES = np.linspace(-2, 2, 9)
-# With this many rows, a domain's own quantiles count as much as those of a Gaussian with its mean and spread.
+# With this many rows, a domain's own quantiles count as much as those of a Gaussian with its mean and variance.
 EVEN_ROWS = 100
 MOST_ROWS_TO_CHOOSE = 3000
 
@@ -50,13 +51,20 @@ def mapped(latents: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return result
 
 
-class FlowHead(NamedTuple):
+class FlowLatents(Decoded):
+    """The flow's latents, the changing ones first."""
+
+    def cannot_set(self, latent: str, findings: Findings) -> str | None:
+        if latent in (invariant := findings.blocks["invariant"]) and len(invariant) > 1:
+            return f"the latent itself is not. {findings.identifiability.up_to}"
+        return super().cannot_set(latent, findings)
+
+
+class FlowAdapting(FlowLatents, Adapting):
+    """A domain's map takes the quantiles of its changing latents to normal scores."""
+
     knots: np.ndarray  # (domains, scores, mapped latents)
     predictor: Predictor
-
-    @classmethod
-    def of(cls, model: dict[str, np.ndarray]) -> FlowHead:
-        return cls(model["knots"], Predictor.of(model))
 
     def known_map(self, domain: int) -> np.ndarray:
         return self.knots[domain]
@@ -68,47 +76,56 @@ class FlowHead(NamedTuple):
         return self.predictor.expected(mapped(latents, domain_map))
 
 
-def fit(study: Study, reduced: Reduced, domains: Environments, labelled: Labelled | None, options: Options) -> Estimate:
+def fit(
+    study: Study, reduced: Reduced, domains: Environments, labelled: Labelled | None, training: Training
+) -> Estimate:
     rows = np.flatnonzero(domains.groups >= 0)
     task = Task(prior=partial(DomainMaps, len(domains.names)), examples=rows[:, None], side=(domains.groups[rows],))
-    learnt, rows = learn(reduced, options, task), rows[reduced.complete[rows]]
+    learnt, rows = learn(reduced, training, task), rows[reduced.complete[rows]]
     groups = domains.groups[rows]
     change = np.array([dependence(latent, groups) for latent in learnt.latents[rows].T])
-    shown = name_latents(learnt, study, options, np.argsort(-change, kind="stable").tolist(), domains.names)
+    shown = name_latents(learnt, study, training, np.argsort(-change, kind="stable").tolist(), domains.names)
     latents, changing = shown.learnt.latents, int((change > CHANGES).sum())
-    verdict = judge(latents[rows], groups, shown.names, changing, domains.names, is_linear=False)
-    checks = [*verdict.checks, check_noise_in_domains(shown, rows, groups, changing), UNSEEN]
-    model, notes, details = verdict.model, [], dict[str, Any](route="flow")
-    panels: list[Any] = [*verdict.panels]
-    if labelled:
-        knots = np.array([knots_of(latents[rows[groups == k], :changing]) for k in range(len(domains.names))])
-        undone = latents.copy()
-        for k, own in enumerate(knots):
-            undone[domains.groups == k] = mapped(latents[domains.groups == k], own)
+    found = examine(latents[rows], groups, shown.names, changing, domains.names, is_linear=False)
+    estimate = shown.estimate(
+        found.claim,
+        checks=[*found.checks, check_noise_in_domains(shown, rows, groups, changing), UNSEEN],
+        model=FlowLatents(**shown.representation.parameters()),
+        arrays=found.arrays,
+        panels=found.panels,
+        free=found.blocks["invariant"] * (len(found.blocks["invariant"]) > 1),
+        blocks=found.blocks,
+        details={"route": "flow"},
+    )
+    if not labelled:
+        return estimate
+    knots = np.array([knots_of(latents[rows[groups == k], :changing]) for k in range(len(domains.names))])
+    undone = latents.copy()
+    for k, own in enumerate(knots):
+        undone[domains.groups == k] = mapped(latents[domains.groups == k], own)
 
-        def fit_head(given: Labelled) -> tuple[bool, Predictor]:
-            helps = maps_help(latents, undone, given, options.seed)
-            return helps, fit_predictor(
-                undone if helps else latents, given.target, options, _usable(latents, given), given.units
-            )
+    def fit_head(given: Labelled) -> tuple[bool, Predictor]:
+        helps, usable = maps_help(latents, undone, given, training.seed), _usable(latents, given)
+        return helps, fit_predictor(undone if helps else latents, given.target, training, usable, given.units)
 
-        def refit(without: Labelled, hidden: np.ndarray) -> np.ndarray:
-            helps, predictor = fit_head(without)
-            return predictor.expected((undone if helps else latents)[hidden])
+    def refit(without: Labelled, hidden: np.ndarray) -> np.ndarray:
+        helps, predictor = fit_head(without)
+        return predictor.expected((undone if helps else latents)[hidden])
 
-        helps, predictor = fit_head(labelled)
-        held_out = compare(study, labelled, refit, options, "The latents, which need no labels, were learnt once.")
-        model |= arrays_of(predictor, "predictor") | {"knots": knots[:, :, : changing * helps]}
-        model |= whereabouts(latents[rows, :changing], groups, labelled.sources, len(domains.names))
-        checks, panels = [*checks, held_out.check], [*held_out.panels, *panels]
-        details |= held_out.details | {"uses_maps": helps}
-        if not helps:
-            notes.append(
-                f"The changing latents predict {labelled.target.name} in held-out domains better as they are than "
-                "after the domains' maps, so the predictor does not use the maps."
-            )
-    free = verdict.blocks["invariant"] * (len(verdict.blocks["invariant"]) > 1)
-    return shown.estimate(verdict.claim, checks, (), model, panels, notes, free, blocks=verdict.blocks, details=details)
+    helps, predictor = fit_head(labelled)
+    shared = shown.representation.parameters() | adapting(study, labelled, latents[rows, :changing], groups)
+    note = (
+        f"The changing latents predict {labelled.target.name} in held-out domains better as they are than after the "
+        "domains' maps, so the predictor does not use the maps."
+    )
+    estimate = replace(
+        estimate,
+        model=FlowAdapting(**shared, knots=knots[:, :, : changing * helps], predictor=predictor),
+        notes=(note,) * (not helps) + estimate.notes,
+        details=estimate.details | {"uses_maps": helps},
+    )
+    refitted = "The latents, which need no labels, were learnt once."
+    return compare("imsda", study, labelled, refit, training, refitted, adapts=True).added_to(estimate)
 
 
 def maps_help(latents: np.ndarray, undone: np.ndarray, labelled: Labelled, seed: int) -> bool:

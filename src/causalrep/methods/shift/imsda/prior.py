@@ -15,7 +15,7 @@ STIFFNESS = 0.1
 
 
 class DomainMaps(Prior):
-    """Sinh-arcsinh maps (Jones and Pewsey 2009): a place, spread, skew and tail weight for each domain and latent."""
+    """Sinh-arcsinh maps (Jones and Pewsey 2009): a location, scale, skew and tail weight for each domain and latent."""
 
     def __init__(self, domains: int, latents: int, price: float = PRICE) -> None:
         super().__init__()
@@ -23,16 +23,16 @@ class DomainMaps(Prior):
         self.table = nn.Parameter(torch.zeros(domains, 4, latents))
 
     def forward(self, z: Tensor, domain: Tensor) -> Tensor:
-        place, log_spread, skew, log_tail = self.table[domain].unbind(1)
-        scaled = (z[:, 0] - place) * (-log_spread).exp()
+        location, log_scale, skew, log_tail = self.table[domain].unbind(1)
+        scaled = (z[:, 0] - location) * (-log_scale).exp()
         angle = (log_tail.exp() * torch.asinh(scaled) - skew).clamp(-8, 8)
         noise = angle.sinh()
-        log_slope = log_tail - log_spread + (noise.square().log1p() - scaled.square().log1p()) / 2
+        log_slope = log_tail - log_scale + (noise.square().log1p() - scaled.square().log1p()) / 2
         density = (log_slope - noise.square() / 2).sum(1)
         return density - self._penalty() if self.training else density
 
     def _penalty(self) -> Tensor:
-        place, others = self.table[:, 0], self.table[:, 1:]
-        change = place.var(0) * (-2 * others[:, 0].mean(0)).exp() + others.var(0).sum(0)
+        location, others = self.table[:, 0], self.table[:, 1:]
+        change = location.var(0) * (-2 * others[:, 0].mean(0)).exp() + others.var(0).sum(0)
         price = self.price * ((change + 1e-6).sqrt() / FAINT).log1p().sum()
         return price + STIFFNESS * others[:, 1:].square().mean(0).sum()

@@ -5,17 +5,17 @@ Everything is fitted given the class, so a domain with other shares of the class
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import logsumexp, softmax
+
+from causalrep.core.model import Model
 
 # Added to the noise's covariance, as a share of its mean variance, so that it can be inverted.
 SHRINKAGE = 1e-3
 EM_STEPS = 15
 
 
-class Classes(NamedTuple):
+class Classes(Model):
     """Gaussian classes with one covariance."""
 
     means: np.ndarray  # (classes, axes)
@@ -45,21 +45,24 @@ class Classes(NamedTuple):
         return max(ends, key=lambda end: end[0])[1]
 
 
-def fit_classes(z: np.ndarray, chances: np.ndarray, groups: np.ndarray, domains: int) -> tuple[Classes, np.ndarray]:
-    """The classes, and the shifts (domains, axes), from `chances` (rows, classes), which are zero in unused rows."""
-    weights, count = chances.sum(1), chances.shape[1]
+def fit_classes(
+    z: np.ndarray, probabilities: np.ndarray, groups: np.ndarray, domains: int
+) -> tuple[Classes, np.ndarray]:
+    """The classes, and the shifts (domains, axes), from `probabilities` (rows, classes) that are 0 in unused rows."""
+    weights, count = probabilities.sum(1), probabilities.shape[1]
     members = np.eye(domains)[groups] * weights[:, None]
-    table = members.T @ (chances / np.maximum(weights, 1e-12)[:, None])
+    table = members.T @ (probabilities / np.maximum(weights, 1e-12)[:, None])
     # One row's worth of pull towards no shift settles what classes and domains could both explain.
     normal = np.block([[np.diag(table.sum(0) + 1e-9), table.T], [table, np.diag(table.sum(1) + 1)]])
-    sums = np.vstack([chances.T @ z, members.T @ z])
+    sums = np.vstack([probabilities.T @ z, members.T @ z])
     effects = np.linalg.solve(normal, sums)
     noise = ((z.T * weights) @ z - sums.T @ effects) / weights.sum()
     noise += (SHRINKAGE * noise.diagonal().mean() + 1e-12) * np.eye(len(noise))
-    return Classes(effects[:count], np.linalg.inv(noise), table.sum(0) / table.sum()), effects[count:]
+    classes = Classes(means=effects[:count], precision=np.linalg.inv(noise), shares=table.sum(0) / table.sum())
+    return classes, effects[count:]
 
 
-class Split(NamedTuple):
+class Split(Model):
     unmixing: np.ndarray  # (axes, latents), the changing latents first; the noise is white in the latents
     shifts: np.ndarray  # (domains, changing latents)
 
@@ -85,4 +88,4 @@ def split_by(classes: Classes, shifts: np.ndarray, rows: np.ndarray) -> Split:
     between = (classes.means * np.sqrt(classes.shares)[:, None]) @ whitener @ rest.T
     rest = np.linalg.svd(between)[2] @ rest if len(rest) else rest
     unmixing = whitener @ np.vstack([rotation[:changing], rest]).T
-    return Split(unmixing, shifts @ unmixing[:, :changing])
+    return Split(unmixing=unmixing, shifts=shifts @ unmixing[:, :changing])

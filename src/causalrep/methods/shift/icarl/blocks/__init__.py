@@ -1,1 +1,1 @@
-"""The route for many latents: the causes and the effects as two blocks, with no search over sets."""
+"""`invariant-block`, for many latents: the causes and the effects as two blocks, with no search over sets."""

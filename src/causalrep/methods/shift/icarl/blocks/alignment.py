@@ -24,14 +24,15 @@ FLAT = 1e-5
 Anchors = Callable[[np.ndarray], np.ndarray]
 
 
-def shades_of(pictures: Pictures) -> Anchors:
-    """As in picture compression, a difference between channels counts half as much as one in all of them."""
+def pixels_of(pictures: Pictures) -> Anchors:
+    """Each picture beside its grey copy, with equal weight: in colour alone, a red and a green shape share nothing."""
 
-    def shades(rows: np.ndarray) -> np.ndarray:
+    def pixels(rows: np.ndarray) -> np.ndarray:
         own = pictures[rows].astype(np.float32)
-        return (own + own.mean(3, keepdims=True)).reshape(len(rows), -1)
+        grey = own.mean(3, keepdims=True) * np.float32(own.shape[3] ** 0.5)  # as long as in all channels
+        return np.concatenate([own, grey], axis=3).reshape(len(rows), -1)
 
-    return shades
+    return pixels
 
 
 def cells_of(effects: np.ndarray, levels: np.ndarray, coordinates: int, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.optimize import minimize
 
+from causalrep.methods.shift.comparison import CLEAR
 from causalrep.methods.shift.icarl.blocks.levels import sharpened
-from causalrep.methods.shift.icarl.causes import ERRORS, MOST_ROWS, is_level, searched
+from causalrep.methods.shift.icarl.causes import MOST_ROWS, is_level, searched
 from causalrep.methods.shift.icarl.invariance import Invariance, Sample, invariance
 
 MOST_EFFECTS = 8
@@ -47,7 +48,7 @@ def splits(sample: Sample, seed: int = 0) -> list[Split]:
 
     effects = np.empty((len(whitener), 0))
     found = [split(effects, np.zeros(0, int))]
-    while found[-1].figures.bound(-ERRORS) > FAINT_DRIFT and len(found) <= min(MOST_EFFECTS, len(whitener) - 1):
+    while found[-1].figures.bound(-CLEAR) > FAINT_DRIFT and len(found) <= min(MOST_EFFECTS, len(whitener) - 1):
         fits = [model.refined(np.column_stack([effects, start])) for start in _changing(white, _complement(effects))]
         effects = min(fits, key=lambda fit: fit[0])[1]
         found.append(split(effects, np.zeros(len(found), int)))
@@ -63,7 +64,7 @@ def chosen(found: list[Split]) -> Split:
     """The fewest effects whose drift is within sampling error of the least."""
     least = min((split.figures for split in found), key=lambda figures: figures.square)
     return next(
-        own for own in found if own.figures.square - least.square <= ERRORS * np.hypot(own.figures.error, least.error)
+        own for own in found if own.figures.square - least.square <= CLEAR * np.hypot(own.figures.error, least.error)
     )
 
 
@@ -105,7 +106,7 @@ class CausalLikelihood:
     def __init__(self, sample: Sample) -> None:
         sizes = np.unique(sample.domains, return_counts=True)[1]
         self.sample, self.shares, self.marks = sample, sizes / sizes.sum(), marks_of(sample)[:, 1:]
-        self.spreads = [_covariances(values, sample.domains) for values in (sample.latents, noises_of(sample))]
+        self.covariances = [_covariances(values, sample.domains) for values in (sample.latents, noises_of(sample))]
         self.marks = self.marks > 0 if sample.has_classes else self.marks / self.marks.std()
 
     def refined(self, effects: np.ndarray) -> tuple[float, np.ndarray]:
@@ -122,8 +123,8 @@ class CausalLikelihood:
         value, errors = self._of_target(z @ (filters[:, :causes] @ line[1:]) + line[0])
         value, gradient, pull = value - np.linalg.slogdet(filters)[1], -np.linalg.pinv(filters).T, z.T @ errors / len(z)
         gradient[:, :causes] += pull @ line[1:].T
-        for block, spread in zip((slice(causes), slice(causes, None)), self.spreads):
-            own = filters[:, block].T @ (spanned := spread @ filters[:, block])
+        for block, covariance in zip((slice(causes), slice(causes, None)), self.covariances):
+            own = filters[:, block].T @ (spanned := covariance @ filters[:, block])
             value += self.shares @ np.linalg.slogdet(own)[1] / 2
             gradient[:, block] += np.tensordot(self.shares, spanned @ np.linalg.inv(own), 1)
         return value, np.append(gradient, np.vstack([errors.mean(0), filters[:, :causes].T @ pull]))

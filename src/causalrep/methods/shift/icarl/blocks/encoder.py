@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalrep.methods.declaration import Options
+from causalrep.core.neural import Training
 from causalrep.methods.shift.icarl.blocks.alignment import Anchors, aligned, cells_of
 from causalrep.methods.shift.icarl.blocks.balance import balancing, trace
 from causalrep.methods.shift.icarl.blocks.effects import Split
@@ -29,23 +29,23 @@ class Encoder(NamedTuple):
 
 
 def fit_encoder(
-    sample: Sample, rows: np.ndarray, split: Split, anchors: Anchors, latents: int, options: Options
+    sample: Sample, rows: np.ndarray, split: Split, anchors: Anchors, latents: int, training: Training
 ) -> Encoder:
     """The sample holds the principal coordinates of `rows`. The split may have used the first ones only."""
     x, count = sample.latents, latents - split.effects.shape[1]
     effects, rest = (x[:, : len(filters)] @ filters for filters in (split.effects, split.causes))
     effects, weights = (effects - effects.mean(0)) / effects.std(0), np.ones(len(x))
     causes, sizes = aligned(rest, rows, np.zeros(len(x)), weights, anchors, count)
-    if not effects.size or trace(causes * sizes, sample._replace(latents=effects), options.seed) <= FAINT_TRACE:
-        with seeded(options.seed):
+    if not effects.size or trace(causes * sizes, sample._replace(latents=effects), training.seed) <= FAINT_TRACE:
+        with seeded(training.seed):
             return Encoder(_linear(x, np.hstack([effects, causes])).requires_grad_(False), sizes, weights, False, True)
-    cells, effects = cells_of(effects, split.levels, rest.shape[1], options.seed)
+    cells, effects = cells_of(effects, split.levels, rest.shape[1], training.seed)
     weights, kept = balancing(sample._replace(latents=effects)), cells >= 0
     causes, sizes = aligned(rest[kept], rows[kept], cells[kept], weights[kept], anchors, count)
     # A network smooths the cells' own maps into one.
     examples = [part.astype(np.float32) for part in (x[kept], np.hstack([effects[kept], causes]))]
-    schedule, held_out = Schedule(steps=DECODING_STEPS, rate=5e-3), held_out_mask(len(causes), options.seed)
-    (run,) = train(lambda _: Decoding(_linear(*examples)), examples, held_out, schedule, options, "Parting the blocks")
+    schedule, held_out = Schedule(steps=DECODING_STEPS, rate=5e-3), held_out_mask(len(causes), training.seed)
+    (run,) = train(lambda _: Decoding(_linear(*examples)), examples, held_out, schedule, training, "Parting the blocks")
     assert isinstance(run.objective, Decoding)
     return Encoder(run.objective.decoder, sizes, weights, True, run.finished)
 

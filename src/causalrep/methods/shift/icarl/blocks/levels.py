@@ -23,11 +23,10 @@ def sharpened(sample: Sample, directions: np.ndarray) -> tuple[np.ndarray, np.nd
 
     The sample's coordinates are white given domain and target.
     """
-    y = sample.y if sample.has_classes else np.argsort(np.argsort(sample.y)) * BANDS // len(sample.y)
-    groups = np.unique(sample.domains * (y.max() + 1) + y, return_inverse=True)[1]
+    groups = sample.cells(BANDS)
     turned, counts = directions.copy(), np.zeros(directions.shape[1], int)
     for j, start in enumerate(directions.T):
-        best = CLEAR_GAIN + sample.latents.shape[1] * max(LEVELS) / len(y)
+        best = CLEAR_GAIN + sample.latents.shape[1] * max(LEVELS) / len(groups)
         for levels in LEVELS:
             gain, direction = _clustered(sample.latents, groups, start, levels)
             is_new = np.abs(direction @ np.delete(turned, j, axis=1)).max(initial=0) < 1 - NEAR**2
@@ -37,7 +36,7 @@ def sharpened(sample: Sample, directions: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _clustered(z: np.ndarray, groups: np.ndarray, direction: np.ndarray, levels: int) -> tuple[float, np.ndarray]:
-    """EM for levels of one spread, whose shares differ by group. Gives the gain over a Gaussian, and the direction."""
+    """EM for levels of one variance, whose shares differ by group. Gives the gain over a Gaussian and the direction."""
     total, values, sizes = z.T @ z / len(z), z @ direction, np.bincount(groups)
     means, variance = np.quantile(values, (np.arange(levels) + 0.5) / levels), values.var() / levels**2
     shares = np.full((levels, len(sizes)), 1 / levels)

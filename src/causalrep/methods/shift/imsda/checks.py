@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.nn.checks import FIXED_ARROWS, check_independence, check_local_correlation, graded
-from causalrep.result import Check, Identifiability, Level
+from causalrep.result import Check, Identifiability
 from causalrep.result.panels import Heatmap
 from causalrep.stats.independence import features
 from causalrep.stats.local_correlation import local_correlations
 from causalrep.stats.variability import by_group, distinct_changes
 
-# A latent changes from this dependence on the domain: as much as means that are 0.15 of its spread apart would give.
+# A latent changes from this dependence on the domain: as much as means that are 0.15 standard deviations apart give.
 CHANGES = 0.02
 # (warn, fail) from this dependence of the invariant block on the domain.
 LEAK = (0.03, 0.1)
@@ -22,12 +22,12 @@ LEAK = (0.03, 0.1)
 MOST_PAIRED = 12
 
 
-class Verdict(NamedTuple):
+class Examined(NamedTuple):
     claim: Identifiability
     checks: list[Check]
     blocks: dict[str, list[str]]
     panels: list[Heatmap]
-    model: dict[str, np.ndarray]
+    arrays: dict[str, np.ndarray]
 
 
 def dependence(values: np.ndarray, groups: np.ndarray) -> float:
@@ -39,15 +39,14 @@ def dependence(values: np.ndarray, groups: np.ndarray) -> float:
     return max(between - 2 * freedom - 3 * np.sqrt(2 * freedom), 0) / len(values)
 
 
-def judge(
+def examine(
     latents: np.ndarray, groups: np.ndarray, names: list[str], changing: int, domains: list[str], is_linear: bool
-) -> Verdict:
+) -> Examined:
     """The first `changing` of the `latents` (rows, latents) change."""
     present, groups = np.unique(groups, return_inverse=True)
     own, blocks = by_group(latents, groups), {"invariant": names[changing:], "changing": names[:changing]}
-    variability = check_variability(latents[:, :changing], groups)
     checks = [
-        variability,
+        check_variability(latents[:, :changing], groups),
         _check_invariance(latents[:, changing:], groups, names[changing:]),
         _check_independence(own.noises, names, changing),
     ]
@@ -61,23 +60,24 @@ def judge(
         Heatmap(title=title, caption=caption, rows=rows, columns=names[shown], array=array, at_least=1.0)
         for title, caption, array in (
             ("Means of the latents", "In standard deviations. The changing latents come first.", "means"),
-            ("Spreads of the latents", "Beside each latent's typical spread, in doublings.", "spreads"),
+            ("Standard deviations of the latents", "Beside each latent's typical one, in doublings.", "spreads"),
         )
     ]
     spreads = np.log2(own.spreads) - np.log2(own.spreads).mean(0)
-    model = {"means": own.means[:, shown], "spreads": spreads[:, shown]}
-    return Verdict(_claim(blocks, variability, is_linear), checks, blocks, panels, model)
+    arrays = {"means": own.means[:, shown], "spreads": spreads[:, shown]}
+    return Examined(_claim(blocks, is_linear), checks, blocks, panels, arrays)
 
 
 def check_variability(changing: np.ndarray, groups: np.ndarray) -> Check:
     if not (count := changing.shape[1]):
-        return Check("variability", "fail", 0.0, "No latent changes with the domain, so nothing singles any out.")
+        message = "No latent changes with the domain, so nothing singles any out."
+        return Check("variability", "fail", 0.0, message, essential=True, advice="Use domains that differ.")
     rank = distinct_changes(by_group(changing, groups))
     seen = f"The changing latents vary in {rank} distinct way{'s' * (rank != 1)}, and the theorem asks for {2 * count}"
     if rank >= 2 * count:
         return Check("variability", "pass", float(rank), f"{seen}.")
-    advice = f"that takes {2 * count + 1} or more varied domains, and there are {groups.max() + 1}"
-    return Check("variability", "warn", float(rank), f"{seen}: {advice}.")
+    message = f"{seen}: that takes {2 * count + 1} or more varied domains, and there are {groups.max() + 1}."
+    return Check("variability", "warn", float(rank), message, advice="Add domains that differ in means and variances.")
 
 
 def _check_invariance(invariant: np.ndarray, groups: np.ndarray, names: list[str]) -> Check:
@@ -106,23 +106,15 @@ def _check_independence(noises: np.ndarray, names: list[str], changing: int) -> 
     return max(checks, key=lambda check: check.statistic or 0)
 
 
-def _claim(blocks: dict[str, list[str]], variability: Check, is_linear: bool) -> Identifiability:
-    changing, invariant = blocks["changing"], blocks["invariant"]
-    levels: dict[str, Level] = dict.fromkeys(changing + invariant, "partial" if changing else "none")
-    advice = [f"The theorem needs {2 * max(len(changing), 1) + 1} or more domains that differ in means and spreads."]
-    if not changing:
-        return Identifiability("none", "The domains change nothing, so any mixture would do.", advice, levels)
+def _claim(blocks: dict[str, list[str]], is_linear: bool) -> Identifiability:
     if is_linear:
         up_to = "The latents are linear, and only the two blocks are determined: no single latent in either is."
-        return Identifiability("partial", up_to, ["Single latents need columns that few latents explain."], levels)
-    if variability.status != "pass":
-        return Identifiability("partial", "The domains vary too little to rule out mixed latents.", advice, levels)
-    if len(invariant) < 2:
-        up_to = "Every latent is determined up to an invertible map of itself."
-        return Identifiability("full", up_to, [], dict.fromkeys(levels, "full"))
+        return Identifiability("partial", up_to, ["Single latents need columns that few latents explain."])
+    if len(blocks["invariant"]) < 2:
+        return Identifiability("full", "Every latent is determined up to an invertible map of itself.")
     return Identifiability(
         "partial",
         "Each changing latent is determined up to an invertible map of itself, the invariant ones only as a block.",
         ["To tell the invariant latents apart, add domains that change them."],
-        levels | dict.fromkeys(changing, "full"),
+        dict.fromkeys(blocks["changing"], "full"),
     )

@@ -1,8 +1,9 @@
-"""Do the data show the concepts, do the labels fit a causal model, and what follows?"""
+"""Do the data show the concepts, and do the labels fit a causal model? Doubts about the graph touch no latent."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.stats import chi2
@@ -14,7 +15,8 @@ from causalrep.graph.rules import Rules
 from causalrep.methods.labels.causalvae.regression import Regressions
 from causalrep.methods.labels.causalvae.structure import MOST_ROWS, Structure, find_structure
 from causalrep.nn.checks import AGREEMENT, check_independence, graded
-from causalrep.result import Check, Identifiability, Level
+from causalrep.relate.orientation import Arrow
+from causalrep.result import Check, Identifiability
 from causalrep.stats.independence import standardised
 from causalrep.stats.local_correlation import FARTHEST
 
@@ -35,14 +37,19 @@ NO_HIDDEN_CAUSE = Check(
 )
 
 
-def check_readable(shares: np.ndarray, names: Sequence[str]) -> Check:
-    lowest = float(shares.min())
-    seen = f"On held-out rows the data give back {max(lowest, 0):.1%} of a label's variance, or more"
-    if (status := graded(lowest, READABLE)) == "pass":
-        return Check("readable", status, lowest, f"{seen}.")
-    poor = listing(f"{name} ({max(share, 0):.0%})" for name, share in zip(names, shares) if share < READABLE[0])
-    message = f"On held-out rows the data give back little of {poor}: label more rows, or check that they show it."
-    return Check("readable", status, lowest, message)
+def check_readable(shares: np.ndarray, names: Sequence[str]) -> Iterator[Check]:
+    """`shares` of the labels' variances are read. A concept of which next to nothing is read fails `visible` too."""
+    lowest, poor = float(shares.min()), {name: share for name, share in zip(names, shares) if share < READABLE[0]}
+    if not poor:
+        message = f"On held-out rows the data give back {lowest:.1%} of a label's variance, or more."
+        yield Check("readable", "pass", lowest, message)
+        return
+    seen = listing(f"{name} ({max(share, 0):.0%})" for name, share in poor.items())
+    message = f"On held-out rows the data give back little of {seen}: label more rows, or check that they show it."
+    yield Check("readable", graded(lowest, READABLE), lowest, message, latents=tuple(poor))
+    if absent := tuple(name for name, share in poor.items() if share < UNSEEN):
+        message, advice = f"The data do not show {listing(absent)}.", f"Add measurements that show {listing(absent)}."
+        yield Check("visible", "fail", lowest, message, latents=absent, essential=True, advice=advice)
 
 
 def shown_itself(labels: np.ndarray, readings: np.ndarray, held_out: np.ndarray) -> np.ndarray:
@@ -64,8 +71,9 @@ def shown_itself(labels: np.ndarray, readings: np.ndarray, held_out: np.ndarray)
 def check_shown_itself(own: np.ndarray, names: Sequence[str]) -> Check:
     if (status := graded(lowest := float(own.min()), ITSELF)) == "pass":
         return Check("shown_itself", status, lowest, "The data show each concept itself, beyond what the others tell.")
-    guessed = listing(name for name, share in zip(names, own) if share < ITSELF[0])
-    return Check("shown_itself", status, lowest, f"The data show little more of {guessed} than other concepts tell.")
+    guessed = tuple(name for name, share in zip(names, own) if share < ITSELF[0])
+    message = f"The data show little more of {listing(guessed)} than other concepts tell."
+    return Check("shown_itself", status, lowest, message, latents=guessed)
 
 
 def check_exact_labels(structure: Structure, readings: np.ndarray, names: Sequence[str], seed: int) -> Check:
@@ -73,10 +81,16 @@ def check_exact_labels(structure: Structure, readings: np.ndarray, names: Sequen
     if not structure.links or not np.ptp(readings, axis=0).all():
         return Check("exact_labels", "untestable", None, "There is no link to look for among the concepts as read.")
     read = {frozenset(link) for link in find_structure(readings, Rules(Knowledge(), names), seed).links}
-    if not (lost := [f"{names[a]} - {names[b]}" for a, b in structure.links if frozenset((a, b)) not in read]):
+    if not (lost := [link for link in structure.links if frozenset(link) not in read]):
         return Check("exact_labels", "pass", 0.0, "Every link among the labels is also among the concepts as read.")
-    message = f"The labels show {listing(lost)}, but the concepts as read do not: errors in labels can fake a link."
-    return Check("exact_labels", "warn", float(len(lost)), message)
+    message = "The labels show {}, but the concepts as read do not: errors in labels can fake a link."
+    return _doubted_links("exact_labels", float(len(lost)), message, lost, names)
+
+
+def _doubted_links(name: str, statistic: float, message: str, links: list[Arrow], names: Sequence[str]) -> Check:
+    """A link that may be spurious keeps no direction. The labels still identify the concepts at its ends."""
+    arrows = tuple((names[a], names[b]) for a, b in links)
+    return Check(name, "warn", statistic, message.format(listing(map(" - ".join, arrows))), latents=(), arrows=arrows)
 
 
 def check_own_noise(structure: Structure, names: Sequence[str]) -> Check:
@@ -84,7 +98,7 @@ def check_own_noise(structure: Structure, names: Sequence[str]) -> Check:
         return Check("own_noise", status, lowest, "Every concept has noise of its own.")
     fixed = listing(name for name, share in zip(names, structure.own_share) if share < OWN_NOISE[0])
     message = f"Other labels all but determine {fixed}, so links may be spurious and no row shows it changing alone."
-    return Check("own_noise", status, lowest, message)
+    return Check("own_noise", status, lowest, message, latents=())
 
 
 def check_additive(structure: Structure, is_continuous: np.ndarray, names: Sequence[str]) -> Check:
@@ -94,14 +108,15 @@ def check_additive(structure: Structure, is_continuous: np.ndarray, names: Seque
     if not (odd := [names[k] for k in np.flatnonzero(tested & ~structure.is_additive).tolist()]):
         return Check("additive_noise", "pass", 0.0, "Each effect's noise is the same whatever its causes.")
     message = f"The noise of {listing(odd)} varies with its causes, which can add links. If skewed, try logarithms."
-    return Check("additive_noise", "warn", float(len(odd)), message)
+    return Check("additive_noise", "warn", float(len(odd)), message, latents=())
 
 
 def check_noises(noises: np.ndarray, is_continuous: np.ndarray, names: Sequence[str]) -> Check:
     if is_continuous.sum() < 2:
         return Check("independent_noises", "untestable", None, "It takes two continuous concepts to compare noises.")
     tested = [name for name, is_tested in zip(names, is_continuous) if is_tested]
-    return check_independence(noises[:, is_continuous], tested, "given their causes", "independent_noises")
+    check = check_independence(noises[:, is_continuous], tested, "given their causes", "independent_noises")
+    return replace(check, latents=())
 
 
 def check_unconfounded(structure: Structure, is_continuous: np.ndarray, names: Sequence[str]) -> Check:
@@ -116,9 +131,9 @@ def check_unconfounded(structure: Structure, is_continuous: np.ndarray, names: S
     lowest = float(min(len(links) * min(p_values.values()), 1))
     if lowest >= FALSE_ALARM:
         return Check("unconfounded", "pass", lowest, "The noises at the two ends of each link share no shocks.")
-    tied = listing(f"{names[a]} - {names[b]}" for (a, b), p in p_values.items() if len(links) * p < FALSE_ALARM)
-    message = f"The noises at the ends of {tied} are large or skewed together: an unlabelled cause may fake the link."
-    return Check("unconfounded", "warn", lowest, message)
+    tied = [link for link, p in p_values.items() if len(links) * p < FALSE_ALARM]
+    message = "The noises at the ends of {} are large or skewed together: an unlabelled cause may fake the link."
+    return _doubted_links("unconfounded", lowest, message, tied, names)
 
 
 def check_restarts(agreement: np.ndarray) -> Check:
@@ -127,22 +142,7 @@ def check_restarts(agreement: np.ndarray) -> Check:
     return Check("restarts", status, lowest, f"Restarts read {verb} concepts (lowest correlation {lowest:.2f}).")
 
 
-def claim(names: Sequence[str], shares: np.ndarray, own: np.ndarray, edges: Sequence[Edge]) -> Identifiability:
-    """`shares` of each label are read, and `own` of what the other labels leave."""
-    is_shown = (shares >= READABLE[1]) & (own >= ITSELF[1])
-    levels: dict[str, Level] = {
-        name: "full" if shown else "partial" if share >= UNSEEN else "none"
-        for name, share, shown in zip(names, shares, is_shown)
-    }
-    limits, advice = [], []
-    if poor := listing((name for name in names if levels[name] != "full"), len(names)):
-        limits.append(f"the data show too little of {poor}")
-        advice.append(f"Label more rows, or add measurements that show {poor}.")
-    if undirected := listing(edge for edge in edges if not edge.directed):
-        limits.append(f"the labels leave the direction of {undirected} open")
-        advice.append("If you know which way an open link runs, state it with --knowledge.")
-    if not limits:
-        up_to = "Every concept is determined, in its label's units, and every arrow, if no unlabelled cause links two."
-        return Identifiability("full", up_to, [], levels)
-    level: Level = "none" if set(levels.values()) == {"none"} else "partial"
-    return Identifiability(level, f"The labels name the concepts, but {', and '.join(limits)}.", advice, levels)
+def claim(edges: Sequence[Edge]) -> Identifiability:
+    up_to = "Every concept is determined, in its label's units, and every arrow, if no unlabelled cause links two."
+    advice = "If you know which way an open link runs, state it with --knowledge."
+    return Identifiability("full", up_to, [advice] * any(not edge.directed for edge in edges))

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from causalrep.methods.declaration import Options
+from causalrep.core.neural import Training
 from causalrep.methods.translation.networks import Encoder
 from causalrep.nn.networks import Residual, tensor
 from causalrep.nn.trainer import Objective, Schedule, held_out_mask, train
 
 
-class Referee(Objective):
+class Classifier(Objective):
     log_sizes: Tensor
 
     def __init__(self, shape: tuple[int, ...], sizes: np.ndarray) -> None:
@@ -32,14 +32,14 @@ class Referee(Objective):
         return cross_entropy(self.logits(x) + self.log_sizes, domain, reduction="none")
 
 
-def fit_referee(x: np.ndarray, groups: np.ndarray, options: Options) -> Callable[[np.ndarray], np.ndarray]:
-    """From rows of numbers or bytes of pictures to their chances (rows, domains), were all domains as large."""
+def fit_classifier(x: np.ndarray, groups: np.ndarray, training: Training) -> Callable[[np.ndarray], np.ndarray]:
+    """From rows of numbers or bytes of pictures to their probabilities (rows, domains), were all domains as large."""
     # Few rows are learnt by heart in a few passes, so the steps follow their number.
     schedule = Schedule(steps=int(np.clip(len(x) // 8, 100, 600)), rate=3e-3, batch=64)
-    held_out = held_out_mask(len(x), options.seed)
+    held_out = held_out_mask(len(x), training.seed)
     (run,) = train(
-        lambda _: Referee(x.shape[1:], np.bincount(groups)), [x, groups], held_out, schedule, options, "Checking"
+        lambda _: Classifier(x.shape[1:], np.bincount(groups)), [x, groups], held_out, schedule, training, "Checking"
     )
-    referee = run.objective
-    assert isinstance(referee, Referee)
-    return lambda new: np.vstack([referee.logits(part).softmax(1).numpy() for part in torch.tensor(new).split(256)])
+    classifier = run.objective
+    assert isinstance(classifier, Classifier)
+    return lambda new: np.vstack([classifier.logits(part).softmax(1).numpy() for part in torch.tensor(new).split(256)])

@@ -6,18 +6,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from causalrep.methods.shift.comparison import CLEAR
 from causalrep.methods.shift.icarl.blocks.effects import Split, chosen, noises_of, splits
 from causalrep.methods.shift.icarl.blocks.encoder import FAINT_TRACE
-from causalrep.methods.shift.icarl.causes import ERRORS, NEGLIGIBLE_DRIFT, is_invariant
+from causalrep.methods.shift.icarl.causes import NEGLIGIBLE_DRIFT, is_invariant
+from causalrep.methods.shift.icarl.checks import not_invariant
 from causalrep.methods.shift.icarl.invariance import Invariance, Sample
-from causalrep.result import Check, Identifiability
+from causalrep.result import Check
 from causalrep.result.panels import Listing
 
 # An effect is found again if a half of the rows gives effects whose noise holds this share of its own.
 FOUND_AGAIN = 0.5
 
 
-def check_invariance(figures: Invariance, predicts: bool, target: str) -> Check:
+def check_invariance(figures: Invariance, predicts: bool, names: Sequence[str], target: str) -> Check:
     seen = f"drift {figures.drift:.2f}; up to {NEGLIGIBLE_DRIFT} counts as none"
     if not is_invariant(figures):
         message = (
@@ -30,7 +32,7 @@ def check_invariance(figures: Invariance, predicts: bool, target: str) -> Check:
         return Check(
             "invariance", "pass", figures.drift, f"Given the causes, {target} behaves alike in every domain ({seen})."
         )
-    return Check("invariance", "fail", figures.drift, message)
+    return not_invariant(figures.drift, message, names, target)
 
 
 def check_trace(share: float, is_weighted: bool, target: str) -> Check:
@@ -52,19 +54,6 @@ def stabilities(sample: Sample, effects: np.ndarray, seed: int) -> np.ndarray:
     return shares
 
 
-def claim(invariance: Check, names: Sequence[str], target: str) -> Identifiability:
-    if invariance.status == "fail":
-        up_to = f"No causes of {target} were found: no informative block of latents is invariant."
-        advice = [f"Use domains that leave the mechanism of {target} alone, and measure more of its causes."]
-        return Identifiability("none", up_to, advice, dict.fromkeys(names, "none"))
-    up_to = (
-        f"The effects of {target} that differ between these domains are determined as a block. The other block holds "
-        "the causes, mixed with each other and with any idle latent or steady effect."
-    )
-    advice = ["Add labelled domains in which the spurious features differ in new ways."]
-    return Identifiability("partial", up_to, advice, dict.fromkeys(names, "partial"))
-
-
 def panel(found: list[Split], split: Split, target: str) -> Listing:
     return Listing(
         title="Effects set aside",
@@ -75,7 +64,7 @@ def panel(found: list[Split], split: Split, target: str) -> Listing:
             [
                 str(len(own.levels)),
                 f"{own.figures.drift:.2f}",
-                f"{own.figures.bound(-ERRORS):.2f} to {own.figures.bound(ERRORS):.2f}",
+                f"{own.figures.bound(-CLEAR):.2f} to {own.figures.bound(CLEAR):.2f}",
                 "chosen" if own is split else "",
             ]
             for own in found

@@ -1,4 +1,4 @@
-"""What a choice of causes shows: its checks, its claim, and the table of alternatives."""
+"""What a choice of causes shows: its checks, and the table of alternatives."""
 
 from __future__ import annotations
 
@@ -7,20 +7,32 @@ from typing import Any
 
 import numpy as np
 
-from causalrep.methods.shift.icarl.causes import ERRORS, NEGLIGIBLE_DRIFT, Choice, Members
+from causalrep.methods.shift.comparison import CLEAR, TWO_DOMAINS
+from causalrep.methods.shift.icarl.causes import NEGLIGIBLE_DRIFT, Choice, Members
 from causalrep.methods.shift.icarl.invariance import Sample
 from causalrep.nn.checks import check_independence
-from causalrep.result import Check, Identifiability
+from causalrep.result import Check
 from causalrep.result.panels import Listing
 from causalrep.stats.variability import by_group, distinct_changes
 
 MOST_LISTED = 8
-# A continuous target is cut into so many bands; a domain's band or class needs so many rows for a mean and a spread.
+MORE_DOMAINS = "Add labelled domains in which the causes, and the spurious features, differ in new ways."
+# A continuous target is cut into so many bands; a domain's band or class needs so many rows for a mean and a variance.
 BANDS, FEWEST_IN_A_GROUP = 3, 20
 
 
 def _named(members: Members, names: Sequence[str]) -> str:
     return ", ".join(names[j] for j in members) or "no latent"
+
+
+def _arrows(latents: Sequence[str], target: str) -> tuple[tuple[str, str], ...]:
+    return tuple(arrow for latent in latents for arrow in ((latent, target), (target, latent)))
+
+
+def not_invariant(drift: float, message: str, names: Sequence[str], target: str) -> Check:
+    """Invariance is all that tells a cause from an effect, so without it no role and no arrow stands."""
+    advice = f"Use domains that leave the mechanism of {target} alone, and measure more of its causes."
+    return Check("invariance", "fail", drift, message, arrows=_arrows(names, target), essential=True, advice=advice)
 
 
 def check_invariance(choice: Choice, names: Sequence[str], target: str) -> Check:
@@ -31,39 +43,39 @@ def check_invariance(choice: Choice, names: Sequence[str], target: str) -> Check
             f"No set of latents makes {target} invariant. The nearest is {given} ({figures}). The domains may act on "
             f"{target} itself, or a cause may be unmeasured: do not trust the predictions in a new domain."
         )
-        return Check("invariance", "fail", drift, message)
+        return not_invariant(drift, message, names, target)
     if not choice.causes:
         message = f"No latent tells about {target} in the same way in every domain, so all rows get one prediction."
-        return Check("invariance", "fail", drift, message)
+        return not_invariant(drift, message, names, target)
     return Check("invariance", "pass", drift, f"Given {given}, {target} behaves alike in every domain ({figures}).")
 
 
-def check_alternatives(choice: Choice, names: Sequence[str]) -> Check:
+def check_alternatives(choice: Choice, names: Sequence[str], target: str) -> Check:
     if len(choice.candidates) < 2:
         return Check("alternatives", "untestable", None, "There is no other set of causes to compare with.")
-    rival = (choice.close or choice.candidates[1:])[0]
-    drifts = [choice.tried[members].drift for members in (rival, choice.causes)]
-    figures = f"{_named(rival, names)} (drift {drifts[0]:.2f} against {drifts[1]:.2f})"
+    other = (choice.close or choice.candidates[1:])[0]
+    drifts = [choice.tried[members].drift for members in (other, choice.causes)]
+    figures = f"{_named(other, names)} (drift {drifts[0]:.2f} against {drifts[1]:.2f})"
     if choice.close:
         message = f"The domains do not clearly rule out another set of causes: {figures}. Add more varied domains."
-        return Check("alternatives", "warn", drifts[0] - drifts[1], message)
+        disputed = tuple(names[j] for j in sorted({j for own in choice.close for j in {*own} ^ {*choice.causes}}))
+        excess, arrows = drifts[0] - drifts[1], _arrows(disputed, target)
+        return Check("alternatives", "warn", excess, message, latents=disputed, arrows=arrows, advice=MORE_DOMAINS)
     message = f"Every other set of causes is clearly less invariant. The nearest is {figures}."
     return Check("alternatives", "pass", drifts[0] - drifts[1], message)
 
 
 def check_variability(sample: Sample) -> Check:
     if len(np.unique(sample.domains)) < 3:
-        message = "Two labelled domains differ in one way only, so a spurious feature can pass as a cause: add a third."
-        return Check("variability", "warn", 2.0, message)
-    y = sample.y if sample.has_classes else np.argsort(np.argsort(sample.y)) * BANDS // len(sample.y)
-    _, groups, sizes = np.unique(sample.domains * (y.max() + 1) + y, return_inverse=True, return_counts=True)
-    kept, needed = sizes[groups] >= FEWEST_IN_A_GROUP, 2 * sample.latents.shape[1]
+        return Check("variability", "warn", 2.0, TWO_DOMAINS, advice=MORE_DOMAINS)
+    groups = sample.cells(BANDS)
+    kept, needed = np.bincount(groups)[groups] >= FEWEST_IN_A_GROUP, 2 * sample.latents.shape[1]
     groups = np.unique(groups[kept], return_inverse=True)[1]
     rank = distinct_changes(by_group(sample.latents[kept], groups)) if groups.any() else 0
     seen = f"With domain and target the latents change in {rank} distinct ways, and the theorem asks for {needed}"
     if rank >= needed:
         return Check("variability", "pass", float(rank), f"{seen}.")
-    return Check("variability", "warn", float(rank), f"{seen}: add more varied domains.")
+    return Check("variability", "warn", float(rank), f"{seen}: add more varied domains.", advice=MORE_DOMAINS)
 
 
 def check_noises(sample: Sample, choice: Choice, names: Sequence[str]) -> Check:
@@ -77,26 +89,12 @@ def check_noises(sample: Sample, choice: Choice, names: Sequence[str]) -> Check:
     return check_independence(noises, names, "within domains, but for the target")
 
 
-def claim(checks: Sequence[Check], names: Sequence[str], target: str) -> Identifiability:
-    doubts = {check.name for check in checks if check.status in ("warn", "fail")}
-    if "invariance" in doubts:
-        up_to = f"No causes of {target} were found: no informative set of latents is invariant."
-        advice = [f"Use domains that leave the mechanism of {target} alone, and measure more of its causes."]
-        return Identifiability("none", up_to, advice, dict.fromkeys(names, "none"))
-    if doubts & {"variability", "alternatives"}:
-        up_to = f"The domains vary too little to rule out other latents, or other causes of {target}."
-        advice = ["Add labelled domains in which the causes, and the spurious features, differ in new ways."]
-        return Identifiability("partial", up_to, advice, dict.fromkeys(names, "partial"))
-    up_to = f"Every latent is determined up to an invertible map of itself, and so are the direct causes of {target}."
-    return Identifiability("full", up_to, [], dict.fromkeys(names, "full"))
-
-
 def alternatives(choice: Choice, names: Sequence[str], target: str) -> tuple[Listing, list[dict[str, Any]]]:
     listed: list[dict[str, Any]] = [
         {
             "causes": [names[j] for j in members],
             "drift": choice.tried[members].drift,
-            "interval": [choice.tried[members].bound(errors) for errors in (-ERRORS, ERRORS)],
+            "interval": [choice.tried[members].bound(errors) for errors in (-CLEAR, CLEAR)],
             "verdict": "chosen" if members == choice.causes else "close" if members in choice.close else "ruled out",
         }
         for members in choice.candidates[:MOST_LISTED]
