@@ -113,7 +113,7 @@ def test_on_misfit_the_check_fails_and_no_graph_is_claimed():
 
 @pytest.mark.parametrize(("method", "fits"), [("shift-directions", "pass"), ("joint-diagonalisation", "fail")])
 def test_a_route_without_a_graph_can_be_asked_for_and_tests_its_own_model(method, fits, tmp_path):
-    table = chain(0, 600, only_shifts=method == "shift-directions")
+    table = chain(0, 10_000, only_shifts=method == "shift-directions")
     lcd(table, method=method, resamples=2).save(tmp_path)
     result = causalrep.load(tmp_path)
     assert (result.method, result.check("model_fit").status, result.graph.edges) == (method, fits, ())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from causalrep.errors import InputError, listing
 from causalrep.graph import Graph, latent_names
 from causalrep.measure.mixing import Measurement, Whitened, measure_mixing
 from causalrep.measure.mixing.moments import environment_moments
-from causalrep.methods.interventions import Route
 from causalrep.methods.interventions.lcd import confounding, naming, verdict
 from causalrep.methods.interventions.lcd.judging import goodness
 from causalrep.methods.interventions.lcd.likelihood import Design, maximise
@@ -25,6 +24,9 @@ from causalrep.result.strongest import strongest_columns
 from causalrep.result.verdict import held_out_check
 from causalrep.study import Study
 from causalrep.study.design.environments import Environments, environments
+
+if TYPE_CHECKING:
+    from causalrep.methods.interventions import Route
 
 # A Newton step takes the sixth power of this.
 MOST_LATENTS = 40

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from causalrep.measure.mixing.moments import LEVEL, Moments
-from causalrep.methods.interventions import Route
 from causalrep.methods.interventions.lcd.changes import ShiftModel, independent_changes, shift_directions, shift_model
 from causalrep.methods.interventions.lcd.edges import search_edges
 from causalrep.methods.interventions.lcd.judging import Costs, dispersion, goodness, is_gross
 from causalrep.methods.interventions.lcd.likelihood import Fit
 from causalrep.methods.interventions.lcd.search import diagonalise, model_test, reread, search
 from causalrep.stats import Test
+
+if TYPE_CHECKING:
+    from causalrep.methods.interventions import Route
 
 # With this share of all change along the shifts, the covariances have little to add.
 MOSTLY_SHIFTS = 0.8
