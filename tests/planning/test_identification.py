@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.linalg import null_space
 
 from causalrep.planning import plan
-from causalrep.planning.identification import what_is_identified, with_two_solutions
+from causalrep.relate.identification import what_is_identified, with_two_solutions
 
 NAMES, CHAIN, STILL = "ABCD", [("A", "B"), ("B", "C")], 1e-5
 RANK = {"none": 0, "partial": 1, "full": 2}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from causalrep.planning.identification import Arrow, Identified, Level
+from causalrep.relate.identification import Arrow, Identified, Level
 from causalrep.result import Record
 
 RANK: dict[Level, int] = {"none": 0, "partial": 1, "full": 2}

@@ -11,7 +11,8 @@ from causalrep.errors import InputError, listing
 from causalrep.fitted import load
 from causalrep.planning.evidence import RANK, Shortfall, under_misfit
 from causalrep.planning.hypothesis import Experiments, GraphLike, Hypothesis, read_experiments, read_hypothesis
-from causalrep.planning.identification import (
+from causalrep.planning.proposal import Plan, Step
+from causalrep.relate.identification import (
     MOST_JOINT_EXPERIMENTS,
     MOST_JOINT_LATENTS,
     Identified,
@@ -19,7 +20,6 @@ from causalrep.planning.identification import (
     what_is_identified,
     with_two_solutions,
 )
-from causalrep.planning.proposal import Plan, Step
 from causalrep.result import Record
 from causalrep.result.integrity import blaming_edits
 

@@ -8,8 +8,8 @@ from textwrap import fill
 from typing import Any, Literal
 
 from causalrep.errors import listing
-from causalrep.planning.identification import Arrow, Level
 from causalrep.printing import with_visible_repr
+from causalrep.relate.identification import Arrow, Level
 from causalrep.result.wording import LEVELS, counted
 
 MOST_NAMES, MOST_STEPS, WIDTH = 12, 3, 100

@@ -14,7 +14,7 @@ from causalrep.measure.mixing.moments import LEVEL, Moments
 from causalrep.methods.interventions.lcd.likelihood import Design, Fit
 from causalrep.methods.interventions.lcd.routes import Found
 from causalrep.methods.interventions.lcd.search import reread
-from causalrep.planning.identification import Identified, what_is_identified
+from causalrep.relate.identification import Identified, what_is_identified
 
 
 class Presented(NamedTuple):

@@ -15,7 +15,7 @@ from causalrep.methods.interventions.lcd.likelihood import Fit
 from causalrep.methods.interventions.lcd.naming import absent_arrows, mean_only
 from causalrep.methods.interventions.lcd.routes import Found, is_soft
 from causalrep.methods.interventions.verdict import IF_HARD, UP_TO_ANCESTORS, UP_TO_SCALE, check_interventions
-from causalrep.planning.identification import Identified
+from causalrep.relate.identification import Identified
 from causalrep.result import Check, Identifiability, Level
 from causalrep.result.verdict import Status
 from causalrep.stats import Test

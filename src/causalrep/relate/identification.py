@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg import orth
 
 from causalrep.errors import InputError, suggestion
-from causalrep.planning.tangent import ZERO, generic_weights, unmoved
+from causalrep.relate.tangent import ZERO, generic_weights, unmoved
 
 Level = Literal["full", "partial", "none"]
 Arrow = tuple[str, str]
