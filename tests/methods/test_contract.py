@@ -123,6 +123,8 @@ CASES = {
     "gin": lambda: (sample(COLLIDER, noise=skewed), {}),
     "lingam": lambda: (sample(graph("a > b c", "b c > d"), noise=skewed), {}),
     "lcd": experiment,
+    "shift-directions": experiment,
+    "joint-diagonalisation": experiment,
     "icp": shifted_causes,
     "cdnod": drifting,
     "ivae": changing,
