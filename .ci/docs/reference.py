@@ -15,7 +15,7 @@ def on_page_markdown(markdown, **_):
 
 def section(method):
     own = {name: declared for name, declared in settings_of(method).items() if name not in settings_of(Method)}
-    parts = {heading: as_markdown(text) for heading, text in described(method).items()}
+    parts = {key: f"`{text}`" if key == "Options" else as_markdown(text) for key, text in described(method).items()}
     parts |= {f"`{flag(name)}`": as_markdown(declared.help) for name, declared in own.items() if declared.kind}
     papers = f" ({method.papers})" * bool(method.papers)
     rows = [f"| {heading} | {text} |" for heading, text in parts.items()]

@@ -21,7 +21,7 @@ from causalrep.report.layout import Box, arrange
 from causalrep.report.nodes import MOST_EDGES
 from causalrep.report.text import width, wrapped
 from causalrep.result import Check, Identifiability
-from causalrep.result.panels import Heatmap, Listing
+from causalrep.result.panels import Heatmap, Listing, Sheet
 from causalrep.simulate import random_dag
 
 
@@ -169,3 +169,12 @@ def test_a_check_says_whom_it_doubts(make_result):
     assert page.count("doubted by replication") == 2 and "doubted by restarts" not in page
     assert "Halves reverse it." in page.partition('id="graph"')[2].partition("</section>")[0]
     assert re.search(r"Fully identified +C\n +Partly identified +A and B", repr(result))
+
+
+def test_a_sheet_holds_each_picture_and_its_labels_as_text(make_result):
+    grid = np.random.default_rng(0).integers(0, 256, (1, 2, 4, 6, 3), np.uint8)
+    panel = Sheet(title="Traversals", caption="", rows=["<b>"], columns=["low", "high"], array="a")
+    svg = figures(make_result(Graph((), (), ()), panels=(panel,), arrays={"a": grid}))["traversals"]
+    pictures = [Image.open(io.BytesIO(base64.b64decode(unescape(code)))) for code in re.findall('base64,([^"]*)', svg)]
+    np.testing.assert_array_equal([np.array(picture) for picture in pictures], grid[0])
+    assert set(texts(svg)) == {"<b>", "low", "high"}
