@@ -10,6 +10,7 @@ from common import print_table, timed
 from sklearn.decomposition import FastICA
 
 import causalrep
+from causalrep.core.neural import Training
 from causalrep.nn.autoencoder import encoded, fit_decoder
 from causalrep.nn.columns import principal_axes
 from causalrep.nn.trainer import held_out_mask
@@ -26,7 +27,7 @@ def ceiling(table: pd.DataFrame, z: np.ndarray) -> np.ndarray:
     study = read_study(table, options)
     x = principal_axes(study)[0].coordinates(study)
     x /= x[:, 0].std()
-    return encoded(fit_decoder(x, (z / z.std(0)).astype(np.float32), held_out_mask(len(z), 0), options)[0], x)
+    return encoded(fit_decoder(x, (z / z.std(0)).astype(np.float32), held_out_mask(len(z), 0), Training(jobs=1))[0], x)
 
 
 def main(sizes: list[int]) -> None:
