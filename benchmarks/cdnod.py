@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
+
 import numpy as np
 import pandas as pd
-from causallearn.search.ConstraintBased.CDNOD import cdnod as peer_cdnod
 from common import print_table, timed
 from scipy.signal import lfilter
 
 import causalrep
 from causalrep.simulate.shifting import ShiftingSystem
 
-CHANGES = {"means": "m", "spreads": "s", "means and spreads": "ms", "those and the coefficient": "msc"}
+CHANGES = {"means": "m", "variances": "s", "means and variances": "ms", "those and the coefficient": "msc"}
 
 
 def f1(found: set, true: set) -> float:
@@ -25,6 +26,8 @@ def ours(table: pd.DataFrame, **options: object) -> tuple[set, set, causalrep.Re
 
 def peer(table: pd.DataFrame) -> tuple[set, set]:
     """With Fisher's z, its only test that runs in seconds. It reads the domain as a number."""
+    from causallearn.search.ConstraintBased.CDNOD import cdnod as peer_cdnod
+
     values, index = table.drop(columns="env"), pd.factorize(table["env"])[0][:, None]
     linked, names = peer_cdnod(values.to_numpy(), index, show_progress=False).G.graph != 0, values.columns
     return {frozenset(names[pair]) for pair in np.argwhere(linked[:-1, :-1])}, set(names[linked[-1, :-1]])
@@ -42,7 +45,7 @@ def scored(system: ShiftingSystem, changing: list[str], table: pd.DataFrame, **o
         "flagged": float(any(check.status in ("warn", "fail") for check in result.checks)),
         "seconds": seconds,
     }
-    if options == {"env": "env"} and len(system.names) <= 8:
+    if options == {"env": "env"} and len(system.names) <= 8 and find_spec("causallearn"):
         links, changed = timed(peer, table)[0]
         figures |= {"peer f1": f1(links, set(map(frozenset, true))), "peer changing f1": f1(changed, set(changing))}
     return figures
@@ -60,13 +63,13 @@ def in_domains(rng: np.random.Generator, columns: int, domains: int, rows: int, 
 
 
 def in_time(rng: np.random.Generator, memory: float, rows: int = 4000) -> dict[str, float]:
-    """Means and spreads follow slow waves, and each noise is an autoregression."""
+    """Means and variances follow slow waves, and each noise is an autoregression."""
     system, changing = drawn(rng, 8)
     clock = np.linspace(0, 1, rows)[:, None]
     waves = np.sin(2 * np.pi * (clock * rng.uniform(0.5, 3, (2, 1, 8)) + rng.random((2, 1, 8))))
-    mean, log_spread = waves * np.isin(system.names, changing)
+    mean, log_scale = waves * np.isin(system.names, changing)
     noise = lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=(rows, 8)), axis=0)
-    values = np.linalg.solve(np.eye(8) - system.weights, (mean + np.exp(log_spread / 2) * noise).T).T
+    values = np.linalg.solve(np.eye(8) - system.weights, (mean + np.exp(log_scale / 2) * noise).T).T
     return scored(system, changing, pd.DataFrame(values, columns=system.names).assign(t=clock), time="t")
 
 
@@ -74,9 +77,9 @@ def with_bends(rng: np.random.Generator, nonlinear: bool, domains: int = 6, rows
     system, changing = drawn(rng, 6)
     env, values = np.repeat(np.arange(domains), rows), np.zeros((domains * rows, 6))
     for j, name in enumerate(system.names):
-        mean, log_spread = rng.normal(0, [[0.8], [0.3]], (2, domains))[:, env] * (name in changing)
+        mean, log_scale = rng.normal(0, [[0.8], [0.3]], (2, domains))[:, env] * (name in changing)
         bent = np.where(rng.random(6) < 0.5, 2 * np.tanh(values), 1.5 * np.abs(values))
-        values[:, j] = bent @ system.weights[j] + mean + np.exp(log_spread) * rng.normal(size=len(env))
+        values[:, j] = bent @ system.weights[j] + mean + np.exp(log_scale) * rng.normal(size=len(env))
     table = pd.DataFrame(values, columns=system.names).assign(env=env)
     return scored(system, changing, table, env="env", nonlinear=nonlinear)
 
@@ -84,9 +87,9 @@ def with_bends(rng: np.random.Generator, nonlinear: bool, domains: int = 6, rows
 def pair(rng: np.random.Generator, parts: str, domains: int, rows: int = 300) -> str:
     env = np.repeat(np.arange(domains), rows)
     mean = rng.normal(0, rng.uniform(0.5, 2, (2, 1)), (2, domains))[:, env] * ("m" in parts)
-    spread = rng.uniform(0.5, 2.5, (2, domains))[:, env] if "s" in parts else 1
+    scale = rng.uniform(0.5, 2.5, (2, domains))[:, env] if "s" in parts else 1
     slope = rng.uniform(0.5, 1) * (rng.uniform(0.2, 2, domains)[env] if "c" in parts else 1)
-    x, noise = mean + spread * rng.normal(size=(2, len(env)))
+    x, noise = mean + scale * rng.normal(size=(2, len(env)))
     edge = ours(pd.DataFrame({"x": x, "y": slope * x + noise, "env": env}), env="env")[2].graph.edge("x", "y")
     return "open" if edge is None or not edge.directed else "right" if edge.source == "x" else "wrong"
 

@@ -11,6 +11,7 @@ import pandas as pd
 from common import print_table, timed
 
 import causalrep
+from causalrep.benchmark.peers import PEERS
 from causalrep.simulate import ShiftingSystem
 
 NOISES = {
@@ -40,23 +41,18 @@ def ours(table: pd.DataFrame, target: str, **options: object) -> causalrep.Resul
     return causalrep.discover(table, env="env", target=target, resamples=0, **options)
 
 
-def peer(table: pd.DataFrame, target: str) -> set[str]:
-    import causalicp
-
-    data = [part.drop(columns="env").to_numpy() for _, part in table.groupby("env")]
-    return {table.columns[j] for j in causalicp.fit(data, table.columns.get_loc(target)).estimate or ()}
-
-
 def speed(seeds: str = "10") -> None:
-    import causalicp  # noqa: F401  (neither side is timed while it loads)
-
-    runs = []
+    peer, runs = PEERS["causalicp"].algorithm("causalicp", np.inf).load(), []
     for rng in map(np.random.default_rng, range(int(seeds))):
         true, target = system(rng, 12, 5)
         table, parents = true.sample(rng, 500), set(true.parents(target))
         ours(table, target)
         result, seconds = timed(ours, table, target)
-        answers = {"icp": (set(result.graph.parents(target)), seconds), "causalicp": timed(peer, table, target)}
+        theirs, their_seconds = timed(peer, table, {"env": "env", "target": target}, 0)
+        answers = {
+            "icp": (set(result.details["parents"]), seconds),
+            "causalicp": (set(theirs.graph.parents(target)), their_seconds),
+        }
         runs += [(k, len(got & parents) / len(parents), bool(got - parents), t) for k, (got, t) in answers.items()]
     means = pd.DataFrame(runs, columns=["method", "recall", "any false parent", "seconds"]).groupby("method").mean()
     print_table(means.assign(ratio=means["seconds"] / means["seconds"]["icp"]).reset_index())

@@ -46,7 +46,7 @@ SETTINGS: dict[str, tuple[Callable[[np.random.Generator], UnpairedDomains], int]
 
 
 def simulated(name: str, runs: int) -> dict[str, object]:
-    (make, rows), figures = SETTINGS[name], []
+    (make, rows), figures, right = SETTINGS[name], [], []
     for seed in range(runs):
         model = make(rng := np.random.default_rng(seed))
         tables, true = model.sample(rng, rows)
@@ -55,9 +55,11 @@ def simulated(name: str, runs: int) -> dict[str, object]:
         if true.shape[1]:
             mcc, numbers = (0.0, {}) if result.latents is None else matched_correlation(result.latents, true)
             found |= {"mcc": mcc, "shd": wrong_pairs(result.graph, numbers, model.parents)}
+            arrows = [(numbers.get(edge.target), numbers.get(edge.source)) for edge in result.graph if edge.directed]
+            right += [None not in arrow and model.parents[arrow] != 0 for arrow in arrows]
         figures.append(found | {"called full": result.identifiability.level == "full"})
-    means = pd.DataFrame(figures).mean()
-    shown = ["count right", "mcc", "shd", "called full", "seconds"]
+    means = {**pd.DataFrame(figures).mean(), "arrows right": f"{sum(right)} of {len(right)}"}
+    shown = ["count right", "mcc", "shd", "arrows right", "called full", "seconds"]
     return {"setting": name, "rows": rows} | {key: means.get(key, "") for key in shown}
 
 

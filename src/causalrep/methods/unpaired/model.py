@@ -11,7 +11,8 @@ import pandas as pd
 
 from causalrep.core.model import Arrays, Decoding, Model, Predicting
 from causalrep.graph import Graph
-from causalrep.measure import mixing as reduction
+from causalrep.measure.mixing import DenseMixing
+from causalrep.measure.mixing.continuous import GaussianFactors
 from causalrep.methods.unpaired.joint import JointMixing
 from causalrep.result import Findings
 from causalrep.study import Study
@@ -20,7 +21,7 @@ from causalrep.study import Study
 class DomainMap(Model):
     """From one domain's columns, through its reduced coordinates, to what is shared."""
 
-    reduction: Arrays
+    reduction: DenseMixing
     centre: np.ndarray  # (coordinates,)
     encoder: np.ndarray  # (latents, coordinates)
     predictor: np.ndarray  # (shared sources, coordinates): noisy sources shrunk to their expectation
@@ -49,7 +50,9 @@ class SharedLatents(Predicting, Decoding):
             )
             # A column that is constant among the fitted rows has no place in the reduction.
             moments.append(np.tile([[np.nan], [0.0]], len(domain.columns)))
-            moments[-1][:, reduced["used"]] = reduced["centre"], reduced["scale"]
+            factors = reduced.factors
+            assert isinstance(factors, GaussianFactors)
+            moments[-1][:, factors.used] = factors.centre, factors.scale
         (centre, scale), loadings = np.hstack(moments), joint.matrix @ np.linalg.inv(effects)
         return cls(mixing=joint.matrix, loadings=loadings, centre=centre, scale=scale, maps=maps)
 
@@ -91,5 +94,5 @@ class SharedLatents(Predicting, Decoding):
         result = np.empty((study.rows, self.mixing.shape[1]))
         for name, rows, part in study.domains():
             own = self.maps[name]
-            result[rows] = (reduction.project(own.reduction, part) - own.centre) @ matrix(own).T
+            result[rows] = (own.reduction.transform(part) - own.centre) @ matrix(own).T
         return result

@@ -10,7 +10,7 @@ from scipy.special import chdtri
 from scipy.stats import rankdata
 
 from causalrep.errors import InputError
-from causalrep.measure import mixing as reduction
+from causalrep.measure.mixing import Measurement, measure_mixing
 from causalrep.methods.unpaired.shapes import gaussian_shape, gaussianity, shape_of
 from causalrep.stats.design_effect import nearly_independent
 from causalrep.stats.ica import Components, ica
@@ -30,7 +30,7 @@ LEVEL = 1e-3
 class Domain:
     name: str
     columns: list[str]
-    reduced: reduction.Reduction
+    reduced: Measurement
     components: Components
     sources: np.ndarray  # (fitted rows, sources)
     noise: np.ndarray  # (sources, sources): the covariance of their measurement error
@@ -45,17 +45,17 @@ def separate(name: str, study: Study) -> Domain:
     if study.rows < FEWEST_ROWS:
         raise InputError(f"{name} has {study.rows} rows, and distributions cannot be compared on under {FEWEST_ROWS}.")
     one_group, columns = np.zeros(study.rows, int), len(study.columns)
-    reduced = reduction.reduce(study, one_group, False, None)
+    reduced = measure_mixing(study, one_group)
     if columns <= FEW_COLUMNS and (reduced.noise.any() or not reduced.scores.size):
         # What passed for noise was none if every column yields a source of its own. Too few rows leave that untried.
         with suppress(InputError):
-            whole = _separated(name, study, reduction.reduce(study, one_group, False, columns))
+            whole = _separated(name, study, measure_mixing(study, one_group, dimensions=columns))
             if len(near_gaussian(whole)) <= 1 and not dependence(whole):
                 return whole
     return _separated(name, study, reduced)
 
 
-def _separated(name: str, study: Study, reduced: reduction.Reduction) -> Domain:
+def _separated(name: str, study: Study, reduced: Measurement) -> Domain:
     count = reduced.scores.shape[1]
     if not count:
         raise InputError(f"The columns of {name} share no factor, so it has no sources. Choose fewer with --columns.")
@@ -73,7 +73,7 @@ def _separated(name: str, study: Study, reduced: reduction.Reduction) -> Domain:
     return Domain(name, study.names, reduced, components, components.sources(fitted), noise, mixing)
 
 
-def _well_measured(study: Study, reduced: reduction.Reduction) -> np.ndarray:
+def _well_measured(study: Study, reduced: Measurement) -> np.ndarray:
     """The rows whose seen cells determine every source."""
     basis = np.linalg.qr(reduced.loadings)[0]
     kept = ~np.isnan(reduced.scores).any(1)

@@ -111,7 +111,7 @@ def _margin(accepted: Accepted) -> Check:
     if narrow := accepted.named(accepted.parents & (ratios > 1 / CLEAR_MARGIN)):
         message = (
             f"A set without {' or without '.join(narrow)} was only narrowly rejected. A slight hidden cause, curve or "
-            "noise in a parent does that to the true set: collect more rows before you rely on it."
+            "noise in a parent does that to the true set: the link has no direction until more rows bear it out."
         )
         return Check(
             "margin", "warn", closest, message, arrows=tuple((name, accepted.sample.target) for name in narrow)
