@@ -84,7 +84,7 @@ class MethodEstimator(BaseEstimator):
         """Fit with one value a row for each entry of the design."""
         design, rows = design if unit is None else design | {"unit": unit}, self._rows(table)
         for option, values in design.items():
-            if np.shape(np.asarray(values)) not in ((rows,), (rows, 1)):
+            if np.asarray(values).shape not in ((rows,), (rows, 1)):
                 raise InputError(
                     f"{type(self).__name__}.fit needs {option}, with one value for each of the {rows} rows."
                 )

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils import ClassifierTags, RegressorTags, Tags, column_or_1d
 from sklearn.utils.metaestimators import available_if
 
 from causalrep.errors import InputError
@@ -24,8 +24,10 @@ class DomainPredictor(MethodEstimator):
     """
 
     def fit(self, X: Any, y: Any = None, env: Any = None, *, unit: Any = None) -> Self:
+        """Fit with the target `y` and each row's domain."""
+        table = self._table(X, reset=True)
         target, labels = (None, {}) if y is None else _as_target(y)
-        self._fit_design(X, unit, target=target, env=env)
+        self._fit_table(table, unit, {"target": target, "env": env})
         classes = [labels[label_key(name)] if labels else name for name in self.result_.details["classes"]]
         self.classes_, self._order = np.unique(classes, return_index=True)
         return self
@@ -71,7 +73,7 @@ def _as_target(y: Any) -> tuple[np.ndarray, dict[str, Any]]:
 
     Text is always a class, so where a file's reader would take some of it for a number or a blank, all is quoted.
     """
-    given = pd.Series(np.asarray(y, dtype=object).ravel())
+    given = pd.Series(column_or_1d(np.asarray(y, dtype=object), warn=True))
     counts = given.value_counts()
     if not any(isinstance(label, str | bool | np.bool_) for label in counts.index):
         return pd.to_numeric(given).to_numpy(float, na_value=np.nan), {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -148,7 +148,8 @@ class CausalVAE(LatentTransformer):
     def fit(self, X: Any, y: Any = None, *, unit: Any = None) -> Self:
         """Fit with a column of `y` for each concept, and NaN in a gap. An array's are concept1, concept2, ..."""
         table = self._table(X, reset=True)
-        labels = pd.DataFrame(y.to_pandas() if hasattr(y, "to_pandas") else y)
+        y = y.to_pandas() if hasattr(y, "to_pandas") else y
+        labels = pd.DataFrame(y if y is None or isinstance(y, Iterable) else np.asarray(y))
         if len(labels) != (rows := self._rows(table)):
             raise InputError(f"CausalVAE.fit needs the labels y, with one row for each of the {rows} rows.")
         concepts = {name if isinstance(name, str) else f"concept{k + 1}": labels[name] for k, name in enumerate(labels)}

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from causalrep.errors import InputError
@@ -50,3 +51,8 @@ class MultiDomain(LatentTransformer):
         """Return the latents' names."""
         check_is_fitted(self, "result_")
         return np.array(self.graph_.latents, dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags

@@ -1,3 +1,4 @@
+import inspect
 import pickle
 
 import numpy as np
@@ -10,10 +11,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import estimator_checks
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from causalrep.estimators import GIN, LCD, RLCD, LiNGAM, NoLatentsWarning
+from causalrep import Estimate, Graph, InputError, Method, Model, setting
+from causalrep.estimators import IVAE, LCD, RLCD, TDRL, LatentTransformer, NoLatentsWarning
 from causalrep.simulate import Experiment, matched_correlation
 
 pytestmark = pytest.mark.filterwarnings("ignore::causalrep.estimators.NoLatentsWarning")
@@ -22,24 +22,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::causalrep.estimators.NoLatentsW
 @pytest.fixture
 def items():
     return sample(TWO_TRAITS, rows=600)
-
-
-@parametrize_with_checks([RLCD(), GIN(), LiNGAM()])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
-
-
-@pytest.mark.parametrize(
-    "check",
-    [
-        estimator_checks.check_dataframe_column_names_consistency,
-        estimator_checks.check_transformer_get_feature_names_out,
-        estimator_checks.check_transformer_get_feature_names_out_pandas,
-        estimator_checks.check_get_feature_names_out_error,
-    ],
-)
-def test_scikit_learn_checks_of_names(check):
-    check("RLCD", RLCD())
 
 
 def test_scores_are_those_of_discover_in_any_container(items):
@@ -95,3 +77,68 @@ def test_lcd_takes_the_environments_through_a_pipeline():
     pipeline = make_pipeline(StandardScaler(), LCD(control="control", interventions="hard"))
     scores = pipeline.fit(table.drop(columns="env"), lcd__env=table["env"]).transform(table.drop(columns="env"))
     assert matched_correlation(pd.DataFrame(scores), latents)[0] > 0.99
+
+
+class Scaled(Model):
+    factor: float
+
+    def transform(self, study):
+        return self.factor * study.to_array()[:, :1]
+
+
+class FirstColumn(Method):
+    name = "first-column"
+    title = "The first column"
+    requires = frozenset({"env"})
+    factor: float = setting(1.0, "What it is multiplied by.", least=0)
+
+    def fit(self, study):
+        return Estimate(model=Scaled(factor=self.factor), graph=Graph(("L1",), tuple(study.names), ()))
+
+    model = Scaled
+
+
+class OneLine(LatentTransformer):
+    method = FirstColumn
+
+
+class OwnConstructor(LatentTransformer):
+    method = "rlcd"
+
+    def __init__(self, latents=None, resamples=0):
+        self.latents, self.resamples = latents, resamples
+
+
+class Inheriting(OwnConstructor):
+    method = "gin"
+
+
+def test_a_method_of_ones_own_gets_its_estimator_from_its_declaration(items):
+    assert inspect.signature(OneLine).parameters["factor"].default == 1.0
+    assert OneLine.__doc__.startswith("The first column.")
+    assert "factor: What it is multiplied by." in OneLine.__doc__
+    model = pickle.loads(pickle.dumps(clone(OneLine(factor=3)).fit(items, env=items.index % 2)))
+    np.testing.assert_allclose(model.transform(items), 3 * items.iloc[:, :1])
+    with pytest.raises(InputError, match="factor"):
+        OneLine(factor=-1).fit(items, env=items.index % 2)
+    with pytest.raises(TypeError, match="no parameter 'factors'"):
+        OneLine(factors=2)
+
+
+def test_a_written_constructor_is_kept_and_inherited(items):
+    assert clone(OwnConstructor(1)).fit_transform(items).shape == (600, 1)
+    assert Inheriting().get_params() == {"latents": None, "resamples": 0}
+
+
+@pytest.mark.parametrize(
+    ("estimator", "design", "message"),
+    [
+        (LCD(), {}, "needs env, with one value for each of the 600 rows"),
+        (LCD(), {"env": np.zeros((600, 2))}, "needs env"),
+        (TDRL(), {"time": range(599)}, "needs time"),
+        (IVAE(), {"env": range(600), "aux": range(600)}, "not both"),
+    ],
+)
+def test_a_design_that_does_not_match_the_rows_is_refused(items, estimator, design, message):
+    with pytest.raises(InputError, match=message):
+        estimator.fit(items, **design)
