@@ -24,7 +24,7 @@ def test_the_device_changes_neither_the_method_nor_the_answer(sites):
 
 
 def test_latents_do_not_choose_the_method_for_a_target(sites, quick_training):
-    with pytest.raises(InputError, match=r"icp cannot use --latents.*imsda, icarl"):
+    with pytest.raises(InputError, match=r"icp cannot use --latents.*imsda.*icarl, invariant-block\."):
         fit(sites, env="site", target="y", latents=2)
     with quick_training(0, 20):
         adapted = fit(sites.assign(y=sites.y.mask(sites.site == 2)), env="site", target="y", latents=2, resamples=0)

@@ -84,7 +84,7 @@ def test_concepts_that_the_data_do_not_show_cannot_be_set(quick_training):
     result = model.result_
     assert list(model.get_feature_names_out()) == list(labels)
     assert np.corrcoef(model.transform(columns)[:, 0], seen)[0, 1] > 0.98
-    assert result.identifiability.latents == {"seen": "partial", "guessed": "partial", "absent": "none"}
+    assert result.identifiability.latents == {"seen": "full", "guessed": "partial", "absent": "none"}
     assert [result.check(name).status for name in ("readable", "shown_itself", "knowledge")] == ["fail", "fail", "pass"]
     assert "failed a check" in result.apply(columns).notes[0]
     for name in ("guessed", "absent"):

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from causalrep.core.neural import NeuralMethod
-from causalrep.errors import InputError
 from causalrep.settings import settings_of
 
 if TYPE_CHECKING:
@@ -39,10 +38,7 @@ class _AcrossDomains(NeuralMethod):
 
 
 class _WithoutLatents(_AcrossDomains):
-    def prepare(self) -> None:
-        if self.latents is not None:
-            raise InputError(f"The method {self.name} cannot use --latents. Leave it out, or try icarl or imsda.")
-        super().prepare()
+    latents: ClassVar[None] = None  # type: ignore[misc]  # so it is no setting
 
     def restore(self, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]) -> Model:
         from causalrep.methods.shift.predictor import FromColumns

@@ -133,7 +133,7 @@ class OfTarget(Predicting):
             return pd.DataFrame({self.target: expected[:, 0]})
         likeliest = pd.Series(np.array(self.classes, dtype=object)[expected.argmax(1)]).mask(np.isnan(expected).any(1))
         probabilities = {f"P({self.target}={label})": column for label, column in zip(self.classes, expected.T)}
-        return pd.DataFrame({self.target: likeliest.infer_objects(), **probabilities})
+        return pd.DataFrame({str(self.target): likeliest.infer_objects(), **probabilities})
 
 
 class FromColumns(OfTarget):

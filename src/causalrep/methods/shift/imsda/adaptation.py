@@ -47,7 +47,7 @@ def one_hot(target: Target) -> np.ndarray:
 def transfer(z: np.ndarray, target: Target, groups: np.ndarray) -> float:
     """Return the mean accuracy of Gaussian classes in held-out labelled domains."""
     given = one_hot(target)
-    folds = _folds(given.any(1), groups)
+    folds = _folds(~np.isnan(target.values), groups)
     is_right = _held_out_evidence(z, given, groups, folds).argmax(1) == given.argmax(1)
     return float(np.mean([is_right[hidden].mean() for hidden in folds]))
 

@@ -60,9 +60,13 @@ def aligned(
     shares = np.array([len(own) for own in members]) / len(z)
     count = min(most, *(white.shape[1] for white in whites))
     common = np.linalg.svd(np.hstack(loadings), full_matrices=False)[0][:, :count]
-    for _ in range(ROUNDS):
-        turns = [polar(own.T @ common)[0] for own in loadings]
-        common = np.tensordot(shares, [own @ turn for own, turn in zip(loadings, turns)], 1)
+    turns = [polar(own.T @ common)[0] for own in loadings]
+    common = np.tensordot(shares, [own @ turn for own, turn in zip(loadings, turns)], 1)
+    # Generalised Procrustes. A cell is matched to the others alone, since its own part would hold it where it started.
+    for k in list(range(len(members))) * ROUNDS * (len(members) > 1):
+        others = common - shares[k] * loadings[k] @ turns[k]
+        turns[k] = polar(loadings[k].T @ others)[0]
+        common = others + shares[k] * loadings[k] @ turns[k]
     _, sizes, principal = np.linalg.svd(common, full_matrices=False)
     latents = np.empty((len(z), count))
     for own, white, turn in zip(members, whites, turns):
