@@ -45,7 +45,7 @@ def of_latents(
     yield _distinct(matcher, matches, edges)
     yield _matching_power(matcher, matches.values())
     if len(matches) > 1:
-        yield _pure_children(choices, edges)
+        yield _pure_children(choices)
     message = (
         "A file's own latents are assumed not to cause shared ones. If one does, it seems to act on the columns "
         "directly, and the shared latents are reported less its part."
@@ -65,7 +65,7 @@ def _non_gaussian(matcher: Matcher) -> Check:
 
 
 def _independent(matcher: Matcher) -> Check:
-    size, name = max((dependence(domain), domain.name) for domain in matcher.domains)
+    size, name = max((dependence(domain, matcher.seed), domain.name) for domain in matcher.domains)
     if size < SLIGHTLY_DEPENDENT:
         return Check("independent_sources", "pass", size, "In every domain the sources are independent.")
     message = (
@@ -92,8 +92,8 @@ def _distinct(matcher: Matcher, matches: Mapping[str, Match], edges: Sequence[Ed
         return Check("distinct_sources", "pass", 0.0, "No other source has the distribution of a shared one.")
     where = listing(f"{name} (in {listing(found)})" for name, found in doubts.items())
     message = f"Another source has nearly the distribution of the noise of {where}, and may be the match."
-    latents = tuple(doubts)
-    return Check("distinct_sources", "fail", float(len(doubts)), message, latents, _arrows_at(latents, edges))
+    arrows = tuple((edge.source, edge.target) for edge in edges if edge.source in doubts or edge.target in doubts)
+    return Check("distinct_sources", "fail", float(len(doubts)), message, latents=tuple(doubts), arrows=arrows)
 
 
 def _matching_power(matcher: Matcher, matches: Iterable[Match]) -> Check:
@@ -110,7 +110,7 @@ def _matching_power(matcher: Matcher, matches: Iterable[Match]) -> Check:
     return Check("matching_power", "warn" if gap < COARSE else "fail", gap, message, essential=True, advice=MORE_ROWS)
 
 
-def _pure_children(choices: Mapping[str, Choice], edges: Sequence[Edge]) -> Check:
+def _pure_children(choices: Mapping[str, Choice]) -> Check:
     advice = f"{MORE_CHILDREN} {MORE_ROWS}"
     if not choices:
         message = "Some shared latent has no two columns that clearly depend on it alone among the shared latents."
@@ -118,9 +118,5 @@ def _pure_children(choices: Mapping[str, Choice], edges: Sequence[Edge]) -> Chec
     least = min(choice.probability for choice in choices.values())
     if doubtful := tuple(name for name, choice in choices.items() if choice.probability < SURE):
         message = f"The pure children of {listing(doubtful)} may be a coincidence (probability {1 - least:.2f})."
-        return Check("pure_children", "warn", least, message, doubtful, _arrows_at(doubtful, edges), advice=advice)
+        return Check("pure_children", "warn", least, message, latents=doubtful, advice=advice)
     return Check("pure_children", "pass", least, "Every shared latent has two partial pure children.")
-
-
-def _arrows_at(latents: Sequence[str], edges: Sequence[Edge]) -> tuple[tuple[str, str], ...]:
-    return tuple((edge.source, edge.target) for edge in edges if edge.source in latents or edge.target in latents)

@@ -92,21 +92,29 @@ def near_gaussian(domain: Domain) -> list[int]:
     return [source for source, test in enumerate(tests) if test.p_value > LEVEL]
 
 
-def dependence(domain: Domain) -> float:
+def dependence(domain: Domain, seed: int = 0) -> float:
     """The largest significant correlation between curved functions of two sources' ranks.
 
     The functions are uncorrelated with their own source, so a small error of the unmixing does not show in them.
     """
     rows, size = domain.sources.shape
     features = []
-    for source in domain.sources.T:
+    for source in _with_independent_errors(domain, seed).T:
         rank = rankdata(source) / rows - 0.5
         basis, triangle = np.linalg.qr(np.column_stack([np.ones(rows), source, rank**2, rank**3]))
         features.append(basis[:, 2:] * (np.abs(triangle.diagonal()[2:]) > 1e-8))
     stacked = np.hstack(features)
     squares = ((stacked.T @ stacked) ** 2).reshape(size, 2, size, 2).sum((1, 3))
     np.fill_diagonal(squares, 0)
-    # Measurement errors that correlate at r make these functions correlate at up to r².
-    deviation = np.sqrt(1 + domain.noise.diagonal())
-    excess = np.sqrt(squares) - (domain.noise / np.outer(deviation, deviation)) ** 2
-    return float(excess[excess > np.sqrt(chdtri(4, LEVEL / size**2) / rows)].max(initial=0))
+    return float(np.sqrt(squares[squares > chdtri(4, LEVEL / size**2) / rows].max(initial=0)))
+
+
+def _with_independent_errors(domain: Domain, seed: int) -> np.ndarray:
+    """Correlated measurement errors would pass for dependent sources. Added noise makes their covariance diagonal."""
+    scale = np.sqrt(domain.noise.diagonal())
+    if not scale.all():
+        return domain.sources
+    variances, axes = np.linalg.eigh(domain.noise / np.outer(scale, scale))
+    sources = domain.sources[np.lexsort(domain.sources.T)]  # sorted, so that the rows' order is immaterial
+    added = np.random.default_rng(seed).standard_normal(sources.shape) @ axes * np.sqrt(variances[-1] - variances)
+    return sources + added @ axes.T * scale
