@@ -64,6 +64,7 @@ STAND_INS = {
     "docs/methods/icp.md": sites,
     "docs/methods/cdnod.md": sites,
     "docs/methods/unpaired.md": assays,
+    "docs/extending.md": lambda rng: {"__name__": "__main__"},
     "docs/benchmark.md": lambda rng: {"__name__": "__main__"},
 }
 

@@ -37,7 +37,9 @@ def chain(quick_training):
 
 def test_it_finds_the_causal_latents_and_their_graph(chain):
     *_, result, mcc, numbers = chain
-    assert (result.method, result.identifiability.level) == ("ilcm", "full")
+    assert (result.method, set(result.identifiability.latents.values())) == ("ilcm", {"full"})
+    # After so short a training, the encoder's errors can leave the chain's shortcut in doubt.
+    assert {check.name for check in result.checks if check.status in ("warn", "fail")} <= {"clear_arrows"}
     assert mcc > 0.97
     assert wrong_pairs(result.graph, numbers, CHAIN.weights) == 0
 

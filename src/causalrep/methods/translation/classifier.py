@@ -35,7 +35,7 @@ class Classifier(Objective):
 def fit_classifier(x: np.ndarray, groups: np.ndarray, training: Training) -> Callable[[np.ndarray], np.ndarray]:
     """From rows of numbers or bytes of pictures to their probabilities (rows, domains), were all domains as large."""
     # Few rows are learnt by heart in a few passes, so the steps follow their number.
-    schedule = Schedule(steps=int(np.clip(len(x) // 8, 100, 600)), rate=3e-3, batch=64)
+    schedule = Schedule(steps=int(np.clip(len(x) // 8, 100, 600)), rate=3e-3, batch=64, auxiliary=True)
     held_out = held_out_mask(len(x), training.seed)
     (run,) = train(
         lambda _: Classifier(x.shape[1:], np.bincount(groups)), [x, groups], held_out, schedule, training, "Checking"

@@ -60,7 +60,7 @@ def fit_codec(pictures: Pictures, training: Training) -> Codec:
     sample = pictures[rng.permutation(np.flatnonzero(~held_out))[:MOST_SAMPLED]]
     if (sample == sample[:1]).all():
         raise InputError("The pictures are all the same, so there is nothing to learn. Give pictures that differ.")
-    schedule = Schedule(steps=STEPS, rate=RATE, batch=BATCH, most_judged=MOST_JUDGED)
+    schedule = Schedule(steps=STEPS, rate=RATE, batch=BATCH, most_judged=MOST_JUDGED, auxiliary=True)
     price = 1 / max(NATS, NATS_A_LATENT * (training.latents or 0))
 
     def build(_: int) -> Compression:

@@ -68,7 +68,7 @@ def fit_decoder(
     """From the labels themselves: readings shrink towards the mean, so a decoder of theirs would overshoot."""
     start = _ridge(z[~held_out], x[~held_out]).reshape(x.shape[1], -1).T
     examples = [part.astype(np.float32) for part in (x, z)]
-    schedule = Schedule(steps=DECODING_STEPS, rate=5e-3, batch=BATCH)
+    schedule = Schedule(steps=DECODING_STEPS, rate=5e-3, batch=BATCH, auxiliary=True)
 
     def build() -> Decoder:
         return Decoder(x.shape[1], z.shape[1], rest, start)
@@ -112,7 +112,7 @@ def _linear_or_bent(
                     layer.requires_grad_(False)
         return network
 
-    quick = Schedule(steps=LINEAR_STEPS, rate=2e-2, starts=schedule.starts, kept=schedule.kept)
+    quick = Schedule(steps=LINEAR_STEPS, rate=2e-2, starts=schedule.starts, kept=schedule.kept, auxiliary=True)
     runs: list[Run] = train(straight, examples, held_out, quick, training, activity)
     if finished := may_bend and all(run.finished for run in runs):
         bent = train(lambda _: build(), examples, held_out, schedule, training, activity)

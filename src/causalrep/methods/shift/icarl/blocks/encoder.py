@@ -44,7 +44,10 @@ def fit_encoder(
     causes, sizes = aligned(rest[kept], rows[kept], cells[kept], weights[kept], anchors, count)
     # A network smooths the cells' own maps into one.
     examples = [part.astype(np.float32) for part in (x[kept], np.hstack([effects[kept], causes]))]
-    schedule, held_out = Schedule(steps=DECODING_STEPS, rate=5e-3), held_out_mask(len(causes), training.seed)
+    schedule, held_out = (
+        Schedule(steps=DECODING_STEPS, rate=5e-3, auxiliary=True),
+        held_out_mask(len(causes), training.seed),
+    )
     (run,) = train(lambda _: Decoding(_linear(*examples)), examples, held_out, schedule, training, "Parting the blocks")
     assert isinstance(run.objective, Decoding)
     return Encoder(run.objective.decoder, sizes, weights, True, run.finished)
