@@ -101,7 +101,9 @@ def test_from_pictures_the_prediction_and_the_pattern_survive_a_reversed_tint(qu
     assert (result.method, result.blocks["effects"]) == ("invariant-block", ["L1"])
     assert [edge.stability for edge in result.graph if edge.source == "y"] == [1]
     assert (result.check("invariance").status, result.identifiability.level) == ("pass", "partial")
-    assert (result.predictions["y"].to_numpy(float) == y)[domains == 2].mean() > 0.77
+    assert (result.predictions["y"].to_numpy(float) == y)[
+        domains == 2
+    ].mean() > 0.7  # the tint gives 0.1, the truth 0.85
     latents, decode = result.latents.to_numpy()[:200], Representation.restored(result.arrays, {}).decode
     before, after = study.pictures[np.arange(200)], study.codec.decode(decode(latents * ([-1] + [1] * 9)))
     assert (before.sum((1, 2)).argmax(1) != after.sum((1, 2)).argmax(1)).all()

@@ -14,7 +14,13 @@ from causalrep.graph import Graph
 from causalrep.methods.shift.imsda import flow
 from causalrep.methods.shift.imsda.adaptation import adapt
 from causalrep.methods.shift.imsda.checks import examine
-from causalrep.methods.shift.imsda.selftraining import Neighbourhoods, choose_weights, logit_scale
+from causalrep.methods.shift.imsda.selftraining import (
+    Neighbourhoods,
+    Weights,
+    choose_weights,
+    label_jointly,
+    logit_scale,
+)
 from causalrep.methods.shift.imsda.split import fit_classes, split_by
 from causalrep.methods.shift.kernel import RIDGE, Ridge
 from causalrep.methods.shift.labelled import Labelled
@@ -188,6 +194,18 @@ def test_neighbours_and_shares_get_weight_only_where_held_out_domains_gain_by_th
     assert chosen(np.arange(1200) % 2, True, 0).neighbours >= 0.5
     assert chosen(np.arange(1200) % 2, False, 3).shares == 1
     assert chosen(1 * (rng.random(1200) < 0.1 + 0.8 * domain), False, 0).shares == 0
+
+
+def test_self_training_does_not_let_a_class_take_over():
+    z, given = np.random.default_rng(0).normal(size=(400, 2)), np.eye(2)[np.arange(400) % 2]
+    given[200:] = 0
+
+    def favouring_the_larger(labels):
+        return z + 10 * labels[200:].mean(0)
+
+    domain = Neighbourhoods(np.arange(200, 400), z)
+    labels = label_jointly(given, [domain], z + np.array([0.5, 0]), favouring_the_larger, Weights(0, 0))
+    assert 0.5 < labels[200:, 0].mean() < 0.75
 
 
 def test_hiding_labelled_rows_matches_a_refit():

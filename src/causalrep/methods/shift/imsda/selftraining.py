@@ -120,10 +120,13 @@ def label_jointly(
     From the labels so far, `left_out` gives each row's logits without its own label, so no mistake confirms itself.
     """
     labels, shares = given.copy(), given.sum(0) / given.sum()
+    first = (logits[domain.rows] for domain in unlabelled)
+    # Left free, large classes grow with every round. So the rounds decide which rows a class gets, and not how many.
+    fixed = [softmax(own + weights.shares * offsets_to(shares, own), 1).mean(0) for own in first]
     for _ in range(ROUNDS):
-        for domain in unlabelled:
+        for domain, own_shares in zip(unlabelled, fixed):
             own = logits[domain.rows]
-            balanced = softmax(own + weights.shares * offsets_to(shares, own), 1)
+            balanced = softmax(own + offsets_to(own_shares, own), 1)
             labels[domain.rows] = normalize(domain.smoothed(balanced, weights.neighbours) ** 2 * (shares > 0), "l1")
         logits = left_out(labels)
     return labels
