@@ -17,10 +17,10 @@ from causalrep.simulate.nonlinear_experiments import NonlinearExperiment
 
 class Setting(NamedTuple):
     linear_share: float = 0.0  # of the mechanisms
-    spread: float = 2.0  # of a target, beside its usual noise
+    std: float = 2.0  # of a target, beside its usual noise
     rows: int = 5000
     latents: int = 5
-    noise: float = 0.0  # a share of each column's spread
+    noise: float = 0.0  # a share of each column's standard deviation
 
 
 SETTINGS = {
@@ -35,7 +35,7 @@ SETTINGS = {
 
 def run(setting: Setting, seed: int, method: str) -> dict[str, float]:
     rng = np.random.default_rng(seed)
-    model = NonlinearExperiment.random(rng, setting.latents, 25, changes=[(0, setting.spread)])
+    model = NonlinearExperiment.random(rng, setting.latents, 25, changes=[(0, setting.std)])
     linear = rng.random(setting.latents) < setting.linear_share
     slopes = rng.uniform(0.5, 1, model.weights.shape) * rng.choice([-1, 1], model.weights.shape)
     model = replace(model, forms=model.forms * ~linear[:, None, None], weights=model.parents * linear[:, None] * slopes)

@@ -61,8 +61,8 @@ def test_pictures_that_are_all_alike_are_refused():
 
 @given(st.integers(1, 64), st.integers(1, 64), st.sampled_from([1, 3]))
 def test_any_working_size_is_drawn_at_that_size(height, width, channels):
-    network, shades = Network(height, width, channels), torch.rand(1, height, width, channels)
-    assert network.decode(network.encode(shades)).shape == shades.shape
+    network, intensities = Network(height, width, channels), torch.rand(1, height, width, channels)
+    assert network.decode(network.encode(intensities)).shape == intensities.shape
 
 
 @given(st.integers(1, 12), st.integers(1, 12))

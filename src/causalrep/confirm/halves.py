@@ -59,11 +59,11 @@ class Halves:
     def _root(self) -> np.ndarray:
         """A square root of the covariance matrix that does not depend on the order of its columns."""
         assert self.study.covariance is not None
-        spread = np.sqrt(self.study.covariance.diagonal())
-        correlations = self.study.covariance / np.outer(spread, spread)
+        std = np.sqrt(self.study.covariance.diagonal())
+        correlations = self.study.covariance / np.outer(std, std)
         values, vectors = np.linalg.eigh(correlations)
         root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
-        return spread[:, None] * root[:, np.argsort((correlations**2).sum(0), kind="stable")]
+        return std[:, None] * root[:, np.argsort((correlations**2).sum(0), kind="stable")]
 
 
 def _pool(study: Study, wanted: int, seed: int, strata: str | None) -> np.ndarray:

@@ -67,12 +67,12 @@ class Mechanisms:
         with torch.random.fork_rng(devices=[]):
             networks = Regressions(self.parents, self.arrays["mechanisms.bias"].shape[1])
         restore(networks, self.arrays, "mechanisms")
-        centre, scale, slopes, levels, spreads = (
+        centre, scale, slopes, levels, stds = (
             self.arrays[f"mechanisms.{name}"] for name in ("centre", "scale", "slopes", "levels", "spreads")
         )
         standard = (causes - centre) / scale
         mean, log_std = (torch.cat(parts).numpy() for parts in zip(*map(networks, tensor(standard).split(8192))))
-        return levels + standard @ slopes.T + spreads * mean, spreads * np.exp(log_std, dtype=float)
+        return levels + standard @ slopes.T + stds * mean, stds * np.exp(log_std, dtype=float)
 
     def noises(self, effects: np.ndarray, causes: np.ndarray) -> np.ndarray:
         mean, std = self.evaluate(causes)

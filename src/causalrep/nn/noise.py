@@ -66,7 +66,7 @@ def check_noise_bound(latents: np.ndarray, groups: np.ndarray, single: int) -> C
     """Noise is in every domain, so a latent's narrowest bounds it. Where that leaves room, look for its trace."""
     groups = np.unique(groups, return_inverse=True)[1]
     own = by_group(standardised(latents), groups)
-    narrowest = own.spreads[own.rows >= FEWEST_ROWS].min(0, initial=1)
+    narrowest = own.stds[own.rows >= FEWEST_ROWS].min(0, initial=1)
     bound = float(np.sqrt(1 - narrowest.max() ** 2))
     seen = f"The narrowest domains vouch for a correlation of {bound:.2f} between each latent and its true value"
     if bound >= HARMLESS:

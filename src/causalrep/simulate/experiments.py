@@ -16,11 +16,11 @@ Kind = Literal["hard", "soft", "do", "shift"]
 
 class Mechanisms(NamedTuple):
     weights: np.ndarray  # [child, parent]
-    spreads: np.ndarray  # the noises' standard deviations
+    stds: np.ndarray  # the noises' standard deviations
     offsets: np.ndarray
 
     def effects(self) -> np.ndarray:
-        return np.linalg.inv(np.eye(len(self.spreads)) - self.weights)
+        return np.linalg.inv(np.eye(len(self.stds)) - self.weights)
 
 
 @dataclass(frozen=True)
@@ -59,27 +59,27 @@ class Experiment:
         """Return it with an environment for each tuple of targets. `shift` moves their means, in s.d. of the noise."""
         mechanisms, hit = dict(self.mechanisms), dict(self.targets)
         for own in targets:
-            weights, spreads, offsets = (part.copy() for part in self.mechanisms["control"])
+            weights, stds, offsets = (part.copy() for part in self.mechanisms["control"])
             for i in own:
-                offsets[i] = spreads[i] * (shift or 2.0 * (kind == "shift")) * rng.uniform(0.7, 1.3)
+                offsets[i] = stds[i] * (shift or 2.0 * (kind == "shift")) * rng.uniform(0.7, 1.3)
                 if kind != "shift":
-                    bent = weights[i] + (weights[i] != 0) * signed(rng, 0.5, 1, (len(spreads),))
+                    bent = weights[i] + (weights[i] != 0) * signed(rng, 0.5, 1, (len(stds),))
                     weights[i] = bent if kind == "soft" else 0
-                    spreads[i] *= 0 if kind == "do" else rng.uniform(0.3, 0.6)
+                    stds[i] *= 0 if kind == "do" else rng.uniform(0.3, 0.6)
             name = f"e{len(mechanisms)}"
-            mechanisms[name], hit[name] = Mechanisms(weights, spreads, offsets), tuple(own)
+            mechanisms[name], hit[name] = Mechanisms(weights, stds, offsets), tuple(own)
         return replace(self, mechanisms=mechanisms, targets=hit)
 
     def covariances(self) -> np.ndarray:
         """Return the population covariances (environments, columns, columns)."""
-        roots = np.array([self.mixing @ own.effects() * own.spreads for own in self.mechanisms.values()])
+        roots = np.array([self.mixing @ own.effects() * own.stds for own in self.mechanisms.values()])
         return roots @ roots.transpose(0, 2, 1)
 
     def draw_latents(self, rng: np.random.Generator, rows: int | Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's environment and the latents (rows, latents), for `rows` in each environment."""
         sizes = np.broadcast_to(rows, len(self.mechanisms))
         parts = [
-            (own.offsets + own.spreads * rng.standard_normal((size, len(own.spreads)))) @ own.effects().T
+            (own.offsets + own.stds * rng.standard_normal((size, len(own.stds)))) @ own.effects().T
             for own, size in zip(self.mechanisms.values(), sizes)
         ]
         return np.repeat(list(self.mechanisms), sizes), np.vstack(parts)

@@ -15,7 +15,7 @@ class Hard(NamedTuple):
 
     target: int
     mean: float
-    spread: float
+    std: float
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class NonlinearExperiment:
 
     forms: np.ndarray  # (latents, latents, latents): each latent's A
     weights: np.ndarray  # [child, parent], of a linear term
-    spreads: np.ndarray
+    stds: np.ndarray
     mixing: np.ndarray  # (latents, columns)
     interventions: dict[str, Hard]
 
@@ -52,8 +52,8 @@ class NonlinearExperiment:
         weights = parents * rng.uniform(0.5, 1, parents.shape) * rng.choice([-1, 1], parents.shape)
         hard = [Hard(target, *change) for target in range(latents) for change in changes]
         interventions = {f"env{number + 1}": hard[k] for number, k in enumerate(rng.permutation(len(hard)))}
-        spreads, mixing = np.sqrt(rng.uniform(0.5, 1.5, latents)), rng.normal(size=(latents, columns))
-        return cls(forms * (not linear), weights * linear, spreads, mixing / np.sqrt(3 * latents), interventions)
+        stds, mixing = np.sqrt(rng.uniform(0.5, 1.5, latents)), rng.normal(size=(latents, columns))
+        return cls(forms * (not linear), weights * linear, stds, mixing / np.sqrt(3 * latents), interventions)
 
     @property
     def parents(self) -> np.ndarray:
@@ -74,23 +74,23 @@ class NonlinearExperiment:
         """Return each intervention's score less the control's (rows, columns), at latents `z` (rows, latents)."""
         to_columns = np.linalg.pinv(self.mixing / np.cosh(z @ self.mixing)[:, None] ** 2)
         found = {}
-        for label, (k, mean, spread) in self.interventions.items():
+        for label, (k, mean, std) in self.interventions.items():
             own, length = np.eye(z.shape[1])[k], self._length(z, k)
             slope = z @ self.forms[k] / np.maximum(length, 1e-12)[:, None] + self.weights[k]
             usual = (z[:, k] - length - z @ self.weights[k])[:, None] * (own - slope)
-            new = (z[:, [k]] - mean * self.spreads[k]) / spread**2 * own
-            found[label] = np.einsum("rcl,rl->rc", to_columns, (usual - new) / self.spreads[k] ** 2)
+            new = (z[:, [k]] - mean * self.stds[k]) / std**2 * own
+            found[label] = np.einsum("rcl,rl->rc", to_columns, (usual - new) / self.stds[k] ** 2)
         return found
 
     def _length(self, z: np.ndarray, latent: int) -> np.ndarray:
         return np.sqrt(np.maximum((z @ self.forms[latent] * z).sum(1), 0))
 
     def _latents(self, rng: np.random.Generator, rows: int, hard: Hard | None) -> np.ndarray:
-        z = np.zeros((rows, len(self.spreads)))
-        for k, spread in enumerate(self.spreads):
+        z = np.zeros((rows, len(self.stds)))
+        for k, std in enumerate(self.stds):
             noise = rng.normal(size=rows)
             if hard and hard.target == k:
-                z[:, k] = spread * (hard.mean + hard.spread * noise)
+                z[:, k] = std * (hard.mean + hard.std * noise)
             else:
-                z[:, k] = self._length(z, k) + z @ self.weights[k] + spread * noise
+                z[:, k] = self._length(z, k) + z @ self.weights[k] + std * noise
         return z

@@ -32,7 +32,7 @@ class LatentProcess:
     pull: np.ndarray  # (regimes, lags, effects, causes), lag 1 first
     widen: np.ndarray
     levels: np.ndarray  # (regimes, latents)
-    spreads: np.ndarray
+    stds: np.ndarray
     is_linear: bool = False
 
     @classmethod
@@ -61,11 +61,11 @@ class LatentProcess:
         weights[..., :fixed, :] = weights[:, :1, :, :fixed]
         if is_linear:  # no latent's weights sum to 1, so the process is stable
             weights *= 0.9 / np.maximum(np.abs(weights).sum((2, 4), keepdims=True), 0.9)
-        levels, spreads = np.zeros((regimes, count)), np.full((regimes, count), 0.5)
+        levels, stds = np.zeros((regimes, count)), np.full((regimes, count), 0.5)
         levels[:, moving:] = rng.uniform(-1, 1, (regimes, observation))
         first = 0 if noises_change else moving
-        spreads[:, first:] = rng.uniform(0.2, 1, (regimes, count - first))
-        return cls(weights[0], weights[1] * (not noises_change and not is_linear), levels, spreads, is_linear)
+        stds[:, first:] = rng.uniform(0.2, 1, (regimes, count - first))
+        return cls(weights[0], weights[1] * (not noises_change and not is_linear), levels, stds, is_linear)
 
     def sample(
         self,
@@ -82,7 +82,7 @@ class LatentProcess:
         for t in range(lags, len(z)):
             past = z[t - lags : t][::-1]
             pull, widen = (np.einsum("slec,lsc->se", weights[regime], past) for weights in (self.pull, self.widen))
-            scale = self.spreads[regime] * np.exp(np.tanh(widen))
+            scale = self.stds[regime] * np.exp(np.tanh(widen))
             z[t] = self.levels[regime] + (pull if self.is_linear else np.tanh(pull)) + scale * z[t]
             if disturb:
                 z[t] += disturb(z[t], past[0])

@@ -21,7 +21,7 @@ class Perturbation(NamedTuple):
 
     target: int
     shift: float = 0.0
-    spread: float = 1.0  # multiplies the programme's own noise
+    std: float = 1.0  # multiplies the programme's own noise
     coupling: float = 1.0  # multiplies what its parents contribute
 
 
@@ -68,9 +68,9 @@ class Screen:
         gates = is_gated * pairs * signed(rng, 1.5, 2.5, pairs.shape)
         chosen = {}
         for number in range(perturbations or programmes):
-            shift, spread, coupling = signed(rng, 2, 3, ()), rng.uniform(0.7, 1.1), rng.uniform(0.3, 1)
+            shift, std, coupling = signed(rng, 2, 3, ()), rng.uniform(0.7, 1.1), rng.uniform(0.3, 1)
             chosen[f"p{number + 1}"] = Perturbation(
-                number % programmes, float(shift), *(() if shifts_only else (spread, coupling))
+                number % programmes, float(shift), *(() if shifts_only else (std, coupling))
             )
         mixing = _mixing(rng, programmes, genes, interaction)
         quiet = cls(weights, gates, mixing, chosen, np.zeros(genes))
@@ -84,15 +84,15 @@ class Screen:
     def programmes(self, rng: np.random.Generator, rows: int, label: str) -> np.ndarray:
         """Return the levels (rows, programmes) under a label."""
         count = len(self.weights)
-        shifts, spreads, couplings = np.zeros(count), np.ones(count), np.ones(count)
+        shifts, stds, couplings = np.zeros(count), np.ones(count), np.ones(count)
         for name in [] if label == "control" else label.split("+"):
             if name not in self.perturbations:
                 raise InputError(f"There is no perturbation {name!r}. {suggestion(name, self.perturbations)}")
             own = self.perturbations[name]
             shifts[own.target] += own.shift
-            spreads[own.target] *= own.spread
+            stds[own.target] *= own.std
             couplings[own.target] *= own.coupling
-        levels = shifts + spreads * rng.standard_normal((rows, count))
+        levels = shifts + stds * rng.standard_normal((rows, count))
         for child in range(count):
             opened = np.tanh(levels / 2)
             inherited = levels @ self.weights[child] + (opened @ self.gates[child] * opened).sum(1)

@@ -57,13 +57,13 @@ class ShiftingSystem:
         """Return it with a further environment for each list of columns, whose noises or weights are redrawn."""
         added = []
         for columns in changing:
-            weights, spreads, offsets = (part.copy() for part in self.mechanisms[0])
+            weights, stds, offsets = (part.copy() for part in self.mechanisms[0])
             hit = [self.names.index(column) for column in columns]
             if kind != "weights":
-                spreads[hit], offsets[hit] = rng.uniform(0.5, 2.5, len(hit)), signed(rng, 0.5, 2, (len(hit),))
+                stds[hit], offsets[hit] = rng.uniform(0.5, 2.5, len(hit)), signed(rng, 0.5, 2, (len(hit),))
             if kind != "noise":
                 weights[hit] *= rng.uniform(0.2, 2, weights[hit].shape)
-            added.append(Mechanisms(weights, spreads, offsets))
+            added.append(Mechanisms(weights, stds, offsets))
         return replace(self, mechanisms=(*self.mechanisms, *added))
 
     def sample(
@@ -72,7 +72,7 @@ class ShiftingSystem:
         """Return `rows` of each environment, named in "env". The `binary` column is 0 or 1, by a logistic model."""
         sizes, parts = np.broadcast_to(rows, len(self.mechanisms)), []
         for own, size in zip(self.mechanisms, sizes):
-            values = own.offsets + own.spreads * noise(rng, (size, len(own.spreads)))
+            values = own.offsets + own.stds * noise(rng, (size, len(own.stds)))
             for j, name in enumerate(self.names):
                 signal = values[:, :j] @ own.weights[j, :j]
                 if name == binary:

@@ -64,7 +64,7 @@ def _normal_scores(values: np.ndarray) -> np.ndarray:
 
 
 def _shapes(values: np.ndarray) -> np.ndarray:
-    """Location, spread and skew, as functions of the ranks so that no outlier rules them."""
+    """Location, scale and skew, as functions of the ranks so that no outlier rules them."""
     scores = _normal_scores(values)
     return np.column_stack([scores, np.minimum(scores**2, 6) / 2, np.sin(2.2 * scores)])
 

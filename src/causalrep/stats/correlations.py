@@ -94,8 +94,8 @@ def correlate(study: Study) -> Correlations:
 
 def measure_pairs(study: Study) -> Pairs:
     if study.covariance is not None:
-        spread = np.sqrt(np.diag(study.covariance))
-        matrix = study.covariance / np.outer(spread, spread)
+        std = np.sqrt(np.diag(study.covariance))
+        matrix = study.covariance / np.outer(std, std)
         return Pairs(matrix, np.full(matrix.shape, study.rows), np.ones(len(matrix)), np.ones(len(matrix)), matrix)
     sums = sum_pairs(study)
     continuous, ordinal = sums.continuous, sums.ordinal
@@ -206,5 +206,5 @@ def adjusted(pairs: Pairs, study: Study) -> Correlations:
 def _pearson(
     count: np.ndarray, x: np.ndarray, y: np.ndarray, xx: np.ndarray, yy: np.ndarray, xy: np.ndarray
 ) -> np.ndarray:
-    spread = np.sqrt(np.maximum(count * xx - x * x, 0) * np.maximum(count * yy - y * y, 0))
-    return np.divide(count * xy - x * y, spread, out=np.zeros(spread.shape), where=spread > 0)
+    norm = np.sqrt(np.maximum(count * xx - x * x, 0) * np.maximum(count * yy - y * y, 0))
+    return np.divide(count * xy - x * y, norm, out=np.zeros(norm.shape), where=norm > 0)

@@ -13,9 +13,9 @@ from causalrep.study.storage.stacked import Stacked
 
 
 def distances(study: Study, counted: np.ndarray | None = None) -> np.ndarray:
-    """Each row's sum of squared standard scores. The means and spreads are those of the `counted` rows."""
+    """Each row's sum of squared standard scores. The means and variances are those of the `counted` rows."""
     counted = np.ones(study.rows, bool) if counted is None else counted
-    # Values far from zero would lose the digits of their spread. Sparse ones are not, and must stay sparse.
+    # Values far from zero would lose the digits of their variance. Sparse ones are not, and must stay sparse.
     first = next(_slabs(study))
     origin = np.zeros(len(study.columns)) if sparse.issparse(first) else np.nan_to_num(dense(first[:1])[0])
     seen, total, squares = sum(study.each_partition(_moments, origin, by_row=[counted]))  # type: ignore[misc]

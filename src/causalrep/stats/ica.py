@@ -56,11 +56,11 @@ def ica(values: np.ndarray, noise: np.ndarray | None = None) -> Components:
     array([[1. , 0.5],
            [0.5, 1. ]])
     """
-    mean, spread = values.mean(0), values.std(0)
-    standard = np.ascontiguousarray(((values - mean) / spread).T)
+    mean, std = values.mean(0), values.std(0)
+    standard = np.ascontiguousarray(((values - mean) / std).T)
     variances, axes = np.linalg.eigh(standard @ standard.T / len(values))
     whitener = (axes / np.sqrt(variances)).T
-    white, whitener = whitener @ standard, whitener / spread
+    white, whitener = whitener @ standard, whitener / std
     white_noise = np.zeros_like(whitener) if noise is None else whitener @ noise @ whitener.T
     unmixing, information = _newton(white, _fast_ica(white), white_noise)
     sources = unmixing @ white

@@ -60,8 +60,8 @@ def sum_pairs(study: Study) -> PairSums:
     """Read the rows once, unless that was done as the study was read."""
     if isinstance(study.sums, PairSums):
         return study.sums
-    spread = np.arange(study.rows, dtype=np.uint32) * np.uint32(GOLDEN)
-    for_shape = spread < 2**32 * SHAPE_ROWS // max(study.rows, 1)
+    hashed = np.arange(study.rows, dtype=np.uint32) * np.uint32(GOLDEN)
+    for_shape = hashed < 2**32 * SHAPE_ROWS // max(study.rows, 1)
     to_keep = np.zeros(study.rows, bool)
     to_keep[study.spaced_rows] = study.is_on_disk
     with np.errstate(invalid="ignore", over="ignore"):  # an infinite value on disk is only found by this pass

@@ -1,4 +1,4 @@
-"""How the means and spreads of latents vary between groups of rows."""
+"""How the means and standard deviations of latents vary between groups of rows."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from causalrep.stats.design_effect import contrasts
 class ByGroup(NamedTuple):
     rows: np.ndarray  # (groups,): as many independent rows would tell as much
     means: np.ndarray  # (groups, latents)
-    spreads: np.ndarray
+    stds: np.ndarray
     noises: np.ndarray  # (rows, latents), standardised within their groups
 
 
@@ -21,27 +21,27 @@ def by_group(latents: np.ndarray, groups: np.ndarray, units: np.ndarray | None =
     rows = np.maximum(np.bincount(groups, minlength=count), 1)
     means = np.column_stack([np.bincount(groups, column, count) for column in latents.T]) / rows[:, None]
     centred = latents - means[groups]
-    spreads = np.sqrt(
+    stds = np.sqrt(
         np.column_stack([np.bincount(groups, column**2, count) for column in centred.T]) / rows[:, None] + 1e-12
     )
-    noises = centred / spreads[groups]
+    noises = centred / stds[groups]
     if units is not None:
         rows = rows / max(contrasts(terms, groups, units).effects[0] for terms in (noises, noises**2))
-    return ByGroup(rows, means, spreads, noises)
+    return ByGroup(rows, means, stds, noises)
 
 
 def variation(own: ByGroup) -> np.ndarray:
-    """Each latent's χ²/df for a mean and a spread that differ between the groups."""
+    """Each latent's χ²/df for a mean and a variance that differ between the groups."""
     weights = own.rows / own.rows.sum()
-    pooled = weights @ (own.spreads**2 + (own.means - weights @ own.means) ** 2)
+    pooled = weights @ (own.stds**2 + (own.means - weights @ own.means) ** 2)
     tails = np.maximum(((own.noises**4).mean(0) + 1) / 4, 1)
-    return own.rows @ np.log(pooled / own.spreads**2) / (2 * (len(own.rows) - 1)) / tails
+    return own.rows @ np.log(pooled / own.stds**2) / (2 * (len(own.rows) - 1)) / tails
 
 
 def distinct_changes(own: ByGroup) -> int:
     """The rank, beyond sampling error, of the groups' natural parameters. The theorem asks for two a latent."""
     weights = own.rows / own.rows.sum()
-    precision, means = 1 / own.spreads**2, own.means - weights @ own.means
+    precision, means = 1 / own.stds**2, own.means - weights @ own.means
     natural = np.hstack([means * precision, precision])
     errors = np.hstack([precision * (1 + 2 * means**2 * precision), 2 * precision**2]) / own.rows[:, None]
     # Scale groups, then parameters, to noise of variance one.

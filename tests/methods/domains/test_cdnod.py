@@ -58,15 +58,15 @@ def test_each_kind_of_change_is_told_apart_and_a_slope_may_average_zero(tmp_path
     assert "coefficient of a" in (tmp_path / "report.html").read_text()
 
 
-def pair(seed, domains, spreads):
+def pair(seed, domains, stds):
     rng, env, e = noises(seed, domains, 200)
     means = rng.normal(0, [[2], [0.7]], (2, domains))[:, env]
-    x, noise = means + e[:2] * rng.uniform(0.5, 2.5, (2, domains))[:, env] ** spreads
+    x, noise = means + e[:2] * rng.uniform(0.5, 2.5, (2, domains))[:, env] ** stds
     return pd.DataFrame({"x": x, "y": 0.8 * x + noise, "env": env})
 
 
 @pytest.mark.parametrize(
-    ("domains", "spreads", "right", "wrong"),
+    ("domains", "stds", "right", "wrong"),
     [
         (2, 0, (0, 6), 2),
         (3, 0, (0, 6), 2),
@@ -76,8 +76,8 @@ def pair(seed, domains, spreads):
         (10, 1, (19, 20), 0),
     ],
 )
-def test_a_pair_that_changes_at_both_ends_is_directed_as_domains_allow(domains, spreads, right, wrong):
-    found = Counter(edge for seed in range(20) for edge in edges(cdnod(pair(seed, domains, spreads))))
+def test_a_pair_that_changes_at_both_ends_is_directed_as_domains_allow(domains, stds, right, wrong):
+    found = Counter(edge for seed in range(20) for edge in edges(cdnod(pair(seed, domains, stds))))
     assert found.total() == 20
     assert right[0] <= found["x -> y"] <= right[1]
     assert found["y -> x"] <= wrong

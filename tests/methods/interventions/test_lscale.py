@@ -22,7 +22,7 @@ OPTIONS = {"method": "lscale", "env": "env", "control": "control"}
 CHAIN = NonlinearExperiment(
     forms=np.diag([1.0, 0, 0]) * np.array([0, 1, 0])[:, None, None],
     weights=np.array([[0, 0, 0], [0, 0, 0], [0, 0.8, 0]]),
-    spreads=np.ones(3),
+    stds=np.ones(3),
     mixing=np.random.default_rng(0).normal(size=(3, 6)),
     interventions={f"e{k}": Hard(k, 0, 0.5) for k in range(3)},
 )

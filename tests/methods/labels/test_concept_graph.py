@@ -107,8 +107,8 @@ def test_checks_of_the_labels_can_fail():
     assert checks.check_own_noise(structure(chain(gaussian())), NAMES).status == "pass"
     fixed = chain(gaussian() * [1, 0.01, 1], np.square)
     assert checks.check_own_noise(structure(fixed), NAMES).status == "fail"
-    shared_spread = gaussian() * np.exp(gaussian(seed=1)[:, :1])
-    assert checks.check_noises(shared_spread, np.ones(3, bool), NAMES).status == "fail"
+    shared_scale = gaussian() * np.exp(gaussian(seed=1)[:, :1])
+    assert checks.check_noises(shared_scale, np.ones(3, bool), NAMES).status == "fail"
     assert checks.check_restarts(np.array([1, 0.5])).status == "fail"
 
 

@@ -27,7 +27,7 @@ def test_latents_that_light_every_pixel_are_not_claimed(quick_training):
 
 
 def test_the_pivot_pixels_skip_the_background_and_begin_with_no_repeats():
-    shades = np.zeros((300, 16))
-    shades[:, :6] = np.random.default_rng(0).random((300, 3)).repeat(2, axis=1)
-    pixels = pivot_pixels(coded_study(shades.reshape(-1, 4, 4, 1), 3).pictures, 0)
+    intensities = np.zeros((300, 16))
+    intensities[:, :6] = np.random.default_rng(0).random((300, 3)).repeat(2, axis=1)
+    pixels = pivot_pixels(coded_study(intensities.reshape(-1, 4, 4, 1), 3).pictures, 0)
     assert (sorted(pixels), sorted(pixels[:3] // 2)) == (list(range(6)), [0, 1, 2])

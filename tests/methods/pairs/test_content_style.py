@@ -58,8 +58,8 @@ def test_a_blurred_split_is_flagged(moved, statuses):
 def test_from_rich_pictures_it_keeps_the_pattern_and_drops_the_tint(quick_training):
     rng = np.random.default_rng(0)
     z, tint = rng.normal(size=(1500, 9)).repeat(2, axis=0), rng.uniform(0.2, 0.8, (3000, 1))
-    shades = patterned(rng, z) * np.hstack([tint, 0 * tint, 1 - tint])[:, None, None]
-    study = coded_study(shades, 19, {"pair": np.arange(3000) // 2}, pair="pair")
+    intensities = patterned(rng, z) * np.hstack([tint, 0 * tint, 1 - tint])[:, None, None]
+    study = coded_study(intensities, 19, {"pair": np.arange(3000) // 2}, pair="pair")
     with quick_training(0.1):
         result = causalrep.discover(study, pair="pair", method="content-style", latents=12, resamples=0, jobs=1)
     assert result.method == "content-swap"

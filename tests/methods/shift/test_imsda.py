@@ -225,9 +225,9 @@ def test_leaving_a_row_out_matches_a_refit():
 
 @settings(max_examples=25, deadline=None)
 @given(st.integers(0, 1000), st.floats(-50, 50), st.floats(0.01, 100))
-def test_a_domain_map_is_monotone_and_undoes_place_and_spread(seed, place, spread):
+def test_a_domain_map_is_monotone_and_undoes_place_and_spread(seed, place, std):
     z = np.sort(np.random.default_rng(seed).exponential(size=(60, 2)), axis=0)
-    moved = z * [spread, 1] + [place, 0]
+    moved = z * [std, 1] + [place, 0]
     first, second = (flow.mapped(rows, flow.knots_of(rows[:, :1])) for rows in (z, moved))
     assert (np.diff(first[:, 0]) > 0).all()
     np.testing.assert_allclose(first, second, atol=1e-6)

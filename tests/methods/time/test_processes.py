@@ -42,7 +42,7 @@ def untidy(quick_training):
     """
     rng = np.random.default_rng(0)
     process = LatentProcess.random(rng, fixed=2, lags=2)
-    process = replace(process, spreads=process.spreads / np.sqrt(2))  # the variance of normal noise
+    process = replace(process, stds=process.stds / np.sqrt(2))  # the variance of normal noise
     table, z = process.sample(rng, 8, 1000, random_mixing(rng, 2, layers=1), "laplace")
     kept = np.random.default_rng(1).permutation(np.flatnonzero((table.t % 97 != 50) & (table.t > 40 * table.series)))
     table = table.assign(t=(pd.Timestamp(2020, 1, 1) + pd.to_timedelta(table.t, "D")).dt.strftime("%d.%m.%Y"))
@@ -156,9 +156,9 @@ def test_a_transition_is_a_density(is_linear, dynamics_change, seed):
 
 def test_separation_is_zero_only_for_gaussians_whose_spreads_move_in_step():
     rng = np.random.default_rng(0)
-    noises, spreads = rng.normal(size=(100_000, 2)), rng.choice([1.0, 2.0], (100_000, 1))
-    assert separation(noises * spreads, -noises / spreads)[0, 1] == pytest.approx(0, abs=0.03)
-    apart = spreads ** [0, 1]
+    noises, stds = rng.normal(size=(100_000, 2)), rng.choice([1.0, 2.0], (100_000, 1))
+    assert separation(noises * stds, -noises / stds)[0, 1] == pytest.approx(0, abs=0.03)
+    apart = stds ** [0, 1]
     assert separation(noises * apart, -noises / apart)[0, 1] == pytest.approx(2.5 * 0.625 - 1, abs=0.05)
 
 

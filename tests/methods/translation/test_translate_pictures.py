@@ -20,8 +20,8 @@ COLOURS = {"red": [255, 60, 0], "blue": [0, 60, 255]}
 
 def spots(domain, seed, count=100):
     places = np.random.default_rng(seed).uniform(1.5, 5.5, (count, 2, 1, 1))
-    shades = np.exp(-np.square(np.indices((8, 8)) - places).sum(1) / 4)
-    return (shades[..., None] * COLOURS[domain]).astype(np.uint8)
+    intensities = np.exp(-np.square(np.indices((8, 8)) - places).sum(1) / 4)
+    return (intensities[..., None] * COLOURS[domain]).astype(np.uint8)
 
 
 @pytest.fixture(scope="module")

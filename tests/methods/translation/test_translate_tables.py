@@ -15,13 +15,13 @@ from causalrep.methods.shift.imsda.flow import knots_of, mapped
 from causalrep.methods.translation.tables import log_density, unmapped
 from causalrep.simulate import as_table, random_mixing
 
-PLACES, SPREADS = {"a": -3.0, "b": 0.0, "c": 3.0, "d": 1.0}, {"a": 0.5, "b": 0.4, "c": 0.8, "d": 1.5}
+PLACES, STDS = {"a": -3.0, "b": 0.0, "c": 3.0, "d": 1.0}, {"a": 0.5, "b": 0.4, "c": 0.8, "d": 1.5}
 MIX = random_mixing(np.random.default_rng(0), 2, layers=1)
 NOISE = np.random.default_rng(1).normal(size=(300, 2))
 
 
 def rows_in(domain, noise=NOISE):
-    return as_table(None, MIX(noise * [SPREADS[domain], 1] + [PLACES[domain], 0]))
+    return as_table(None, MIX(noise * [STDS[domain], 1] + [PLACES[domain], 0]))
 
 
 @pytest.fixture(scope="module")

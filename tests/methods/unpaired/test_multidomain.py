@@ -44,8 +44,8 @@ def test_the_shared_latents_and_their_graph_are_recovered(case):
     assert (result.method, result.identifiability.level) == ("multidomain", "full")
     assert result.blocks == {"shared": list(result.graph.latents)}
     assert {check.status for check in result.checks} == {"pass", "untestable"}
-    spread = true.std(0)
-    for edge, weight in zip(result.graph, [0.8 * spread[0] / spread[1], 0.6 * spread[1] / spread[2]]):
+    std = true.std(0)
+    for edge, weight in zip(result.graph, [0.8 * std[0] / std[1], 0.6 * std[1] / std[2]]):
         assert abs(edge.weight) == pytest.approx(weight, abs=0.03)
 
 

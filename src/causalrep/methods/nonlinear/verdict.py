@@ -46,8 +46,8 @@ def estimate_given_side(shown: NamedLatents, side: Side) -> Estimate:
             ("Standard deviations of the latents", "Beside each latent's typical one, in doublings.", "spreads"),
         )
     ]
-    spreads = np.log2(own.spreads) - np.log2(own.spreads).mean(0)
-    return shown.estimate(INDEPENDENT, checks, (), {"means": own.means, "spreads": spreads}, panels, side.notes)
+    stds = np.log2(own.stds) - np.log2(own.stds).mean(0)
+    return shown.estimate(INDEPENDENT, checks, (), {"means": own.means, "spreads": stds}, panels, side.notes)
 
 
 def _check_variability(own: ByGroup, names: list[str]) -> list[Check]:

@@ -40,7 +40,7 @@ def _process(
     process = LatentProcess.random(rng, LATENTS + hidden, regimes=regimes, noises_change=regimes > 1)
     process.pull[:, 0, :2, LATENTS:] = 0.9
     if is_even:
-        process = replace(process, widen=0 * process.widen, spreads=np.full_like(process.spreads, 0.5))
+        process = replace(process, widen=0 * process.widen, stds=np.full_like(process.stds, 0.5))
     table, z = process.sample(rng, SERIES, steps, disturb=partial(disturb, rng) if disturb else None)
     design = {name: table[name].to_numpy() for name in ("series", "t", "env") if name in table}
     truth = Truth.of(z[:, :LATENTS], process.pull[0, :, :LATENTS, :LATENTS])

@@ -69,14 +69,14 @@ def _fit_pictures(study: Study, reduced: Reduced, training: Training) -> Estimat
     pictures, codec = study.pictures, study.codec
     assert pictures is not None and codec is not None
     chosen = pixels.pivot_pixels(pictures, training.seed)
-    shades = pixels.shades_at(pictures, chosen)
-    runs = train_sparse(reduced, (shades - shades.mean(0)) / shades.std(0), training)
+    intensities = pixels.intensities_at(pictures, chosen)
+    runs = train_sparse(reduced, (intensities - intensities.mean(0)) / intensities.std(0), training)
     shown = name_latents(_learnt(reduced, runs), study, training)
     latents = shown.learnt.latents
     read = rows_to_read(latents, training.seed)[: pixels.MOST_READ]
     slopes, maps = pixels.slopes_of(lambda z: codec.decode(shown.representation.decode(z)), read, chosen)
     checks = check_support(
-        second_moments(slopes / shades.std(0)[:, None, None]), shown.names, training.seed, of_columns=False
+        second_moments(slopes / intensities.std(0)[:, None, None]), shown.names, training.seed, of_columns=False
     )
     panel, arrays = pixels.support_sheet(maps, shown.names)
     return shown.estimate(

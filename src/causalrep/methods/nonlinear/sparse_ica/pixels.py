@@ -25,7 +25,7 @@ def pivot_pixels(pictures: Pictures, seed: int) -> np.ndarray:
     return lively[qr(left[:, lively] - left[:, lively].mean(0), mode="r", pivoting=True)[1][:MOST_PIXELS]]
 
 
-def shades_at(pictures: Pictures, pixels: np.ndarray) -> np.ndarray:
+def intensities_at(pictures: Pictures, pixels: np.ndarray) -> np.ndarray:
     return np.vstack([batch.reshape(len(batch), -1)[:, pixels] for batch in pictures.batches()]) / np.float32(255)
 
 

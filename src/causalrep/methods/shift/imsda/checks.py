@@ -63,8 +63,8 @@ def examine(
             ("Standard deviations of the latents", "Beside each latent's typical one, in doublings.", "spreads"),
         )
     ]
-    spreads = np.log2(own.spreads) - np.log2(own.spreads).mean(0)
-    arrays = {"means": own.means[:, shown], "spreads": spreads[:, shown]}
+    stds = np.log2(own.stds) - np.log2(own.stds).mean(0)
+    arrays = {"means": own.means[:, shown], "spreads": stds[:, shown]}
     return Examined(_claim(blocks, is_linear), checks, blocks, panels, arrays)
 
 

@@ -111,7 +111,7 @@ def adapting(study: Study, labelled: Labelled, changing: np.ndarray, groups: np.
     rows, moments = np.bincount(groups, minlength=count), np.ones((2, count, changing.shape[1]))
     if changing.size:
         own = by_group(changing, groups)
-        moments[:, : len(own.rows)] = own.means, own.spreads
+        moments[:, : len(own.rows)] = own.means, own.stds
     return {
         "target": labelled.target.name,
         "classes": labelled.target.classes,

@@ -114,8 +114,8 @@ class _Active:
         self.weights = np.hstack([unit.surrogate for unit in units])
         self.covariance = self.weights.T @ data.covariance @ self.weights
         self.precision = np.linalg.inv(self.covariance)
-        spread = np.sqrt(self.covariance.diagonal())
-        strength = np.abs(self.covariance) / np.outer(spread, spread)
+        std = np.sqrt(self.covariance.diagonal())
+        strength = np.abs(self.covariance) / np.outer(std, std)
         self.strength = np.maximum.reduceat(np.maximum.reduceat(strength, self.starts[:-1]), self.starts[:-1], axis=1)
         self.related = self.strength * np.sqrt(data.rows) > 3
 

@@ -223,10 +223,10 @@ def _leftover(current: Scored, node: int, rows: float) -> tuple[float, np.ndarra
     given = structure.slots[node]
     cross = covariance[np.ix_(slots, given)]
     partial = covariance[np.ix_(slots, slots)] - cross @ np.linalg.pinv(covariance[np.ix_(given, given)]) @ cross.T
-    spread = np.sqrt(np.maximum(partial.diagonal(), 1e-9))
-    off_diagonal = partial / np.outer(spread, spread) - np.eye(len(slots))
+    std = np.sqrt(np.maximum(partial.diagonal(), 1e-9))
+    off_diagonal = partial / np.outer(std, std) - np.eye(len(slots))
     excess = rows * (off_diagonal**2).sum() / 2 - len(slots) * (len(slots) - 3) / 2
-    return excess, np.linalg.eigh(off_diagonal)[1][:, -1] / spread
+    return excess, np.linalg.eigh(off_diagonal)[1][:, -1] / std
 
 
 def exchanges(current: Scored, scorer: Scorer, gains: Sequence[tuple[float, Arrow]]) -> Iterator[Proposal]:

@@ -125,15 +125,15 @@ def carry_over(proposal: Proposal, old: Structure, covariance: np.ndarray) -> np
             sums[slots[: len(leading)]], noise[slots] = leading, STARTING_NOISE
     joint = sums @ covariance @ sums.T
     joint += np.diag(noise * np.maximum(joint.diagonal(), 1e-3) + 1e-9)
-    spread = np.sqrt(joint.diagonal())
-    spread[: new.columns] = 1
-    return joint / np.outer(spread, spread)
+    std = np.sqrt(joint.diagonal())
+    std[: new.columns] = 1
+    return joint / np.outer(std, std)
 
 
 def principal_sums(covariance: np.ndarray, slots: list[int], count: int) -> np.ndarray:
     """The leading principal components (count, variables) of some standardised variables."""
-    spread = np.sqrt(covariance.diagonal()[slots])
-    directions = np.linalg.eigh(covariance[np.ix_(slots, slots)] / np.outer(spread, spread))[1][:, ::-1][:, :count]
+    std = np.sqrt(covariance.diagonal()[slots])
+    directions = np.linalg.eigh(covariance[np.ix_(slots, slots)] / np.outer(std, std))[1][:, ::-1][:, :count]
     sums = np.zeros((directions.shape[1], len(covariance)))
-    sums[:, slots] = directions.T / spread
+    sums[:, slots] = directions.T / std
     return sums

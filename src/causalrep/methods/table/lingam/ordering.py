@@ -25,10 +25,8 @@ def direct_order(rows: np.ndarray) -> list[int]:
         closest = np.argsort(np.eye(len(r)) * 2 - np.abs(r), axis=1, kind="stable")[:, : min(PARTNERS, len(r) - 1)]
         i, j = np.unique(np.sort([np.repeat(range(len(r)), closest.shape[1]), closest.ravel()], axis=0), axis=1)
         own, slope = negentropy(x), r[i, j, None]
-        spread = np.sqrt(1 - slope**2)
-        ratio = (
-            own[i] + negentropy((x[j] - slope * x[i]) / spread) - own[j] - negentropy((x[i] - slope * x[j]) / spread)
-        )
+        std = np.sqrt(1 - slope**2)
+        ratio = own[i] + negentropy((x[j] - slope * x[i]) / std) - own[j] - negentropy((x[i] - slope * x[j]) / std)
         against = np.bincount(i, np.minimum(ratio, 0) ** 2, len(r)) + np.bincount(j, np.maximum(ratio, 0) ** 2, len(r))
         first = int(against.argmin())
         order.append(left.pop(first))
