@@ -203,7 +203,7 @@ def _read_partition(
         scored = scorer(values, model.covariates.terms(covariates), residuals)
         scores[rows], measured[rows] = scored.scores, scored.measured
         noise += group_sums(scored.errors.reshape(len(values), -1), np.where(scored.measured, groups[rows], -1), labels)
-        if scored.gradient is not None:
+        if scored.gradient is not None and scored.weights is not None:
             members = np.where(scored.measured, fitted[rows], -1)
             sums += group_sums(scored.gradient, members, labels)
             weights += group_sums(scored.weights, members, labels)

@@ -79,7 +79,7 @@ def _restored(arrays: Mapping[str, np.ndarray], number: int) -> Autoencoder:
     noise, members = (torch.tensor(arrays[f"{prefix}.{name}"]) for name in ("least_noise", "members"))
     with torch.random.fork_rng(devices=[]):
         network = Autoencoder(latents, noise, members, perturbations, rows=1)
-    restore(network, arrays, prefix)
+    restore(network, dict(arrays), prefix)
     return network
 
 
