@@ -90,7 +90,6 @@ class ShiftDirections(LCD):
     papers = ""
     assumes = "The columns are a linear mixture of the latents. The environments differ mainly in their means."
     identifies = "The directions of the shifts, and which environments share one. No graph."
-    accepts = frozenset({"counts", "covariates"})
 
     _route: Route | None = "shifts"
 
@@ -103,7 +102,6 @@ class JointDiagonalisation(LCD):
     papers = "Pham 2001"
     assumes = "The columns are a linear mixture of latents that are uncorrelated in every environment."
     identifies = "Nothing causal. It describes which uncorrelated directions each environment changes."
-    accepts = frozenset({"counts", "covariates"})
 
     _route: Route | None = "diagonal"
 

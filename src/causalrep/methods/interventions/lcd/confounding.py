@@ -20,6 +20,7 @@ MOST_LATENTS, MOST_ARROWS, MOST_STEPS = 8, 6, 12
 # Noise and confounding too slight to show leave false arrows of under this standardised weight.
 SLIGHT_WEIGHT = 0.15
 # Twice the logarithm of odds of 20 to 1, which a slight arrow must have in its favour. Another need only fit as well.
+# An arrow with such odds against it loses its head.
 CLEAR_ODDS = 6.0
 
 UNDER_SOFT = Check(
@@ -49,7 +50,8 @@ def check_hidden_causes(fit: Fit, names: Sequence[str]) -> Iterator[Check]:
             "well as an arrow, or better. Collect more rows, or intervene on the parent in a second way."
         )
         ends = tuple(name for name in names if any(name in pair for pair in pairs))
-        yield Check("hidden_causes", "warn", min(odds.values()), message, latents=ends, arrows=pairs)
+        refuted = tuple(pair for pair, arrow in zip(pairs, doubtful) if odds[arrow] < -CLEAR_ODDS)
+        yield Check("hidden_causes", "warn", min(odds.values()), message, latents=ends, arrows=refuted)
     else:
         yield Check("hidden_causes", "pass", min(odds.values()), "No arrow tried fits better as a hidden common cause.")
 
