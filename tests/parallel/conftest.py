@@ -26,7 +26,8 @@ class Processes:
         self.observer = Client(self.address, set_as_default=False)
 
     def start(self, *arguments):
-        environment = os.environ | {"PYTHONPATH": str(self.site), "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}
+        path = os.pathsep.join(filter(None, [str(self.site), os.environ.get("PYTHONPATH")]))
+        environment = os.environ | {"PYTHONPATH": path, "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}
         with (self.folder / "log").open("a") as log:
             command = [sys.executable, "-m", "dask", *map(str, arguments), *LOOPBACK]
             return subprocess.Popen(command, stdout=log, stderr=log, env=environment, cwd=self.folder)
