@@ -123,7 +123,7 @@ CASES = {
     "gin": lambda: (sample(COLLIDER, noise=skewed), {}),
     "lingam": lambda: (sample(graph("a > b c", "b c > d"), noise=skewed), {}),
     "lcd": experiment,
-    "shift-directions": experiment,
+    "shift-directions": screened,
     "joint-diagonalisation": experiment,
     "icp": shifted_causes,
     "cdnod": drifting,

@@ -33,7 +33,7 @@ def no_latents(
     return Estimate(
         graph=Graph((), tuple(study.names), ()),
         identifiability=Identifiability(
-            "none", "No environment differs from the control, so nothing singles out a latent."
+            "none", "No environment differs from the control in a way that singles out a latent."
         ),
         checks=(check_interventions(0, len(labels), remedy),),
         targets={label: [] for label in labels},
