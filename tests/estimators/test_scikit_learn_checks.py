@@ -11,15 +11,22 @@ from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from causalrep import METHODS, discover, estimators
-from causalrep.estimators import GIN, RLCD, LiNGAM, MethodEstimator, MultiDomain, base
+from causalrep.estimators import GIN, GSCALE, RLCD, LiNGAM, MethodEstimator, MultiDomain, base
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 ALL = [kind for kind in map(vars(estimators).get, estimators.__all__) if hasattr(kind, "method")]
 # These fit the checks' own tables, which have some 20 rows. The others need hundreds, and get `stand_in`.
 SMALL_TABLES = RLCD, GIN, LiNGAM
+# These only rename the method of an estimator that gets all checks, so they get those of the API.
+ROUTES = [
+    kind
+    for kind in ALL
+    if kind.method
+    in ("shift-directions", "joint-diagonalisation", "content-swap", "linear-adaptation", "invariant-block")
+]
 ROWS = 240
-QUICK = {"steps": 1, "latents": 2, "jobs": 1, "control": "0", "interventions": "hard"}
+QUICK = {"steps": 1, "latents": 2, "jobs": 1, "control": "0"}
 CLASSIFIERS_FAIL = {
     "check_classifiers_train": "it wants 83% right, from a model that saw other rows for one step",
     "check_classifiers_regression_target": "a continuous target makes them regressors",
@@ -29,7 +36,7 @@ CLASSIFIERS_FAIL = {
 
 
 def quick(kind):
-    estimator = kind()
+    estimator = kind(interventions="hard") if kind is GSCALE else kind()
     wanted = {} if kind in SMALL_TABLES else QUICK
     return estimator.set_params(**{name: value for name, value in wanted.items() if name in estimator.get_params()})
 
@@ -76,10 +83,6 @@ def with_a_design(monkeypatch):
         monkeypatch.setattr(estimator_checks, name, lambda x, y, **_: np.testing.assert_allclose(x, y, 1e-4, 1e-4))
 
 
-def name_of(check):
-    return name_of(check.func) if hasattr(check, "func") else check.__name__
-
-
 def test_every_method_has_an_estimator():
     assert {kind.method for kind in ALL} == set(METHODS)
 
@@ -88,17 +91,19 @@ def test_every_method_has_an_estimator():
 def test_scikit_learn_checks(kind, request):
     if kind not in SMALL_TABLES:
         request.getfixturevalue("with_a_design")
-    failed = {}
-    for estimator, check in estimator_checks_generator(quick(kind)):
+    estimator, failed = quick(kind), {}
+    expected = CLASSIFIERS_FAIL if is_classifier(estimator) else {}
+    is_full = kind not in ROUTES
+    for instance, check in estimator_checks_generator(
+        estimator, legacy=is_full, expected_failed_checks=expected, mark="skip"
+    ):
         try:
-            check(estimator)
-        except SkipTest:  # the array API, which needs an environment variable
+            check(instance)
+        except SkipTest:  # an expected failure, or the array API, which needs an environment variable
             continue
         except Exception as error:
-            failed[name_of(check)] = repr(error)
-    expected = CLASSIFIERS_FAIL.keys() if is_classifier(kind()) else set()
-    assert {name: error for name, error in failed.items() if name not in expected} == {}
-    assert expected <= failed.keys()
+            failed[repr(check)] = repr(error)
+    assert failed == {}
 
 
 @pytest.mark.parametrize(

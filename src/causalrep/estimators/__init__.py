@@ -2,7 +2,7 @@
 
 from causalrep.estimators.base import LatentTransformer, MethodEstimator, NoLatentsWarning
 from causalrep.estimators.graphs import CDNOD, ICP, LiNGAM
-from causalrep.estimators.shift import IMSDA, IRM, ICaRL, Pooled
+from causalrep.estimators.shift import IMSDA, IRM, ICaRL, InvariantBlock, LinearAdaptation, Pooled
 from causalrep.estimators.transformers import (
     DVAE,
     GCL,
@@ -18,6 +18,9 @@ from causalrep.estimators.transformers import (
     VAE,
     CausalVAE,
     ContentStyle,
+    ContentSwap,
+    JointDiagonalisation,
+    ShiftDirections,
     SparseICA,
     Translate,
 )
@@ -42,13 +45,18 @@ __all__ = [
     "VAE",
     "CausalVAE",
     "ContentStyle",
+    "ContentSwap",
     "ICaRL",
+    "InvariantBlock",
+    "JointDiagonalisation",
     "LatentTransformer",
     "LiNGAM",
+    "LinearAdaptation",
     "MethodEstimator",
     "MultiDomain",
     "NoLatentsWarning",
     "Pooled",
+    "ShiftDirections",
     "SparseICA",
     "Translate",
 ]

@@ -23,7 +23,7 @@ def parameters_of(method: type[Method], defaults: Mapping[str, Any]) -> dict[str
     declared |= {name: setting for name, setting in own.items() if name not in settings_of(Method)}
     declared |= {name: replace(data[name], default=None) for name in READING}
     declared |= own | {"resamples": replace(own["resamples"], default=0, help=RESAMPLES)}
-    return declared | {name: replace(declared[name], default=value) for name, value in defaults.items()}
+    return declared | {name: replace(declared[name], default=defaults[name]) for name in defaults.keys() & declared}
 
 
 def constructor(parameters: Mapping[str, Setting], owner: str) -> Callable[..., None]:

@@ -117,3 +117,11 @@ class IMSDA(DomainPredictor, LatentTransformer):
         for note in scores.notes:
             warnings.warn(note, stacklevel=3)
         return scores.predictions
+
+
+class LinearAdaptation(IMSDA):
+    method = "linear-adaptation"
+
+
+class InvariantBlock(ICaRL):
+    method = "invariant-block"

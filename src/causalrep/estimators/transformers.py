@@ -54,6 +54,14 @@ class LCD(_InEnvironments):
     method, defaults = "lcd", {"interventions": "soft"}
 
 
+class ShiftDirections(LCD):
+    method = "shift-directions"
+
+
+class JointDiagonalisation(LCD):
+    method = "joint-diagonalisation"
+
+
 class LSCALE(_InEnvironments):
     """`fit` takes each row's environment as `env` or `y`."""
 
@@ -119,6 +127,10 @@ class ContentStyle(_InPairs):
     """`fit` takes the id of each row's pair as `pair` or `y`. `result_.blocks` says which latents are which."""
 
     method = "content-style"
+
+
+class ContentSwap(_InPairs):
+    method = "content-swap"
 
 
 class TDRL(LatentTransformer):

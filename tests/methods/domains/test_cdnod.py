@@ -133,8 +133,16 @@ def bent(seed):
 
 
 def test_a_bend_fails_linearity():
-    check = cdnod(bent(0)).check("linearity")
+    result = cdnod(bent(0))
+    check = result.check("linearity")
     assert check.status == "fail" and "--nonlinear" in check.message
+    assert check.arrows and not any(edge.directed for edge in result.graph if "b" in (edge.source, edge.target))
+
+
+def test_a_bend_leaves_a_known_arrow_alone():
+    result = cdnod(bent(0), knowledge={"require": "a -> b"})
+    assert result.check("linearity").status == "fail"
+    assert "a -> b" in edges(result)
 
 
 @pytest.mark.parametrize("index", ["env", "t"])

@@ -96,7 +96,9 @@ def test_curvature_within_an_invariant_set_is_a_warning():
     env = np.repeat([-1, 1], 1000)
     cause = x[0] + 0.1 * env
     bent = pd.DataFrame({"x1": cause, "x3": 3 * cause + 0.1 * cause**2 + x[1], "env": env})
-    assert icp(bent).check("linearity").status == "warn"
+    result = icp(bent)
+    assert (result.check("linearity").status, result.details["parents"]) == ("warn", ["x1"])
+    assert [edge.directed for edge in result.graph] == [False]
 
 
 def test_many_predictors_are_screened_and_the_cost_is_stated():

@@ -1,6 +1,7 @@
 """What `multidomain` finds, what it declines to claim, and its use on new rows."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.base import clone
 import causalrep
 from causalrep import InputError
 from causalrep.estimators import MultiDomain
+from causalrep.methods.unpaired.sources import dependence
 from causalrep.simulate import UnpairedDomains, matched_correlation
 from causalrep.simulate.metrics import wrong_pairs
 from causalrep.simulate.unpaired import LAWS
@@ -124,6 +126,18 @@ def test_dependent_sources_and_few_rows_are_flagged(case):
     assert fit([first * scale, second]).check("independent_sources").status == "fail"
     few = fit([first[:1000], second[:1000]])
     assert (few.check("matching_power").status, few.identifiability.level) == ("warn", "partial")
+
+
+def test_correlated_measurement_errors_do_not_pass_for_dependent_sources():
+    rng, noise = np.random.default_rng(0), np.array([[0.5, 0.4], [0.4, 0.5]])
+    independent, errors = rng.exponential(size=(20_000, 2)) - 1, rng.multivariate_normal([0, 0], noise, 20_000)
+
+    def measured(sources, stated):
+        return dependence(SimpleNamespace(sources=sources + errors, noise=stated))
+
+    assert measured(independent, noise) == 0
+    assert measured(independent, 0 * noise) > 0.1
+    assert measured(independent * rng.exponential(size=(20_000, 1)), noise) > 0.1
 
 
 def test_presentation_does_not_matter(case):
