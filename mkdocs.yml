@@ -32,7 +32,7 @@ plugins:
         python:
           paths: [src]
           options:
-            extensions: [.ci/docs/doctests.py]
+            extensions: [.ci/docs/derived.py, .ci/docs/doctests.py]
             filters: ["!^_"]
             heading_level: 3
             members_order: source
