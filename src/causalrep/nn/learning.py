@@ -26,6 +26,7 @@ from causalrep.study.storage.disk.scratch import BLOCK_ROWS, rows_of
 
 # A step costs the cube of the number of latents.
 MOST_LATENTS = 40
+# Of fewer examples, under ten would be held out to choose the run.
 LINEAR_STEPS, FEWEST_EXAMPLES = 400, 100
 
 

@@ -21,6 +21,7 @@ from causalrep.study.design.times import time_cells
 from causalrep.study.new_rows import present
 from causalrep.study.selection import split_entries
 
+# The paths take equal slices of each noise, so their mean errs by less than that of 32 random draws.
 PATHS, ROWS_AT_ONCE = 32, 256
 
 

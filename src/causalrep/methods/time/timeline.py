@@ -17,6 +17,7 @@ GAP = 1.5
 # A series with fewer steps than this has no usual step of its own.
 FEWEST_STEPS = 5
 DAY, WORKING_DAYS = 86_400, 5
+# Neighbouring windows overlap, so blocks of them are held out: many, to cover all regimes, and 5,000 windows at most.
 HELD_OUT, BLOCKS, SHORTEST_BLOCK, LONGEST_BLOCK = 0.1, 40, 5, 125
 
 

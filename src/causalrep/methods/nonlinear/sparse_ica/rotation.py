@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 STARTS, MOST_SWEEPS = 12, 12
+# Whole degrees. A quarter turn only swaps two latents.
 ANGLES = np.linspace(-np.pi / 4, np.pi / 4, 91)
 # Before the penalised training the latents are still bent, and a share below this is as good as none.
 BLUR = 0.05

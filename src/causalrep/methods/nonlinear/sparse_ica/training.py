@@ -18,6 +18,7 @@ from causalrep.nn.trainer import Run, Schedule, train
 
 # (penalty, steps, rate). A rotation is sought before each penalised stage: descent alone stays in its first basin.
 STAGES = ((0.0, 400, 1e-2), (0.1, 800, 1e-2), (0.1, 1200, 6e-3))
+# A mean squared slope is then known to a few percent.
 MOST_READ_ROWS = 4000
 
 

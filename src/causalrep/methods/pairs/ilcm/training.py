@@ -22,6 +22,7 @@ from causalrep.nn.trainer import Schedule, train
 from causalrep.stats.independence import features
 
 NOISE_STEPS, LATENT_STEPS = 1600, 3200  # for five latents; more are given more
+# A correlation is then known to 0.007, which is enough for a start.
 MOST_STARTING_PAIRS = 20_000
 
 
