@@ -27,7 +27,7 @@ def test_screen():
     targets = [result.targets[f"e{guide}"] for guide in range(1, 8)]
     assert targets[0:6:2] == targets[1:6:2] and targets[6] == []
     assert [(edge.source, edge.target) for edge in result.graph if edge.stability >= 0.8] == [true]
-    assert result.identifiability.latents == {"L1": "full", "L2": "full", "L3": "full", "L4": "none"}
+    assert result.identifiability.latents == {"L1": "partial", "L2": "full", "L3": "partial", "L4": "none"}
     assert result.check("hidden_causes").status == "warn"
     assert "1. Intervene on L4" in printed
     assert names["after"].latents[true[1]].mean() == pytest.approx(2 * result.graph.edge(*true).weight, abs=0.1)
