@@ -152,8 +152,12 @@ def test_the_result_is_consistent(case):
     assert {name for edge in graph for name in (edge.source, edge.target)} <= {*graph.latents, *table.columns}
     now = [frozenset((edge.source, edge.target)) for edge in graph if not edge.lag]
     assert len(set(now)) == len(now)
-    assert all(0 <= edge.stability <= 1 for edge in graph)
-    assert set(result.identifiability.latents) == set(result.stability.get("latents", ())) == set(graph.latents)
+    assert set(result.identifiability.latents) == set(graph.latents)
+    if result.method in ("linear-adaptation", "invariant-block"):  # no single latent to find again
+        assert "full" not in result.identifiability.latents.values()
+    else:
+        assert all(0 <= edge.stability <= 1 for edge in graph)
+        assert set(result.stability.get("latents", ())) == set(graph.latents)
     assert result.identifiability.level != "full" or "fail" not in {check.status for check in result.checks}
     assert len(result.rows) == len(table)
     if graph.latents:
