@@ -172,7 +172,7 @@ def test_a_saved_frame_reads_back_exactly(read, seed, rows, columns, marks, head
 
 
 def test_importing_loads_no_heavy_library():
-    code = "import sys, causalrep.pictures.reading.paths, causalrep.study.build, causalrep.cleaning\n"
+    code = "import sys, causalrep.pictures.reading.paths, causalrep.discovery\n"
     code += "assert not {'torch', 'sklearn', 'scipy.stats', 'pyarrow.parquet'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from causalrep.errors import InputError, listing
 from causalrep.study import Study
@@ -22,7 +22,7 @@ FEW_CLASSES, RAREST_CLASS = 12, 0.1
 
 def bands(y: np.ndarray, count: int) -> np.ndarray:
     """Return which of `count` equally full bands each value of a continuous target (rows,) falls in."""
-    return ((rankdata(y) - 0.5) / len(y) * count).astype(int)
+    return ((pd.Series(y).rank().to_numpy() - 0.5) / len(y) * count).astype(int)
 
 
 class Labelled(NamedTuple):
