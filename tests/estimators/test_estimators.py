@@ -116,7 +116,7 @@ class Inheriting(OwnConstructor):
 def test_a_method_of_ones_own_gets_its_estimator_from_its_declaration(items):
     assert inspect.signature(OneLine).parameters["factor"].default == 1.0
     assert OneLine.__doc__.startswith("The first column.")
-    assert "factor: What it is multiplied by." in OneLine.__doc__
+    assert "factor (float): What it is multiplied by." in OneLine.__doc__
     model = pickle.loads(pickle.dumps(clone(OneLine(factor=3)).fit(items, env=items.index % 2)))
     np.testing.assert_allclose(model.transform(items), 3 * items.iloc[:, :1])
     with pytest.raises(InputError, match="factor"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from causalrep.registry import method_named
 from causalrep.result import Scores
 from causalrep.study.files.dask_frames import is_dask_frame
 
-Table = pd.DataFrame | dict[str, Any]  # the mapping holds pictures, as "images"
+Table: TypeAlias = pd.DataFrame | dict[str, Any]  # the mapping holds pictures, as "images"
 
 
 class NoLatentsWarning(UserWarning):

@@ -49,8 +49,11 @@ def is_written(init: Callable[..., None]) -> bool:
     return init is not object.__init__ and init.__module__ != __name__
 
 
-def docstring(method: type[Method], parameters: Mapping[str, Setting], own: str | None) -> str:
+def docstring(method: type[Method], parameters: Mapping[str, Setting], text: str | None) -> str:
     """Return the method's title and papers, the estimator's own text, and the help of each parameter."""
     title = f"{method.title or method.name}{f' ({method.papers})' * bool(method.papers)}."
-    arguments = (f"    {name}: {p.help or f'Default: {p.default!r}.'}" for name, p in parameters.items())
-    return "\n\n".join(filter(None, [title, inspect.cleandoc(own or ""), "\n".join(["Args:", *arguments])]))
+    arguments = (
+        f"    {name} ({(own.kind or object).__name__}): {own.help or f'Default: {own.default!r}.'}"
+        for name, own in parameters.items()
+    )
+    return "\n\n".join(filter(None, [title, inspect.cleandoc(text or ""), "\n".join(["Args:", *arguments])]))

@@ -1,5 +1,7 @@
 """Estimators that predict a target in a new domain."""
 
+# Each `fit` names its own design, which scikit-learn reads from the signature.
+# mypy: disable-error-code="override"
 from __future__ import annotations
 
 import warnings

@@ -1,5 +1,7 @@
 """Estimators that give latents. Each takes its parameters from its method, and adds only what is its own."""
 
+# Each `fit` names its own design, which scikit-learn reads from the signature.
+# mypy: disable-error-code="override"
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence

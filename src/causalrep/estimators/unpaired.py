@@ -1,5 +1,7 @@
 """Return the estimator for unpaired domains."""
 
+# Each `fit` names its own design, which scikit-learn reads from the signature.
+# mypy: disable-error-code="override"
 from __future__ import annotations
 
 from typing import Any, Self

@@ -24,7 +24,7 @@ class Regression(Predicting):
     """A linear, logistic or smooth regression of the target on standardised predictors."""
 
     target: str
-    classes: list[str]  # the two of a binary target, or none
+    classes: list[str | int | float]  # the two of a binary target, or none
     predictors: list[str] = stored("predicted_from")
     centre: np.ndarray  # (predictors,)
     scale: np.ndarray = stored("spread")

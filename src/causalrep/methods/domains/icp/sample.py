@@ -40,7 +40,7 @@ class Sample:
     centre: np.ndarray  # of the predictors
     scale: np.ndarray
     target: str
-    classes: list[str]  # the two of a binary target, or none
+    classes: list[str | int | float]  # the two of a binary target, or none
     target_scale: np.ndarray  # its mean and standard deviation
     units: np.ndarray | None = None  # (rows,) where rows share them
 
