@@ -101,20 +101,20 @@ def clocked(figures: str, *arguments: str) -> None:
     def timing(module: ModuleType, name: str) -> None:
         find = getattr(module, name)
 
-        def search(*given: object) -> object:
-            found, taken = timed(find, *given)
+        def search(*given: object, **options: object) -> object:
+            found, taken = timed(find, *given, **options)
             seconds.setdefault("search", taken)
             return found
 
         setattr(module, name, search)
 
-    def after_the_fit(*given: object, resample=discovery.with_stability) -> object:
+    def after_the_fit(*given: object, confirm=discovery.confirm) -> object:
         seconds["fit"] = time.process_time() - start
-        return resample(*given)
+        return confirm(*given)
 
     timing(lcd, "find_model")
     timing(rlcd, "find_structure")
-    discovery.with_stability = after_the_fit
+    discovery.confirm = after_the_fit
     cli.main(list(arguments), standalone_mode=False)
     Path(figures).write_text(json.dumps(seconds))
 
