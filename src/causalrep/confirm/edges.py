@@ -58,4 +58,4 @@ def confirmed_edges(
 
 def _undirected(edge: Edge) -> Edge:
     """Time directs an edge with a lag, whatever else is in doubt."""
-    return edge if edge.lag else replace(edge, directed=False, direction_stability=None)
+    return edge if edge.lag else replace(edge, directed=False, direction_stability=None, oriented_by=None)

@@ -30,6 +30,14 @@ LATENTS: Callable[[], Any] = partial(
 KNOWLEDGE: Callable[[], Any] = partial(
     setting, None, "Known edges, tiers and clusters, in TOML.", kind=Path, metavar="FILE", parse=Knowledge.of
 )
+SMALLEST_EFFECT: Callable[[], Any] = partial(
+    setting,
+    0.15,
+    "Among scales: the smallest partial correlation that is drawn as a link. Default: 0.15.",
+    metavar="R",
+    least=0,
+    most=0.9,
+)
 NONLINEAR: Callable[[], Any] = partial(setting, False, "Use tests that allow nonlinear relations.")
 
 

@@ -92,7 +92,8 @@ class Model(_Parameters):
             is_model = isinstance(kind, type) and issubclass(kind, Model)
             if is_model or kind == Arrays or hasattr(kind, "from_arrays"):
                 inner, plain = _under(key, arrays), (details.get(key) or {}) if key else details
-                if is_optional and not (inner or plain):
+                own = {entry[0] for entry in _layout(kind).values()} if is_model and not key else None
+                if is_optional and not (inner or plain if own is None else own & {*inner, *plain}):
                     continue
                 values[name] = (
                     kind.restored(inner, plain) if is_model else inner if kind == Arrays else kind.from_arrays(inner)

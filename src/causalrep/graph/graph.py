@@ -25,6 +25,7 @@ class Edge:
     lag: int = 0
     stability: float | None = None  # the share of resamples in which the two ends are adjacent
     direction_stability: float | None = None  # and in which this arrow has this direction
+    oriented_by: str | None = None  # what gave an arrow its direction, unless it is a loading or a method's own model
 
     def __str__(self) -> str:
         return visible(f"{self.source} {'->' if self.directed else '--'} {self.target}")
@@ -70,13 +71,21 @@ class Graph:
     def indicators(self, latent: str) -> list[Edge]:
         """The arrows from a latent to columns, strongest first."""
         columns = set(self.columns)
-        found = [edge for edge in self if edge.directed and edge.source == latent and edge.target in columns]
+        found = [
+            edge
+            for edge in self
+            if edge.directed and edge.source == latent and edge.target in columns and not edge.oriented_by
+        ]
         return sorted(found, key=lambda edge: -abs(edge.weight or 0))
 
     def structural_edges(self) -> list[Edge]:
         """All edges but those from a latent to its indicators."""
         latents = set(self.latents)
-        return [e for e in self if not (e.directed and e.source in latents and e.target not in latents)]
+        return [
+            e
+            for e in self
+            if not (e.directed and e.source in latents and e.target not in latents and not e.oriented_by)
+        ]
 
     def renamed(self, names: Mapping[str, str]) -> Graph:
         def new(name: str) -> str:

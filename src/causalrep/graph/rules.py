@@ -108,6 +108,7 @@ class Rules:
             if name in self.columns or len(columns) < 2:
                 raise InputError(f"The cluster {name!r} needs a name that no column has, and at least two columns.")
             members[latent, columns] = True
+        self.members = members[p : self.unnamed, :p]
         self.required |= members
         # A member measures its own latent only, and causes none, unless the knowledge says otherwise.
         self.forbidden[p:] |= members.any(0) & ~self.required[p:]

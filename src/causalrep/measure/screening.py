@@ -16,6 +16,8 @@ from causalrep.study import Study
 COLLINEAR = 1e-4
 # With fewer rows in common, a correlation's standard error is above a third.
 FEWEST_TOGETHER = 10
+# With fewer, a salient loading is within two standard errors of none.
+FEWEST_FOR_SCALES = 45
 # Gaps at random can hide all of a rare answer. Below this chance, over as many as 250,000 pairs, they were by design.
 BY_CHANCE = 1e-8
 
@@ -27,12 +29,22 @@ class Screened(NamedTuple):
     copies: dict[str, str]  # column -> why it was dropped
     notes: list[str]
 
+    @property
+    def has_few_rows(self) -> bool:
+        """Whether they are too few for the correlations to have an inverse."""
+        return _has_few_rows(self.study)
 
-def screen(study: Study) -> Screened:
+
+def _has_few_rows(study: Study) -> bool:
+    return study.rows < len(study.columns) + len(study.covariates) + 2
+
+
+def screen(study: Study, few_rows: bool = False) -> Screened:
+    """Return the correlations. With `few_rows`, there may be more columns than rows."""
     p = len(study.columns)
     if p < 2:
         raise InputError(f"Only the column {study.names[0]!r} is left to analyse, and a graph needs at least two.")
-    if study.rows < max(p + len(study.covariates) + 2, FEWEST_TOGETHER):
+    if study.rows < FEWEST_TOGETHER or (_has_few_rows(study) and not (few_rows and study.rows >= FEWEST_FOR_SCALES)):
         raise InputError(
             f"There are {study.rows} rows for {p} columns ({listing(study.names)}). Their correlations need more rows "
             f"than columns, and at least {FEWEST_TOGETHER}: add rows, or choose fewer columns with --columns."
@@ -40,9 +52,12 @@ def screen(study: Study) -> Screened:
     pairs = measure_pairs(study)
     _refuse_empty_column(pairs.together[:p, :p], study.names)
     if copies := _copies(pairs, study):
-        return screen(study.select([name for name in study.names if name not in copies]))._replace(copies=copies)
+        return screen(study.select([name for name in study.names if name not in copies]), few_rows)._replace(
+            copies=copies
+        )
     pairs, unseen = _with_unseen_pairs(pairs, study.names)
-    correlations, notes = _positive_definite(adjusted(pairs, study))
+    correlations = adjusted(pairs, study)
+    correlations, notes = (correlations, list[str]()) if _has_few_rows(study) else _positive_definite(correlations)
     if unseen.any():
         correlations = replace(correlations, unseen=unseen)
         notes.append(
@@ -107,6 +122,9 @@ def _copies(pairs: Pairs, study: Study) -> dict[str, str]:
     """Columns that repeat an earlier one in other units. A column that is a sum of several is an error."""
     p, matrix = len(study.columns), pairs.raw
     names = [column.name for column in (*study.columns, *study.covariates)]
+    if _has_few_rows(study):  # then every column is a sum of others
+        same = np.argwhere(np.tril(matrix[:p, :p] ** 2 > 1 - COLLINEAR, -1))
+        return {names[j]: f"a copy of {names[k]}" for j, k in same[::-1]}
     left, kept, copies = matrix.copy(), list[int](), {}
     for j in [*range(p, len(matrix)), *range(p)]:
         if left[j, j] > COLLINEAR:

@@ -7,8 +7,8 @@ from causalrep.graph import Graph
 from causalrep.graph.rules import Rules
 from causalrep.result import Check
 
-# Twice the log Bayes factors that Kass and Raftery (1995) call positive and very strong.
-POSITIVE, DECISIVE = 2.0, 10.0
+# Twice the log Bayes factors that Kass and Raftery (1995) call positive, strong and very strong.
+POSITIVE, STRONG, DECISIVE = 2.0, 6.0, 10.0
 
 
 def check_knowledge(rules: Rules, free: Graph, obedient: Graph, evidence: float) -> Check:

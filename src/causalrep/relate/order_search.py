@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from math import log
+from typing import Self
 
 import numpy as np
 from scipy.linalg.blas import dger
@@ -46,6 +48,13 @@ class OrderSearch:
 
     def score(self, order: Sequence[int]) -> float:
         return sum(self._best(variable, before)[0] for variable, before in self._prefixes(order).items())
+
+    def without(self, tail: int, head: int) -> Self:
+        """The same search, which may not use this arrow. It shares what has been scored so far."""
+        other = copy(self)
+        other.masks = [mask & ~(1 << tail) if variable == head else mask for variable, mask in enumerate(self.masks)]
+        other._effort_left = EFFORT * max(len(self.masks), 60)
+        return other
 
     def best_order(self, start: Sequence[int], restarts: int = 0) -> list[int]:
         """The best order reached from this one and from `restarts` shuffles of it, which are the same in every run."""
@@ -101,11 +110,11 @@ class OrderSearch:
                     is_leaf = len(parents[head]) == 1 and head not in inner
                     if is_leaf or (near is not None and not {head, tail} & near):
                         continue
-                    tucked = _tucked(current, parents, tail, head)
-                    change = self.score(tucked) - score
+                    other = tucked(current, parents, tail, head)
+                    change = self.score(other) - score
                     if change < -1e-3:
-                        return tucked
-                    if depth > 1 and change < 1e-3 and (deeper := attempt(tucked, depth - 1, {head, tail})):
+                        return other
+                    if depth > 1 and change < 1e-3 and (deeper := attempt(other, depth - 1, {head, tail})):
                         return deeper
             return None
 
@@ -174,7 +183,7 @@ class OrderSearch:
         return sum(cost[parent] for parent in chosen) - self.rows * log(abs(precision[-1, -1])), chosen
 
 
-def _tucked(order: list[int], parents: dict[int, list[int]], tail: int, head: int) -> list[int]:
+def tucked(order: list[int], parents: dict[int, list[int]], tail: int, head: int) -> list[int]:
     first, last = order.index(tail), order.index(head)
     moved = {head}
     for variable in reversed(order[first + 1 : last + 1]):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from causalrep.stats.correlations import Correlations
 from causalrep.stats.path_model import PathFit
+from causalrep.stats.test import Test
 
 # Exact fit is rejected at this level, provided that χ²/df also exceeds what the treatment of ordinal items
 # and skipped answers as added noise can account for.
@@ -23,31 +25,44 @@ def dispersion(fit: PathFit) -> float:
     return max(test.statistic / test.df, 1.0) if test.df > 0 else 1.0
 
 
-def residual_correlations(fit: PathFit) -> np.ndarray:
-    return fit.data.residuals(fit.joint[: fit.columns, : fit.columns])
-
-
-def rmsea(fit: PathFit) -> float:
-    return float(np.sqrt(max(fit.deviance / fit.df - 1, 0) / fit.data.rows)) if fit.df > 0 else 0.0
-
-
 def srmr(fit: PathFit) -> float:
-    squares = residual_correlations(fit)[np.triu_indices(fit.columns)] ** 2
-    return float(np.sqrt(squares.sum() / (len(squares) - fit.data.unseen_pairs)))
+    return _srmr(fit.data, fit.joint[: fit.columns, : fit.columns])
+
+
+def _srmr(data: Correlations, fitted: np.ndarray) -> float:
+    squares = data.residuals(fitted)[np.triu_indices(len(fitted))] ** 2
+    return float(np.sqrt(squares.sum() / (len(squares) - data.unseen_pairs)))
+
+
+def is_exact(indices: dict[str, float]) -> bool:
+    return indices["p_value"] > MISFIT_LEVEL or indices["chi_square"] < SLACK * indices["df"]
 
 
 def fit_indices(fit: PathFit) -> dict[str, float]:
     """χ² is rows times the discrepancy, as in lavaan. Its p-value has Bartlett's correction."""
-    data, df = fit.data, max(fit.df, 0)
+    data = fit.data
     baseline = data.rows * (np.log(data.covariance.diagonal()).sum() - data.log_determinant)
-    baseline_df = fit.columns * (fit.columns - 1) / 2 - data.unseen_pairs
-    excess, baseline_ratio = max(fit.deviance - df, 0), baseline / baseline_df
+    indices = indices_of(data, fit.joint[: fit.columns, : fit.columns], fit.deviance, fit.df, baseline)
+    return indices | {"p_value": fit.test().p_value}
+
+
+def indices_of(
+    data: Correlations, fitted: np.ndarray, chi_square: float, df: int, baseline: float | None = None
+) -> dict[str, float]:
+    """The indices of any model of these correlations. The `baseline` is the χ² of unrelated columns."""
+    p, df = len(fitted), max(df, 0)
+    baseline_df = p * (p - 1) / 2 - data.unseen_pairs
+    if baseline is None:
+        scale = np.sqrt(data.covariance.diagonal())
+        values = np.linalg.eigvalsh((fitted + np.diag(data.noise)) / np.outer(scale, scale))
+        baseline = chi_square - data.rows * np.log(np.maximum(values, 1e-3)).sum()
+    excess, baseline_ratio = max(chi_square - df, 0), baseline / baseline_df
     return {
-        "chi_square": fit.deviance,
-        "df": df,
-        "p_value": fit.test().p_value,
-        "rmsea": rmsea(fit),
+        "chi_square": float(chi_square),
+        "df": int(df),
+        "p_value": Test.chi_square(chi_square, df).p_value,
+        "rmsea": float(np.sqrt(excess / df / data.rows)) if df else 0.0,
         "cfi": float(1 - excess / max(baseline - baseline_df, excess, 1e-12)),
-        "tli": float((baseline_ratio - fit.deviance / df) / ((baseline_ratio - 1) or 1)) if df else 1.0,
-        "srmr": srmr(fit),
+        "tli": float((baseline_ratio - chi_square / df) / ((baseline_ratio - 1) or 1)) if df else 1.0,
+        "srmr": _srmr(data, fitted),
     }

@@ -1,52 +1,150 @@
 """Methods for one table from one population."""
 
-from causalrep.methods.declaration import Declaration
+from __future__ import annotations
 
-RLCD = Declaration(
-    name="rlcd",
-    module="table.rlcd.method",
-    title="Rank-based latent causal discovery",
-    papers="Huang et al. 2022; Dong et al. 2024",
-    needs="One table of continuous, ordinal or binary columns, or a covariance matrix with its number of rows.",
-    assumes="Linear relations without feedback. Each set of k latents has k + 1 pure children and k + 1 further "
-    "neighbours.",
-    identifies="The latents and the Markov equivalence class of the graph. Latents that share all their children "
-    "form a block, identified up to rotation.",
-    accepts=frozenset({"covariates", "n", "latents", "knowledge"}),
-    most_columns=500,
-    needs_full_rank=True,
-    streams=True,
-    starts_from_pairs=True,
-)
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-GIN = Declaration(
-    name="gin",
-    module="table.gin.method",
-    title="Generalised independent noise",
-    papers="Xie et al. 2020; Cai et al. 2019",
-    needs="One table of continuous columns.",
-    assumes="Linear relations without feedback, and non-Gaussian noise. Columns cause nothing, and each set of "
-    "k latents has 2k pure children.",
-    identifies="The latents, their causal order and every arrow among them. Latents that share all their children "
-    "form a block, identified up to rotation.",
-    accepts=frozenset({"covariates", "latents", "knowledge"}),
-    most_columns=500,
-    needs_full_rank=True,
-    starts_from_pairs=True,
-)
+from causalrep.core.method import KNOWLEDGE, LATENTS, SMALLEST_EFFECT, Method
+from causalrep.graph.knowledge import Knowledge
+from causalrep.settings import settings_of
 
-LINGAM = Declaration(
-    name="lingam",
-    module="table.lingam.method",
-    title="Linear non-Gaussian acyclic model",
-    papers="Shimizu et al. 2006, 2011",
-    needs="One table of continuous columns.",
-    assumes="Linear relations without feedback, non-Gaussian noise, and no hidden common cause.",
-    identifies="Every arrow among the columns.",
-    accepts=frozenset({"covariates", "knowledge"}),
-    most_columns=200,
-    needs_full_rank=True,
-    starts_from_pairs=True,
-)
+if TYPE_CHECKING:
+    from collections.abc import Mapping
 
-METHODS = [RLCD, GIN, LINGAM]
+    import numpy as np
+
+    from causalrep.core.estimate import Estimate
+    from causalrep.measure.linear_scores import LinearGaussian
+    from causalrep.result import Check
+    from causalrep.study import Study
+
+
+class LinearMethod(Method):
+    """A method that fits linear relations to the columns' correlations."""
+
+    accepts = frozenset({"covariates"})
+    most_columns = 500
+    starts_from_pairs = True
+    needs_full_rank = True
+
+    knowledge: Knowledge | None = KNOWLEDGE()
+
+    def held_out_check(self, estimate: Estimate[Any], study: Study) -> Check | None:
+        from causalrep.methods.table.held_out import confirmatory_fit
+
+        return confirmatory_fit(estimate, study)
+
+    def restore(self, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]) -> LinearGaussian:
+        from causalrep.measure.linear_scores import LinearGaussian
+
+        return LinearGaussian.restored(arrays, details)
+
+
+class Scales(LinearMethod):
+    """The scales of a questionnaire, which fit only approximately, and the graph among them."""
+
+    name = "scales"
+    title = "Scales and the graph among them"
+    needs = "One table of items or test scores, or a covariance matrix with its number of rows."
+    assumes = "Each item measures one scale mainly, and causes nothing. Linear relations without feedback."
+    identifies = "The major common factors, and the Markov equivalence class of the graph among them."
+    accepts = frozenset({"covariates", "n"})
+    streams = True
+
+    latents: int | None = LATENTS()
+    smallest_effect: float = SMALLEST_EFFECT()
+
+    def fit(self, study: Study) -> Estimate[LinearGaussian]:
+        from causalrep.methods.table.inputs import screened_with_rules
+        from causalrep.methods.table.scales.method import fit
+
+        screened, rules = screened_with_rules(study, self.latents, self.knowledge, few_rows=True)
+        return fit(study, screened, self.latents, rules, self.smallest_effect)
+
+    def held_out_check(self, estimate: Estimate[Any], study: Study) -> Check | None:
+        from causalrep.methods.table.held_out import same_scales
+
+        return same_scales(estimate, study)
+
+
+class RLCD(LinearMethod):
+    """Rank-based latent causal discovery. Data that no sparse graph fits exactly go on to `Scales`."""
+
+    name = "rlcd"
+    title = "Rank-based latent causal discovery"
+    papers = "Huang et al. 2022; Dong et al. 2024"
+    needs = "One table of continuous, ordinal or binary columns, or a covariance matrix with its number of rows."
+    assumes = (
+        "Linear relations without feedback. Each set of k latents has k + 1 pure children and k + 1 further neighbours."
+    )
+    identifies = (
+        "The latents and the Markov equivalence class of the graph. Latents that share all their children form a "
+        "block, identified up to rotation."
+    )
+    accepts = frozenset({"covariates", "n"})
+    streams = True
+
+    latents: int | None = LATENTS()
+    smallest_effect: float = SMALLEST_EFFECT()
+    _is_exact: bool = False
+
+    def fit(self, study: Study) -> Estimate[LinearGaussian]:
+        from causalrep.methods.table.inputs import screened_with_rules
+        from causalrep.methods.table.rlcd.method import find_structure, fit
+        from causalrep.methods.table.scales.method import fit as fit_scales
+
+        screened, rules = screened_with_rules(study, self.latents, self.knowledge, few_rows=not self._is_exact)
+        exact, scales = find_structure(screened, self.latents, self._is_exact)
+        if exact is None:
+            return fit_scales(study, screened, self.latents, rules, self.smallest_effect, scales)
+        return fit(study, screened, exact, self.latents, rules)
+
+    def route(self, estimate: Estimate[Any]) -> Method:
+        if estimate.details["route"] == "exact":
+            return replace(self, _is_exact=True)
+        return Scales(**{name: getattr(self, name) for name in settings_of(self)})
+
+
+class GIN(LinearMethod):
+    """The generalised independent noise condition, which orders latents whose noise is not Gaussian."""
+
+    name = "gin"
+    title = "Generalised independent noise"
+    papers = "Xie et al. 2020; Cai et al. 2019"
+    needs = "One table of continuous columns."
+    assumes = (
+        "Linear relations without feedback, and non-Gaussian noise. Columns cause nothing, and each set of k latents "
+        "has 2k pure children."
+    )
+    identifies = (
+        "The latents, their causal order and every arrow among them. Latents that share all their children form a "
+        "block, identified up to rotation."
+    )
+
+    latents: int | None = LATENTS()
+
+    def fit(self, study: Study) -> Estimate[LinearGaussian]:
+        from causalrep.methods.table.gin.method import fit
+
+        return fit(study, self.latents, self.knowledge)
+
+
+class LiNGAM(LinearMethod):
+    """The linear non-Gaussian acyclic model of the columns themselves."""
+
+    name = "lingam"
+    title = "Linear non-Gaussian acyclic model"
+    papers = "Shimizu et al. 2006, 2011"
+    needs = "One table of continuous columns."
+    assumes = "Linear relations without feedback, non-Gaussian noise, and no hidden common cause."
+    identifies = "Every arrow among the columns."
+    most_columns = 200
+
+    def fit(self, study: Study) -> Estimate[LinearGaussian]:
+        from causalrep.methods.table.lingam.method import fit
+
+        return fit(study, self.knowledge)
+
+
+METHODS = [RLCD, Scales, GIN, LiNGAM]

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from causalrep.result import Check
 from causalrep.result.verdict import Status, held_out_check
-from causalrep.stats.fit_indices import fit_indices, fits_exactly
-from causalrep.stats.path_model import PathFit
+from causalrep.stats.fit_indices import is_exact
 
 # The customary limits of close and acceptable fit (Browne and Cudeck 1992; Bentler 1990).
 CLOSE_RMSEA, ACCEPTABLE_RMSEA, ACCEPTABLE_CFI = 0.05, 0.08, 0.90
@@ -13,15 +12,14 @@ CLOSE_RMSEA, ACCEPTABLE_RMSEA, ACCEPTABLE_CFI = 0.05, 0.08, 0.90
 ENOUGH, TOO_FEW = (200, 5.0), (100, 2.5)
 
 
-def check_fit(fit: PathFit) -> Check:
-    if fit.df <= 0:
+def check_fit(indices: dict[str, float]) -> Check:
+    if indices["df"] <= 0:
         return Check(
             "model_fit", "untestable", None, "The graph joins everything to everything, so any data would fit it."
         )
-    indices = fit_indices(fit)
-    ratio = fit.deviance / fit.df
+    ratio = indices["chi_square"] / indices["df"]
     figures = _figures(indices)
-    if fits_exactly(fit):
+    if is_exact(indices):
         return Check("model_fit", "pass", ratio, f"The model reproduces the correlations ({figures}).")
     if _is_acceptable(indices):
         return Check(
@@ -36,12 +34,11 @@ def check_fit(fit: PathFit) -> Check:
     return Check("model_fit", "fail", ratio, message)
 
 
-def check_held_out_fit(fit: PathFit) -> Check | None:
+def check_held_out_fit(indices: dict[str, float]) -> Check | None:
     """Half of the rows miss weak edges that all of them find, so close fit passes."""
-    if fit.df <= 0:
+    if indices["df"] <= 0:
         return None
-    indices = fit_indices(fit)
-    is_close = fits_exactly(fit) or (indices["rmsea"] <= CLOSE_RMSEA and indices["cfi"] >= ACCEPTABLE_CFI)
+    is_close = is_exact(indices) or (indices["rmsea"] <= CLOSE_RMSEA and indices["cfi"] >= ACCEPTABLE_CFI)
     status: Status = "pass" if is_close else "warn" if _is_acceptable(indices) else "fail"
     return held_out_check(status, indices["rmsea"], _figures(indices))
 

@@ -5,15 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from causalrep.core.estimate import Estimate
+from causalrep.measure.linear_scores import LinearGaussian
 from causalrep.measure.screening import screen
-from causalrep.methods.declaration import Options
 from causalrep.methods.table.checks import check_held_out_fit
 from causalrep.result import Check
+from causalrep.stats.factors import extract
+from causalrep.stats.fit_indices import fit_indices, indices_of
 from causalrep.stats.path_model import PathModel, maximise
 from causalrep.study import Study
 
 
-def path_model(estimate: Estimate) -> PathModel:
+def path_model(estimate: Estimate[LinearGaussian]) -> PathModel:
     """The graph's edges over its columns, then its latents."""
     graph = estimate.graph
     place = {name: k for k, name in enumerate((*graph.columns, *graph.latents))}
@@ -25,11 +27,24 @@ def path_model(estimate: Estimate) -> PathModel:
     )
 
 
-def validate(estimate: Estimate, study: Study, options: Options) -> Check | None:
-    """A confirmatory fit: the same graph, its weights estimated afresh."""
+def confirmatory_fit(estimate: Estimate[LinearGaussian], study: Study) -> Check | None:
+    """The same graph, its weights estimated afresh."""
     data = screen(study.select(estimate.graph.columns)).correlations
     if len(data.names) < len(estimate.graph.columns):
         return None
-    return check_held_out_fit(
-        maximise(path_model(estimate), data.select(estimate.graph.columns), estimate.arrays["joint"])
-    )
+    fit = maximise(path_model(estimate), data.select(estimate.graph.columns), estimate.model.joint)
+    return check_held_out_fit(fit_indices(fit))
+
+
+def same_scales(estimate: Estimate[LinearGaussian], study: Study) -> Check | None:
+    """As many factors for the same items, with the same correlated residuals, estimated afresh."""
+    items, factors = estimate.details["items"], estimate.details["factors"]
+    data = screen(study.select(items), few_rows=True).correlations
+    if len(data.names) < len(items):
+        return None
+    free = [(data.names.index(a), data.names.index(b)) for a, b in estimate.details["correlated_residuals"]]
+    found = extract(data.covariance, factors, data.noise + 0.6, data.noise, free)
+    df = ((len(items) - factors) ** 2 - len(items) - factors) // 2 - len(free) - data.unseen_pairs
+    fitted = found.loadings @ found.loadings.T + data.covariance - found.completed
+    np.fill_diagonal(fitted, 1)
+    return check_held_out_fit(indices_of(data, fitted, data.rows * found.discrepancy(), df))

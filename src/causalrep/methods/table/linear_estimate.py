@@ -7,10 +7,10 @@ from typing import Any
 
 from causalrep.core.estimate import Estimate
 from causalrep.graph.equivalence import Pattern
+from causalrep.graph.knowledge import Knowledge
 from causalrep.graph.rules import Rules
-from causalrep.measure.linear_scores import scoring_model
+from causalrep.measure.linear_scores import LinearGaussian
 from causalrep.measure.screening import Screened
-from causalrep.methods.declaration import Options
 from causalrep.methods.table.checks import check_fit, check_sample_size
 from causalrep.methods.table.latent_graph.constraints import Constraints
 from causalrep.methods.table.latent_graph.naming import Named, name_graph
@@ -22,8 +22,8 @@ from causalrep.stats.fit_indices import fit_indices
 from causalrep.study import Study
 
 
-def constraints_of(options: Options, screened: Screened) -> Constraints | None:
-    return Constraints(Rules(options.knowledge, screened.correlations.names)) if options.knowledge else None
+def constraints_of(knowledge: Knowledge | None, screened: Screened) -> Constraints | None:
+    return Constraints(Rules(knowledge, screened.correlations.names)) if knowledge else None
 
 
 def name_structure(
@@ -42,32 +42,33 @@ def linear_estimate(
     notes: Sequence[str],
     details: dict[str, Any],
     why_unplaced: str,
-) -> Estimate:
+) -> Estimate[LinearGaussian]:
     """With the checks of fit, linearity and sample size before the method's own."""
     structure, fit, _ = scored
     blocks = sorted(named.names[node] for node, size in structure.sizes.items() if size > 1)
     unplaced = [name for name in named.graph.columns if not structure.neighbours(fit.data.names.index(name))]
-    indices = fit_indices(fit)
-    residuals, panels = fit_panels(screened, named.graph, named.joint, indices)
+    indices, data = fit_indices(fit), screened.correlations.select(named.graph.columns)
+    residuals, panels = fit_panels(data, named.joint[: len(data.names), : len(data.names)], named.graph, indices)
     return Estimate(
         graph=named.graph,
         identifiability=claim,
         checks=(
-            check_fit(fit),
+            check_fit(indices),
             check_linearity(screened, named.graph, named.joint),
             check_sample_size(fit.data.rows, fit.model.free_parameters()),
             *checks,
         ),
-        arrays=scoring_model(screened.study, screened.pairs, named.joint) | {"residuals": residuals},
+        model=LinearGaussian.of(screened.study, screened.pairs, named.joint),
+        arrays={"residuals": residuals},
         panels=panels,
         blocks={f"rotation{k + 1}": block for k, block in enumerate(blocks)},
         unplaced=screened.copies | dict.fromkeys(unplaced, why_unplaced),
-        notes=(_treatment(screened), *screened.notes, *notes),
+        notes=(treatment(screened), *screened.notes, *notes),
         details={**details, "fit": indices},
     )
 
 
-def _treatment(screened: Screened) -> str:
+def treatment(screened: Screened) -> str:
     study = screened.study
     if study.covariance is not None:
         return "Correlations: from the given matrix."

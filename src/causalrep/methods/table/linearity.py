@@ -32,9 +32,12 @@ class Curvature(NamedTuple):
     effect: str
 
 
-def check_linearity(screened: Screened, graph: Graph, joint: np.ndarray) -> Check:
-    """`joint` is the fitted correlation matrix of the graph's columns, then its latents."""
-    checks = [check for check in (_curves(screened, graph, joint), _tables(screened)) if check]
+def check_linearity(screened: Screened, graph: Graph, joint: np.ndarray, unrelated: bool = True) -> Check:
+    """`joint` is the fitted correlation matrix of the graph's columns, then its latents.
+
+    With `unrelated`, columns that it leaves uncorrelated must also show no curve.
+    """
+    checks = [check for check in (_curves(screened, graph, joint, unrelated), _tables(screened)) if check]
     if not checks:
         why = "binary columns show" if screened.pairs.sums else "a covariance matrix shows"
         return Check("linearity", "untestable", None, f"Linearity is assumed: {why} nothing of it.")
@@ -60,9 +63,9 @@ def _tables(screened: Screened) -> Check | None:
     return Check("linearity", status, share, f"{message}, {a} and {b} least: look at their cross-table.")
 
 
-def _curves(screened: Screened, graph: Graph, joint: np.ndarray) -> Check | None:
+def _curves(screened: Screened, graph: Graph, joint: np.ndarray, unrelated: bool) -> Check | None:
     sums = screened.pairs.sums
-    if sums is None or not (found := list(_Residuals(screened, graph, joint).curvatures())):
+    if sums is None or not (found := list(_Residuals(screened, graph, joint).curvatures(unrelated))):
         return None
     share, cause, effect = max(found)
     together = sums.shape.powers[0]
@@ -94,7 +97,7 @@ class _Residuals:
             for v in range(len(self.names))
         ]
 
-    def curvatures(self) -> Iterator[Curvature]:
+    def curvatures(self, among_unrelated: bool) -> Iterator[Curvature]:
         for edge in self.graph:
             a, b = self.place[edge.source], self.place[edge.target]
             shares = [self._share(b, self.parents[b], a)]
@@ -108,7 +111,7 @@ class _Residuals:
                 yield Curvature(min(shares), edge.source, edge.target)
         columns = sorted(self.continuous)
         unrelated = np.abs(self.joint[np.ix_(columns, columns)]) < 1e-9
-        if unrelated.any():
+        if among_unrelated and unrelated.any():
             bend = (self.bends[:, columns][:, :, columns] ** 2).sum(0) / self.covariance.diagonal()[columns, None]
             effect, cause = np.unravel_index(np.argmax(bend * unrelated), bend.shape)
             yield Curvature(float(bend[effect, cause]), self.names[columns[cause]], self.names[columns[effect]])

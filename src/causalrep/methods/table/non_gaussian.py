@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from causalrep.errors import InputError, listing
-from causalrep.measure.linear_scores import scoring_model, standardise
+from causalrep.measure.linear_scores import Standardisation
 from causalrep.measure.screening import Screened
 from causalrep.result import Check
 from causalrep.stats import Test
@@ -24,11 +24,8 @@ SKEWED, HEAVY_OR_LIGHT = 0.4, 0.8
 def complete_rows(screened: Screened, weights: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Sums (columns, sums) of the standardised, adjusted columns, in the rows that have all they need; and a note."""
     study, used = screened.study, weights.any(1)
-    model, place = (
-        scoring_model(study, screened.pairs, np.empty(0)),
-        [study.names.index(n) for n in screened.correlations.names],
-    )
-    sums = np.vstack([standardise(chunk, model)[:, place][:, used] @ weights[used] for chunk in study.chunks()])
+    scale, place = Standardisation.of(study, screened.pairs), [*map(study.names.index, screened.correlations.names)]
+    sums = np.vstack([scale.standardise(chunk)[:, place][:, used] @ weights[used] for chunk in study.chunks()])
     sums = sums[~np.isnan(sums).any(1)]
     if len(sums) < min(FEWEST_COMPLETE_ROWS, study.rows):
         emptiest = study.names[int(screened.pairs.together.diagonal()[: len(place)].argmin())]

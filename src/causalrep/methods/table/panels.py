@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from causalrep.graph import Graph
-from causalrep.measure.screening import Screened
 from causalrep.result.panels import Heatmap, Listing, Panel
+from causalrep.stats.correlations import Correlations
 
 INDEX_NAMES = {
     "chi_square": "χ²",
@@ -20,14 +20,13 @@ INDEX_NAMES = {
 
 
 def fit_panels(
-    screened: Screened, graph: Graph, joint: np.ndarray, indices: dict[str, float]
+    data: Correlations, fitted: np.ndarray, graph: Graph, indices: dict[str, float]
 ) -> tuple[np.ndarray, tuple[Panel, ...]]:
     """The residual correlations, with the columns grouped by latent, and the panels that show them and the fit."""
-    names = list(
-        dict.fromkeys([*(e.target for latent in graph.latents for e in graph.indicators(latent)), *graph.columns])
-    )
-    order = [graph.columns.index(name) for name in names]
-    residuals = screened.correlations.select(names).residuals(joint[np.ix_(order, order)])
+    grouped = [*(edge.target for latent in graph.latents for edge in graph.indicators(latent)), *graph.columns]
+    names = [name for name in dict.fromkeys(grouped) if name in data.names]
+    order = [data.names.index(name) for name in names]
+    residuals = data.residuals(fitted)[np.ix_(order, order)]
     caption = "Observed less fitted correlations. A strong patch marks columns that share something the graph lacks."
     return residuals.astype(np.float32), (
         Heatmap(title="Residuals", caption=caption, rows=names, columns=names, array="residuals", at_least=0.3),

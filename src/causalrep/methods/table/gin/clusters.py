@@ -9,7 +9,7 @@ import numpy as np
 
 from causalrep.errors import InputError
 from causalrep.methods.table.latent_graph.clusters import LARGEST_COVER, find_causal_clusters
-from causalrep.methods.table.latent_graph.routes import find_structure
+from causalrep.methods.table.latent_graph.routes import best_graph
 from causalrep.methods.table.latent_graph.scoring import Proposal, Scored, Scorer, carry_over
 from causalrep.methods.table.latent_graph.simple_structure import simple_structure
 from causalrep.methods.table.latent_graph.structure import Structure
@@ -56,7 +56,7 @@ def _from_rank_tests(scorer: Scorer) -> tuple[dict[int, int], dict[int, int]]:
 
 
 def _from_search(scorer: Scorer) -> tuple[dict[int, int], dict[int, int]]:
-    structure, fit, _ = find_structure(scorer.data).scored
+    structure, fit, _ = best_graph(simple_structure(scorer), scorer)
     closeness = fit.joint**2 / np.outer(fit.joint.diagonal(), fit.joint.diagonal())
     owners = {
         column: max(hidden, key=lambda latent: closeness[column, structure.slots[latent]].sum())

@@ -10,12 +10,11 @@ import numpy as np
 from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
 from causalrep.graph.equivalence import Pattern
-from causalrep.measure.linear_scores import cannot_set, measurements_after, transform
+from causalrep.graph.knowledge import Knowledge
+from causalrep.measure.linear_scores import LinearGaussian
 from causalrep.measure.screening import Screened, screen
-from causalrep.methods.declaration import Options
 from causalrep.methods.table.gin.clusters import find_clusters
 from causalrep.methods.table.gin.ordering import Conditions, StandIns, stand_in_weights
-from causalrep.methods.table.held_out import validate
 from causalrep.methods.table.latent_graph.informed import check_obeying, imposed
 from causalrep.methods.table.latent_graph.naming import Named
 from causalrep.methods.table.latent_graph.scoring import Proposal, Scored, Scorer
@@ -31,17 +30,15 @@ from causalrep.stats import Test
 from causalrep.stats.fit_indices import dispersion
 from causalrep.study import Study
 
-__all__ = ["cannot_set", "fit", "measurements_after", "transform", "validate"]
-
 # The order takes about a third of the cube of this many tests.
 MOST_LATENTS = 30
 
 
-def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
+def fit(study: Study, latents: int | None, knowledge: Knowledge | None) -> Estimate[LinearGaussian]:
     screened = screen(study)
-    scorer, constraints = Scorer(screened.correlations), constraints_of(options, screened)
+    scorer, constraints = Scorer(screened.correlations), constraints_of(knowledge, screened)
     report("Finding clusters")
-    clusters = find_clusters(scorer, options.latents)
+    clusters = find_clusters(scorer, latents)
     if clusters.structure.latents > MOST_LATENTS:
         raise InputError(f"gin orders at most {MOST_LATENTS} latents, and the data show more. Use --method rlcd.")
     estimate, scored = _estimate(clusters, scorer, screened, study)
@@ -52,7 +49,9 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
     return informed.with_check(check_obeying(scored, estimate.graph, obedient, informed.graph, constraints))
 
 
-def _estimate(clusters: Scored, scorer: Scorer, screened: Screened, study: Study) -> tuple[Estimate, Scored]:
+def _estimate(
+    clusters: Scored, scorer: Scorer, screened: Screened, study: Study
+) -> tuple[Estimate[LinearGaussian], Scored]:
     nodes, known = core_nodes(clusters.structure, scorer), scorer.constraints
     conditions, rows, notes = _conditions(clusters, nodes, screened)
     normality = {node: conditions.normality(node) for node in conditions.stand_ins}

@@ -7,7 +7,6 @@ import numpy as np
 from causalrep.graph import Graph
 from causalrep.graph.matching import match_latents
 from causalrep.methods.table.latent_graph.constraints import Constraints
-from causalrep.methods.table.latent_graph.routes import Found, approximate
 from causalrep.methods.table.latent_graph.scoring import Proposal, Scored, Scorer, carry_over
 from causalrep.methods.table.latent_graph.search import Search, from_clusters
 from causalrep.methods.table.latent_graph.simple_structure import core_nodes
@@ -16,14 +15,12 @@ from causalrep.result import Check
 from causalrep.stats.fit_indices import dispersion
 
 
-def obeying(free: Found, constraints: Constraints) -> Found:
-    scorer = Scorer(free.scored.fit.data, constraints)
-    if free.route == "approximate":
-        return approximate(imposed(free.scored, constraints, scorer, saturate=True), scorer)
+def obeying(free: Scored, constraints: Constraints) -> Scored:
+    scorer = Scorer(free.fit.data, constraints)
     search = Search(scorer)
-    starts = [free.scored, *([] if free.scored.structure.sizes else [from_clusters([], scorer)])]
+    starts = [free, *([] if free.structure.sizes else [from_clusters([], scorer)])]
     improved = (search.improve(imposed(start, constraints, scorer)) for start in starts)
-    return Found(min(improved, key=lambda scored: scored.score), "exact")
+    return min(improved, key=lambda scored: scored.score)
 
 
 def imposed(scored: Scored, constraints: Constraints, scorer: Scorer, saturate: bool = False) -> Scored:

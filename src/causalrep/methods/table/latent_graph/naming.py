@@ -20,13 +20,11 @@ class Named(NamedTuple):
     names: dict[int, list[str]]  # by node of the structure
 
 
-def equivalence_class(structure: Structure, orientable: bool = True, known: Iterable[Arrow] = ()) -> Pattern[int]:
+def equivalence_class(structure: Structure, known: Iterable[Arrow] = ()) -> Pattern[int]:
     """The arrows that the data compel, those `known`, those from latents to their indicators, and all that follows."""
     covers = {latent: structure.partners(latent) for latent in structure.sizes}
     shielded = [(a, b) for latent, partners in covers.items() for a in (latent, *partners) for b in partners if a != b]
     pattern = Pattern.of_dag(structure.arrows, shielded)
-    if not orientable:
-        pattern.arrows = {(a, b) for a, b in pattern.arrows if b < structure.columns}
     for arrow in known:
         pattern.orient(*arrow)
     # Columns that lie between two covers are mediators: pointing at them from both sides would make a collider.

@@ -1,81 +1,54 @@
-"""Choose between an exact graph and, for data that none fits, an approximate one."""
+"""Whether a sparse graph fits the correlations exactly, or they are those of scales that fit only approximately."""
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
-
 import numpy as np
 
-from causalrep.errors import InputError
 from causalrep.methods.table.latent_graph.scoring import Scored, Scorer
-from causalrep.methods.table.latent_graph.search import search_graph
-from causalrep.methods.table.latent_graph.simple_structure import simple_structure, with_latent_graph
-from causalrep.progress import report
+from causalrep.methods.table.latent_graph.search import could_do_without_latents, from_clusters, search_graph
+from causalrep.methods.table.latent_graph.simple_structure import with_latent_graph
+from causalrep.methods.table.latent_graph.structure import Structure
 from causalrep.relate.knowledge_check import DECISIVE
-from causalrep.stats.correlations import Correlations
-from causalrep.stats.fit_indices import dispersion, fits_exactly, rmsea, srmr
+from causalrep.stats.fit_indices import dispersion, fits_exactly, srmr
 
-Route = Literal["exact", "approximate"]
-
-# The customary limits beyond which a factor model is called poor.
-POOR_SRMR, POOR_RMSEA = 0.10, 0.10
-# A graph that misfits too must shorten the description of the data by a quarter. Patching the factors with many
-# small arrows does not: each costs about what it saves. Finding a truly different structure does.
-CLEARLY_SHORTER = 0.75
-# A search that is neither this much shorter nor this close to exact fit is only patching, and is cut short.
-ON_TRACK, NEARLY_EXACT_RMSEA = 0.85, 0.025
+# The customary limits beyond which a fit is called poor.
+POOR_SRMR, POOR_DISPERSION = 0.10, 2.0
 
 
-class Found(NamedTuple):
-    scored: Scored
-    route: Route
-    orientable: bool = True  # whether the arrows missing between latents are missing in the data too
-
-
-def find_structure(data: Correlations, latents: int | None = None, route: Route | None = None) -> Found:
-    """The graph of the correlations, with this many `latents` and by this `route` if they are given."""
-    scorer = Scorer(data)
-    report("Extracting factors")
-    factors = simple_structure(scorer)
-    if factors and route == "approximate" and latents is None:
-        return approximate(factors, scorer)
-    if route != "approximate":
-        found = _better_route(factors, scorer, may_approximate=route is None)
-        if latents in (None, found.scored.structure.latents):
-            return found
-    counted = simple_structure(scorer, latents) if latents else None
-    if counted:
-        return approximate(counted, scorer)
-    if latents is None or route is not None:
-        return _better_route(factors, scorer, may_approximate=False)
-    raise InputError(
-        f"These columns do not split into {latents} latents with at least two columns each. "
-        f"Left to itself, the search finds {found.scored.structure.latents}: change --latents or leave it out."
-    )
-
-
-def _better_route(factors: Scored | None, scorer: Scorer, may_approximate: bool) -> Found:
+def best_graph(factors: Scored | None, scorer: Scorer) -> Scored:
+    """Return the best graph found, however well it fits. `factors` are one start."""
     if factors is None:
-        return Found(search_graph(scorer), "exact")
+        return search_graph(scorer)
     start = with_latent_graph(factors, scorer, scorer.data.rows)
-    if not may_approximate or fits_exactly(start.fit) or not _describes_the_data(factors):
-        searched = search_graph(scorer, [start])
-        stands = start.fit.df > 0 and fits_exactly(start.fit) and start.score < searched.score + _lost(start, searched)
-        return Found(start if stands else searched, "exact")
-    length = _description_length(start)
+    searched = search_graph(scorer, [start])
+    stands = start.fit.df > 0 and fits_exactly(start.fit) and start.score < searched.score + _lost(start, searched)
+    return start if stands else searched
 
-    def on_track(scored: Scored) -> bool:
-        is_as_sparse = len(scored.structure.arrows) < len(start.structure.arrows) / CLEARLY_SHORTER
-        is_nearly_exact = is_as_sparse and rmsea(scored.fit) < NEARLY_EXACT_RMSEA
-        return is_nearly_exact or _description_length(scored) < ON_TRACK * length
 
-    searched = search_graph(scorer, [start], on_track)
-    if fits_exactly(searched.fit):
-        margin = DECISIVE + _lost(start, searched)
-        wins = rmsea(factors.fit) > POOR_RMSEA or _description_length(searched) < length - margin
+def exact_graph(factors: Scored, scorer: Scorer, are_items: bool) -> Scored | None:
+    """Return the best graph, unless it would only patch the misfit of the `factors` with further arrows."""
+    start, p = with_latent_graph(factors, scorer, scorer.data.rows), factors.structure.columns
+
+    def length(scored: Scored) -> float:
+        """A column's second arrow must save twice what it costs, since a patch saves about once that."""
+        extra = max(sum(min(arrow) < p for arrow in scored.structure.arrows) - p, 0)
+        return _description_length(scored) + extra * (scorer.parameter_cost + scorer.picking_cost)
+
+    if fits_exactly(start.fit) or not (are_items or _describes_the_data(factors)):
+        found = best_graph(factors, scorer)
+    elif are_items and not (could_do_without_latents(start) and length(from_clusters([], scorer)) < length(start)):
+        return None
     else:
-        wins = _description_length(searched) < CLEARLY_SHORTER * length
-    return Found(searched, "exact") if wins else approximate(factors, scorer)
+        found = search_graph(scorer, [start], length)
+        if dispersion(found.fit) > POOR_DISPERSION or length(found) > length(start) - DECISIVE - _lost(start, found):
+            return None
+    return None if are_items and _has_stand_in(found.structure) else found
+
+
+def _has_stand_in(structure: Structure) -> bool:
+    """A coarse item is mostly noise, so the variable behind it can pass for the latent that it measures."""
+    most = 0 if structure.sizes else 3
+    return any(len(structure.children[column]) > most for column in range(structure.columns))
 
 
 def _lost(factors: Scored, searched: Scored) -> float:
@@ -98,9 +71,3 @@ def _description_length(scored: Scored) -> float:
     """-2 log marginal likelihood, if misfit is spread over all correlations as extra variance (Wu and Browne 2015)."""
     fit, inflation = scored.fit, dispersion(scored.fit)
     return float(max(fit.df, 0) * np.log(inflation) + fit.deviance / inflation + scored.score - fit.deviance)
-
-
-def approximate(factors: Scored, scorer: Scorer) -> Found:
-    """An arrow no larger than the model's own misfit is no evidence, so rows count for less by the dispersion."""
-    sparse = with_latent_graph(factors, scorer, scorer.data.rows / dispersion(factors.fit))
-    return Found(sparse, "approximate", orientable=sparse.score <= factors.score)

@@ -18,14 +18,12 @@ LOOK_AHEAD = 2.5
 # A start is improved only if its score is within this factor of a best one that fits, and within so many edges' cost.
 PROMISING, MOST_REPAIRS = 1.5, 15
 MOST_REFINEMENTS = 4
-# The fits that a path may take without being on track.
-PROBATION = 25
 
-Criterion = Callable[[Scored], bool]
+Criterion = Callable[[Scored], float]
 
 
-def search_graph(scorer: Scorer, further_starts: Iterable[Scored] = (), on_track: Criterion | None = None) -> Scored:
-    """The best structure found. A path that is not soon `on_track` is abandoned."""
+def search_graph(scorer: Scorer, further_starts: Iterable[Scored] = (), length: Criterion | None = None) -> Scored:
+    """The best structure found. A path is abandoned when as many fits as columns have not shortened its `length`."""
     report("Testing ranks")
     clusters = find_causal_clusters(scorer.data)
     # Tests among latents have less power than those among columns, so the lowest level also starts alone.
@@ -34,7 +32,7 @@ def search_graph(scorer: Scorer, further_starts: Iterable[Scored] = (), on_track
     forests = [clusters, lowest] if len(clusters) > len(lowest) + 1 else [clusters]
     starts = [*(from_clusters(forest, scorer) for forest in forests), *further_starts]
     starts.sort(key=lambda start: start.score)
-    search = Search(scorer, on_track)
+    search = Search(scorer, length)
 
     def challenge(best: Scored, start: Scored) -> Scored:
         if not _is_promising(start, best, scorer) and fits_exactly(best.fit):
@@ -42,11 +40,11 @@ def search_graph(scorer: Scorer, further_starts: Iterable[Scored] = (), on_track
         return min(best, search.improve(start), key=lambda found: round(found.score, 1))
 
     best = reduce(challenge, starts[1:], search.improve(starts[0]))
-    if on_track and not on_track(best):
+    if length and length(best) > min(map(length, starts)) and not fits_exactly(best.fit):
         return best
     if _is_tangled(best.structure) or not fits_exactly(best.fit):
         best = reduce(challenge, (from_clusters(other, scorer) for other in _other_clusterings(scorer, clusters)), best)
-    if best.structure.sizes and _could_do_without_latents(best):
+    if best.structure.sizes and could_do_without_latents(best):
         best = challenge(best, from_clusters([], scorer))
     return best
 
@@ -75,7 +73,7 @@ def _is_promising(start: Scored, best: Scored, scorer: Scorer) -> bool:
     return start.score < best.score + reach
 
 
-def _could_do_without_latents(best: Scored) -> bool:
+def could_do_without_latents(best: Scored) -> bool:
     """Where the latents have many columns each, arrows among the columns cannot be cheaper."""
     structure = best.structure
     columns = [sum(child < structure.columns for child in structure.children[latent]) for latent in structure.sizes]
@@ -99,16 +97,16 @@ def from_clusters(clusters: Sequence[Cluster], scorer: Scorer) -> Scored:
 
 
 class Search:
-    def __init__(self, scorer: Scorer, on_track: Criterion | None = None) -> None:
-        self.scorer, self.on_track = scorer, on_track
+    def __init__(self, scorer: Scorer, length: Criterion | None = None) -> None:
+        self.scorer, self.length = scorer, length
         self.margin = LOOK_AHEAD * (scorer.parameter_cost + scorer.picking_cost)
         self.failed: set[tuple] = set()
         self.visited: set[float] = set()
-        self.probation = 0
+        self.shortest, self.shortened_at = float("inf"), 0
 
     def improve(self, current: Scored) -> Scored:
         """Take the first move that lowers the score, until none does."""
-        self.probation = self.scorer.fits + PROBATION
+        self.shortest = float("inf")
         current = self.prune(current)
         # Paths from two starts that meet have the same score there, whatever their latents are called.
         while self._goes_on(current) and round(current.score, 1) not in self.visited:
@@ -127,7 +125,9 @@ class Search:
     def _goes_on(self, current: Scored) -> bool:
         if self.scorer.is_spent:
             return False
-        return self.on_track is None or self.scorer.fits < self.probation or self.on_track(current)
+        if self.length and (length := self.length(current)) < self.shortest:
+            self.shortest, self.shortened_at = length, self.scorer.fits
+        return not self.length or self.scorer.fits < self.shortened_at + current.structure.columns
 
     def _first_improvement(self, current: Scored) -> Scored | None:
         for proposal in takewhile(lambda _: self._goes_on(current), self._proposals(current)):

@@ -9,9 +9,9 @@ from scipy.special import chdtrc
 
 from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
+from causalrep.graph.knowledge import Knowledge
+from causalrep.measure.linear_scores import LinearGaussian
 from causalrep.measure.screening import Screened, screen
-from causalrep.methods.declaration import Options
-from causalrep.methods.table.held_out import validate
 from causalrep.methods.table.latent_graph.informed import check_obeying
 from causalrep.methods.table.latent_graph.scoring import Scored, Scorer
 from causalrep.methods.table.latent_graph.structure import Structure
@@ -25,8 +25,6 @@ from causalrep.stats import Test
 from causalrep.stats.independence import features, residual_tests
 from causalrep.study import Study
 
-__all__ = ["fit", "validate"]
-
 # Weights use all rows. The residuals' shapes are clear long before this many.
 MOST_ROWS_FOR_SHAPES = 20_000
 UNSEEN = Check(
@@ -34,9 +32,9 @@ UNSEEN = Check(
 )
 
 
-def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
+def fit(study: Study, knowledge: Knowledge | None) -> Estimate[LinearGaussian]:
     screened = screen(study)
-    constraints = constraints_of(options, screened)
+    constraints = constraints_of(knowledge, screened)
     if constraints and constraints.named:
         raise InputError("lingam has no latents, so the knowledge cannot name clusters. Use --method gin or rlcd.")
     rows, notes = complete_rows(screened, np.eye(len(screened.correlations.names)))
@@ -52,7 +50,7 @@ def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimat
 
 def _estimate(
     scorer: Scorer, rows: np.ndarray, screened: Screened, study: Study, notes: list[str]
-) -> tuple[Estimate, Scored]:
+) -> tuple[Estimate[LinearGaussian], Scored]:
     report("Ordering the columns")
     data, known, coarse = scorer.data, scorer.constraints, is_coarse(screened)
     empty = Structure(len(data.names), [], {})

@@ -12,11 +12,11 @@ from causalrep.result import Identifiability, Level
 from causalrep.result.wording import counted
 
 
-def identifiability(structure: Structure, named: Named, approximate: bool) -> Identifiability:
+def identifiability(structure: Structure, named: Named) -> Identifiability:
     graph, levels, advice = named.graph, dict[str, Level](), []
     for latent in sorted(structure.sizes, key=lambda node: graph.latents.index(named.names[node][0])):
         wanting = list(_wanting(structure, latent, named))
-        levels |= dict.fromkeys(named.names[latent], "partial" if wanting or approximate else "full")
+        levels |= dict.fromkeys(named.names[latent], "partial" if wanting else "full")
         advice += wanting
     has_weak_latents = bool(advice)
     advice += sorted(_possible_latents(structure, named))
@@ -26,9 +26,6 @@ def identifiability(structure: Structure, named: Named, approximate: bool) -> Id
             f"To direct {listing(undirected, 3)}, intervene on one end, or measure a cause of one end that has no "
             "link to the other."
         )
-    if approximate:
-        up_to = "The latents are the columns' major common factors, and the links among them are approximate."
-        return Identifiability("partial", up_to, advice, levels)
     if not advice:
         up_to = "Every arrow is determined" + (", and every latent up to its sign and scale." if levels else ".")
         return Identifiability("full", up_to, advice, levels)

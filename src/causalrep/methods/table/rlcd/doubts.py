@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from causalrep.core.estimate import Estimate
 from causalrep.errors import listing
 from causalrep.graph import Graph
-from causalrep.measure.linear_scores import transform
+from causalrep.measure.linear_scores import LinearGaussian
 from causalrep.methods.table.latent_graph.naming import Named
 from causalrep.methods.table.latent_graph.scoring import Scored
 from causalrep.methods.table.rlcd.confounding import UNSEEN_CAUSES, check_hidden_causes
@@ -28,15 +27,14 @@ EXTREME_ROWS, CARRIED = 0.01, 0.3
 FEWEST_ROWS = 500
 
 
-def with_doubts(estimate: Estimate, scored: Scored, named: Named, study: Study) -> Estimate:
-    checks = (
+def checks(estimate: Estimate[LinearGaussian], scored: Scored, named: Named, study: Study) -> tuple[Check, ...]:
+    return (
         *check_indicators(named.graph, scored.fit.data.rows),
         *check_outliers(estimate, study),
         *check_hidden_causes(scored, named),
-        *(check_slight_edges(named.graph) if estimate.details["route"] == "exact" else ()),
+        *check_slight_edges(named.graph),
         UNSEEN_CAUSES,
     )
-    return replace(estimate, checks=(*estimate.checks, *checks))
 
 
 def check_slight_edges(graph: Graph) -> Iterator[Check]:
@@ -54,7 +52,8 @@ def check_slight_edges(graph: Graph) -> Iterator[Check]:
             f"The weight of {listing(doubtful, 4)} is under {SLIGHT_WEIGHT}, which chance, a little noise or a "
             "slight curve could give. Do not rely on it before new rows confirm it."
         )
-        yield Check("slight_edges", "warn", float(len(doubtful)), message)
+        ends = tuple(name for name in graph.latents if any(name in (edge.source, edge.target) for edge in doubtful))
+        yield Check("slight_edges", "warn", float(len(doubtful)), message, latents=ends)
     elif edges:
         yield Check("slight_edges", "pass", 0.0, "No edge is slight enough to come from chance or a little noise.")
 
@@ -74,17 +73,17 @@ def check_indicators(graph: Graph, rows: float) -> Iterator[Check]:
             f"The columns of {listing(weak)} are mostly noise (median loading {least:.2f}), so several latents would "
             "pass for one. Use more reliable measures, or more rows."
         )
-        yield Check("indicator_strength", "warn", least, message)
+        yield Check("indicator_strength", "warn", least, message, latents=tuple(weak))
     else:
         yield Check("indicator_strength", "pass", least, f"Every latent's median loading is {least:.2f} or more.")
 
 
-def check_outliers(estimate: Estimate, study: Study) -> Iterator[Check]:
+def check_outliers(estimate: Estimate[LinearGaussian], study: Study) -> Iterator[Check]:
     """A few rows that are far out in many columns at once make a latent of their own."""
     is_continuous = all(column.kind == "continuous" for column in study.columns)
     if not (estimate.graph.latents and is_continuous and study.covariance is None and study.rows >= FEWEST_ROWS):
         return
-    scores = transform(estimate, study.take(study.spaced_rows))
+    scores = estimate.model.transform(study.take(study.spaced_rows))
     squares = np.sort(np.nan_to_num(scores) ** 2, axis=0)
     shares = squares[-int(EXTREME_ROWS * len(squares)) :].sum(0) / np.maximum(squares.sum(0), 1e-300)
     worst, latent = float(shares.max()), estimate.graph.latents[shares.argmax()]
@@ -95,4 +94,4 @@ def check_outliers(estimate: Estimate, study: Study) -> Iterator[Check]:
         f"{worst:.0%} of the variance of {latent} comes from {EXTREME_ROWS:.0%} of the rows, which may have made it. "
         "Look at its extreme scores, and take out faulty rows or transform the columns."
     )
-    yield Check("outliers", "warn", worst, message)
+    yield Check("outliers", "warn", worst, message, latents=(latent,))

@@ -3,76 +3,80 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from causalrep.core.estimate import Estimate
-from causalrep.errors import InputError, listing
-from causalrep.measure.linear_scores import cannot_set, measurements_after, transform
-from causalrep.measure.screening import Screened, screen
-from causalrep.methods.declaration import Options
-from causalrep.methods.table.held_out import validate
+from causalrep.graph.rules import Rules
+from causalrep.measure.linear_scores import LinearGaussian
+from causalrep.measure.scales.items import Measurement, measure_scales
+from causalrep.measure.screening import Screened
 from causalrep.methods.table.latent_graph.constraints import Constraints
 from causalrep.methods.table.latent_graph.informed import check_obeying, obeying
 from causalrep.methods.table.latent_graph.naming import equivalence_class
-from causalrep.methods.table.latent_graph.routes import Found, find_structure
-from causalrep.methods.table.latent_graph.simple_structure import SMALLEST_LOADING
-from causalrep.methods.table.linear_estimate import constraints_of, linear_estimate, name_structure
-from causalrep.methods.table.non_gaussian import pointer
+from causalrep.methods.table.latent_graph.routes import POOR_DISPERSION, best_graph, exact_graph
+from causalrep.methods.table.latent_graph.scoring import Scored, Scorer
+from causalrep.methods.table.latent_graph.simple_structure import simple_structure, without_cross_loadings
+from causalrep.methods.table.linear_estimate import linear_estimate, name_structure
+from causalrep.methods.table.non_gaussian import is_coarse, pointer
 from causalrep.methods.table.rlcd import doubts
 from causalrep.methods.table.rlcd.conditions import identifiability
 from causalrep.progress import report
 from causalrep.study import Study
 
-__all__ = ["cannot_set", "fit", "measurements_after", "transform", "validate"]
-
-ROUTES = {
-    "exact": "Route: exact. Rank tests and a likelihood search over graphs of latents and columns.",
-    "approximate": "Route: approximate. No sparse graph fits exactly, as is usual for questionnaires, so each column "
-    "was given to its main factor and only the links among factors were searched.",
-    "counted": "Route: approximate. To reach the number of latents asked for, each column was given to its main factor "
-    "and only the links among factors were searched.",
-}
-UNPLACED = {
-    "exact": "unrelated to all other columns",
-    "approximate": f"no clear loading (of {SMALLEST_LOADING} or more) on a factor that other columns share",
-}
+ROUTE = "Route: exact. Rank tests and a likelihood search over graphs of latents and columns."
 
 
-def fit(study: Study, options: Options, like: Estimate | None = None) -> Estimate:
-    report("Correlating the columns")
-    screened = screen(study)
-    if 2 * (options.latents or 0) > (columns := len(screened.study.columns)):
-        raise InputError(f"--latents {options.latents} needs two columns for each latent; there are {columns}.")
-    constraints = constraints_of(options, screened)
-    if constraints and options.latents and options.latents < len(constraints.named):
-        raise InputError(
-            f"--latents {options.latents} is fewer than the {len(constraints.named)} clusters that the knowledge names "
-            f"({listing(constraints.named.values())}). Raise it, or leave it out."
-        )
-    free = find_structure(screened.correlations, options.latents, like.details["route"] if like else None)
-    estimate = _estimate(free, screened, study, options, None, is_resample=like is not None)
-    if constraints is None:
+def find_structure(screened: Screened, latents: int | None, is_exact: bool) -> tuple[Scored | None, Measurement | None]:
+    """Return the graph that fits exactly, if there is one with so many `latents`, and any scales that were tried."""
+    scorer = Scorer(screened.correlations)
+    report("Extracting factors")
+    if screened.has_few_rows:
+        return None, None
+    if is_exact:
+        found, scales = best_graph(simple_structure(scorer), scorer), None
+    elif (scales := measure_scales(screened)) is None:
+        found = best_graph(None, scorer)
+    elif is_coarse(screened) and _misfit_is_everywhere(scales):
+        return None, None if latents else scales
+    else:
+        factors = simple_structure(scorer) if scales.others else None
+        factors = factors or without_cross_loadings(scales.model, scorer)
+        if (exact := exact_graph(factors, scorer, is_coarse(screened))) is None:
+            return None, None if latents else scales
+        found = exact
+    return found if is_exact or latents in (None, found.structure.latents) else None, None
+
+
+def _misfit_is_everywhere(scales: Measurement) -> bool:
+    """Long scales that misfit although every item may load on each: no search would find them a sparse graph."""
+    items, count = scales.model.loadings.shape
+    return items > 6 * count and scales.model.dispersion > POOR_DISPERSION
+
+
+def fit(
+    study: Study, screened: Screened, free: Scored, latents: int | None, rules: Rules | None
+) -> Estimate[LinearGaussian]:
+    """Return the estimate of the graph found, or of the best one that obeys the knowledge."""
+    estimate = _estimate(free, screened, study, None)
+    if rules is None:
         return estimate
+    constraints = Constraints(rules)
     found = obeying(free, constraints)
-    informed = _estimate(found, screened, study, options, constraints, is_resample=like is not None)
-    if options.latents not in (None, count := len(informed.graph.latents)):
-        note = f"--latents asked for {options.latents}, but the best graph that obeys the knowledge has {count}."
+    informed = _estimate(found, screened, study, constraints)
+    if latents not in (None, count := len(informed.graph.latents)):
+        note = f"--latents asked for {latents}, but the best graph that obeys the knowledge has {count}."
         informed = replace(informed, notes=(*informed.notes, note))
-    return informed.with_check(check_obeying(free.scored, estimate.graph, found.scored, informed.graph, constraints))
+    return informed.with_check(check_obeying(free, estimate.graph, found, informed.graph, constraints))
 
 
-def _estimate(
-    found: Found, screened: Screened, study: Study, options: Options, known: Constraints | None, is_resample: bool
-) -> Estimate:
-    scored, approximate = found.scored.polished(), found.route == "approximate"
-    pattern = equivalence_class(
-        scored.structure, found.orientable, known.known_arrows(scored.structure) if known else ()
-    )
+def _estimate(found: Scored, screened: Screened, study: Study, known: Constraints | None) -> Estimate[LinearGaussian]:
+    scored = found.polished()
+    pattern = equivalence_class(scored.structure, known.known_arrows(scored.structure) if known else ())
     named = name_structure(scored, pattern, study, screened, known)
-    claim = identifiability(scored.structure, named, approximate)
+    claim = identifiability(scored.structure, named)
     if not all(edge.directed for edge in named.graph):
         advice = pointer(screened, "gin" if named.graph.latents else "lingam")
         claim = replace(claim, to_improve=[*claim.to_improve, *advice])
-    route = ROUTES["counted" if approximate and options.latents else found.route]
-    details = {"route": found.route}
-    estimate = linear_estimate(screened, scored, named, claim, [], [route], details, UNPLACED[found.route])
-    return estimate if is_resample else doubts.with_doubts(estimate, scored, named, screened.study)
+    details, unplaced = {"route": "exact"}, "unrelated to all other columns"
+    estimate = linear_estimate(screened, scored, named, claim, [], [ROUTE], details, unplaced)
+    return replace(estimate, diagnostics=partial(doubts.checks, estimate, scored, named, screened.study))

@@ -1,0 +1,1 @@
+"""Scales: sparse loadings that fit approximately, as those of real questionnaires do."""

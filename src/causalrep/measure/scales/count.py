@@ -1,0 +1,127 @@
+"""How many scales there are, and how many broad traits above them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from causalrep.stats.correlations import Correlations
+from causalrep.stats.factors import Extraction, extract, oblique_varimax
+
+# The customary floor of a salient loading.
+SALIENT = 0.3
+# Signal equals noise: the factor's own part is measured with a reliability of one half.
+RELIABLE = 1.0
+# In standard deviations of the eigenvalues left. Misfit that is spread at random ends at 2 (Marchenko and Pastur).
+STANDS_OUT = 4.0
+# A step in the scree: a factor that explains twice as much of the squared residuals as the next.
+STEP = 2**0.5
+# Where cross-loadings weigh half as much as the items' own loadings, the factors are no scales.
+MOST_CROSSED = 1 / 3
+
+
+class Solution(NamedTuple):
+    """A rotated extraction. Factors that too few items have for their own are left to the residuals."""
+
+    extraction: Extraction
+    pattern: np.ndarray  # (items, scales)
+    free: tuple[tuple[int, int], ...]  # near-duplicate items
+    strength: float  # of the last factor extracted
+    is_worthwhile: bool
+
+    @property
+    def scales(self) -> int:
+        return self.pattern.shape[1]
+
+    @property
+    def crossed(self) -> float:
+        """The share of the squared loadings that are not an item's largest."""
+        return float(1 - (self.pattern**2).max(1).sum() / (self.pattern**2).sum())
+
+    @property
+    def short(self) -> int:
+        """How many scales are nearer to half the length of the long ones than to that length."""
+        sizes = np.sort(np.bincount(np.abs(self.pattern).argmax(1), minlength=self.scales))
+        return int((sizes * STEP < sizes[-1 - (self.scales - 1) // 3]).sum())
+
+
+def choose_count(data: Correlations) -> tuple[Solution, Solution] | None:
+    """Return the scales and the traits above them, which may be the same, or None where no factor is above chance.
+
+    No rule rests on significance alone, so the answer settles as rows grow.
+    """
+    levels, steps, last = list[Solution](), list[float](), None
+    for solution in solutions(data):
+        if levels and last is levels[-1]:
+            steps.append(levels[-1].strength / solution.strength)
+        if not (last := solution).is_worthwhile:
+            break
+        if solution.scales > (levels[-1].scales if levels else 0):
+            levels.append(solution)
+    if not levels:
+        return None
+    chosen, steps = 0, [*steps, np.inf]
+    for place, level in enumerate(levels):
+        if level.crossed < levels[chosen].crossed or not _adds_only_detail(level, levels[chosen]):
+            chosen = place
+    scales = levels[chosen]
+    above = [
+        level
+        for level, step in zip(levels[2:chosen], steps[2:])
+        if step > max(STEP, steps[chosen]) and (2 * level.scales <= scales.scales or scales.short)
+    ]
+    return scales, above[-1] if above else scales
+
+
+def _adds_only_detail(level: Solution, kept: Solution) -> bool:
+    """Of a solution whose structure is less simple than the one kept so far."""
+    if kept.scales == 1:
+        return False
+    is_split = not kept.short and level.short + (kept.strength > STEP**2 * level.strength) > 1 and level.short > 0
+    # A weak factor must follow on directly, and be worth its scale: it must take apart a long one.
+    is_idle = level.strength < RELIABLE and (level.scales > kept.scales + 1 or level.short > 0)
+    return is_split or is_idle or level.crossed > MOST_CROSSED
+
+
+def with_count(data: Correlations, scales: int) -> Solution | None:
+    """Return the first solution with so many scales, where two items are enough for one."""
+    for solution in solutions(data, asked=scales):
+        if solution.scales == scales:
+            return solution
+        if solution.extraction.loadings.shape[1] > scales + 3:
+            break
+    return None
+
+
+def solutions(data: Correlations, asked: int | None = None) -> Iterator[Solution]:
+    """Yield the solutions with 1, 2, ... factors. A factor that is only a pair's likeness gives way to the next."""
+    p, free, factors = len(data.names), list[tuple[int, int]](), asked or 1
+    unique = data.noise + 0.6
+    while factors <= p // 2:
+        found = extract(data.covariance, factors, unique, data.noise, free)
+        pattern = found.loadings @ oblique_varimax(found.loadings)
+        size = np.abs(pattern)
+        floor = SALIENT if asked is None and factors > 1 else SALIENT / 2
+        own = (size == size.max(1, keepdims=True)) & (size > floor)
+        counts, strength = own.sum(0), _in_the_population(found.strengths[-1], p / data.rows)
+        # Where the typical scale is short, a pair is a scale like the others.
+        is_short = asked is not None or (strength > RELIABLE and 2 * (counts > 4).sum() < max((counts > 2).sum(), 1))
+        pairs = [(int(i), int(j)) for i, j in (np.flatnonzero(column) for column in own.T[counts == 2])]
+        if not is_short and strength > RELIABLE and (new := [pair for pair in pairs if pair not in free]):
+            free += new
+            continue
+        left = np.sqrt(2 * found.discrepancy() / max(p - factors, 1))
+        # The largest of so many eigenvalues of noise stays within three of its Tracy-Widom scales of the edge.
+        edge = (1 + np.sqrt(p / data.rows) * (1 + 1.5 * p ** (-2 / 3))) ** 2 - 1
+        raw = float(found.strengths[-1])
+        is_worthwhile = raw > edge and (strength > RELIABLE or raw > STANDS_OUT * left)
+        yield Solution(found, pattern[:, counts >= 3 - is_short], tuple(free), raw, bool(is_worthwhile))
+        factors, unique = factors + 1, np.maximum(found.unique, data.noise + 0.05)
+
+
+def _in_the_population(strength: float, columns_per_row: float) -> float:
+    """Sampling inflates an eigenvalue, by a known amount (Baik and Silverstein 2006)."""
+    half = (strength - columns_per_row) / 2
+    return float(half + np.sqrt(max(half**2 - columns_per_row, 0)))

@@ -1,0 +1,1 @@
+"""`scales`: the scales of a questionnaire, their hierarchy, and the graph among them."""

@@ -1,0 +1,128 @@
+"""`scales` from end to end: measure the scales, find their hierarchy, and relate what is on top."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from causalrep.core.estimate import Estimate
+from causalrep.errors import InputError, listing
+from causalrep.graph import Edge, Graph
+from causalrep.graph.matching import match_latents
+from causalrep.graph.rules import Rules
+from causalrep.measure.linear_scores import LinearGaussian
+from causalrep.measure.scales.factor_model import SMALLEST_LOADING
+from causalrep.measure.scales.hierarchy import find_groups
+from causalrep.measure.scales.items import Measurement, measure_scales
+from causalrep.measure.screening import Screened
+from causalrep.methods.table.checks import check_sample_size
+from causalrep.methods.table.linear_estimate import treatment
+from causalrep.methods.table.scales import knowledge
+from causalrep.methods.table.scales.checks import check_items, with_fit
+from causalrep.methods.table.scales.structure import Levels
+from causalrep.relate.graph_search import Known, Relations, correlation_search, find_graph
+from causalrep.relate.knowledge_check import check_knowledge
+from causalrep.result import Identifiability
+from causalrep.study import Study
+
+UNPLACED = f"no loading of {SMALLEST_LOADING} or more on a scale, and no link to one"
+
+
+def fit(
+    study: Study,
+    screened: Screened,
+    latents: int | None,
+    rules: Rules | None,
+    smallest: float,
+    found: Measurement | None = None,
+) -> Estimate[LinearGaussian]:
+    """Return the estimate. `found` is the measurement without the knowledge, if it was made already."""
+    free = _estimate(study, screened, _measured(screened, latents, set(), found), latents, smallest)
+    if rules is None:
+        return free[0]
+    apart = knowledge.no_items(rules)
+    measured = _measured(screened, latents, apart, None if apart else found)
+    measured, named, misplaced = knowledge.with_clusters(measured, screened, rules, apart)
+    estimate, levels, relations = _estimate(study, screened, measured, latents, smallest, rules, named)
+    unbound = find_graph(correlation_search(levels.top, smallest, Known()), Known())
+    evidence = (misplaced + relations.deviance - unbound.deviance) / levels.top.dispersion
+    same = {old: new for old, new in match_latents(free[0].graph, estimate.graph).items() if new in named.values()}
+    return estimate.with_check(check_knowledge(rules, free[0].graph.renamed(same), estimate.graph, evidence))
+
+
+def _measured(screened: Screened, latents: int | None, apart: set[str], found: Measurement | None) -> Measurement:
+    if found := found or measure_scales(screened, latents, apart):
+        return found
+    raise InputError("These columns have no common factor above chance, so they form no scale. Use --method rlcd.")
+
+
+def _estimate(
+    study: Study,
+    screened: Screened,
+    measured: Measurement,
+    latents: int | None,
+    smallest: float,
+    rules: Rules | None = None,
+    named: dict[int, str] | None = None,
+) -> tuple[Estimate[LinearGaussian], Levels, Relations]:
+    model, columns = measured.model, screened.study.names
+    # Scales that the user has counted or named are the variables of interest, and stay on top.
+    groups = () if latents or named else find_groups(model.correlations, measured.traits)
+    taken = [*study.names, *study.left_out, *study.design.columns]
+    levels = Levels.named(screened.correlations, measured, groups, taken, named or {})
+    top = levels.top
+    known = knowledge.known_among(rules, top.names) if rules else Known()
+    # A column may be a cause as well as an effect of a scale, and real data tell the two apart too poorly.
+    known = replace(known, unoriented=[k for k, name in enumerate(top.names) if name in measured.others])
+    relations = find_graph(correlation_search(top, smallest, known), known, top.dispersion)
+    edges = [*sorted(relations.edges(top), key=lambda edge: -round(abs(edge.weight or 0), 5)), *levels.edges()]
+    edges += knowledge.required_of_items(rules, measured, edges, named or {}) if rules else []
+    graph = Graph(levels.latents, tuple(columns), tuple(edges))
+    linked = {end for edge in edges for end in (edge.source, edge.target)}
+    p, k = model.loadings.shape
+    estimate = Estimate(
+        graph=graph,
+        model=LinearGaussian.of(screened.study, screened.pairs, levels.joint(columns)),
+        identifiability=_claim(levels, edges),
+        checks=(*check_items(screened, levels), check_sample_size(top.rows, 2 * p + k * (k - 1) // 2)),
+        unplaced=screened.copies | {name: UNPLACED for name in columns if name not in linked},
+        notes=(treatment(screened), *screened.notes, *_notes(levels)),
+        details={
+            "route": "approximate",
+            "items": list(measured.items),
+            "factors": model.extraction.loadings.shape[1],
+            "correlated_residuals": [[measured.items[i], measured.items[j]] for i, j in model.free],
+        },
+    )
+    return with_fit(estimate, screened, levels), levels, relations
+
+
+def _claim(levels: Levels, edges: list[Edge]) -> Identifiability:
+    advice = [
+        f"{listing(levels.latents[k] for k in group)} are shown under {name}. With so few, links among them would fit "
+        "as well as a common cause: measure a further facet."
+        for name, group in zip(levels.latents[levels.scales :], levels.groups)
+        if len(group) < 4
+    ]
+    if undirected := [edge for edge in edges if not edge.directed]:
+        advice.append(
+            f"To direct {listing(undirected, 3)}, intervene on one end, or measure a cause of one end that has no "
+            "link to the other."
+        )
+    up_to = "The latents are the columns' major common factors, and the links among them are approximate."
+    return Identifiability("partial", up_to, advice)
+
+
+def _notes(levels: Levels) -> list[str]:
+    model, items, others = levels.measurement.model, levels.measurement.items, levels.measurement.others
+    notes = ["Route: scales. Items are the leaves of their scales, and links are sought among the scales."]
+    if others:
+        notes.append(f"Not taken as items, but related to the scales: {listing(others)}.")
+    if model.worded:
+        worded = listing(levels.latents[scale] for scale in model.worded)
+        notes.append(f"The reversed items of {worded} share a wording effect, which is no scale of its own.")
+    if pairs := sorted(model.free, key=lambda pair: -round(abs(model.residual[pair]), 5)):
+        alike = listing((" with ".join(sorted(np.array(items)[list(pair)])) for pair in pairs), 4)
+        notes.append(f"Items that share more than their scales, and have correlated residuals: {alike}.")
+    return notes
