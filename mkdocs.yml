@@ -33,7 +33,6 @@ plugins:
           paths: [src]
           options:
             extensions: [.ci/docs/derived.py, .ci/docs/doctests.py]
-            docstring_options: {warn_missing_types: false}  # the estimators' derived parameters have none
             filters: ["!^_"]
             heading_level: 3
             members_order: source

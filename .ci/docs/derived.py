@@ -12,7 +12,8 @@ class DerivedEstimators(griffe.Extension):
         live = griffe.dynamic_import(cls.path)
         if "method" not in vars(live):
             return
-        cls.docstring = griffe.Docstring(live.__doc__, parent=cls, parser="google")
+        untyped = {"warn_missing_types": False}  # derived parameters have no annotations
+        cls.docstring = griffe.Docstring(live.__doc__, parent=cls, parser="google", parser_options=untyped)
         keywords = [
             griffe.Parameter(name, kind=griffe.ParameterKind.keyword_only, default=repr(parameter.default))
             for name, parameter in inspect.signature(live).parameters.items()
