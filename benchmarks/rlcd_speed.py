@@ -10,7 +10,7 @@ from common import print_table, timed, timed_apart
 import causalrep
 from causalrep.graph import Edge, Graph
 from causalrep.measure.screening import screen
-from causalrep.methods.table.latent_graph.routes import find_structure
+from causalrep.methods.table.rlcd.method import find_structure
 from causalrep.options import Options
 from causalrep.simulate import LinearModel, measurement_graph, skeleton_f1
 from causalrep.study import read_study
@@ -56,7 +56,7 @@ def by_rows() -> None:
             true, rng = model(seed, 5, 4, 0.45)
             table = true.sample(rng, rows)
             screened, one_pass = timed(screen, read_study(table, Options()))
-            runs.append((rows, one_pass, timed(find_structure, screened.correlations)[1], timed(ours, table)[1]))
+            runs.append((rows, one_pass, timed(find_structure, screened, None, False)[1], timed(ours, table)[1]))
     table = pd.DataFrame(runs, columns=["rows", "pass to fit (s)", "search (s)", "whole call (s)"])
     print_table(table.groupby("rows", as_index=False).mean())
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from importlib.metadata import EntryPoint, entry_points
+from typing import Any
 
 from causalrep.core.method import Method
 from causalrep.data_options import DATA_OPTIONS
@@ -71,7 +72,7 @@ def _loaded(entry: EntryPoint) -> type[Method]:
     return checked(method)
 
 
-def _subclasses(parent: type) -> Iterator[type[Method]]:
+def _subclasses(parent: Any) -> Iterator[type[Method]]:
     for child in parent.__subclasses__():
         yield child
         yield from _subclasses(child)

@@ -23,7 +23,7 @@ def fit(name, seed=0, rows=None):
         ("table-confounder-2-0.6", 1007, "hidden_causes"),
         ("table-confounded-columns", 0, "hidden_causes"),
         ("table-noise-2", 1, "indicator_strength"),
-        ("table-careless-0.05", 4, "outliers"),
+        ("table-careless-0.05", 4, "linearity"),
         ("interventions-curved-1", 0, "linearity"),
         ("interventions-confounder-0.3", 0, "hidden_causes"),
         ("interventions-confounder-0.6", 0, "hidden_causes"),

@@ -65,7 +65,7 @@ class Standardisation(Model):
         """Return the values (rows, columns): normal scores for answers, and the covariates' part taken out."""
         p = chunk.values.shape[1]
         values = (chunk.values - self.centre[:p]) / self.scale[:p]
-        for j in np.flatnonzero(~np.isnan(self.levels[:, 0])):
+        for j in np.flatnonzero(~np.isnan(self.levels[:, 0])).tolist():
             values[:, j] = np.interp(values[:, j], *self._answers(j))
         if len(self.adjustment):
             covariates = np.nan_to_num((chunk.covariates - self.centre[p:]) / self.scale[p:])

@@ -54,7 +54,7 @@ def test_knowledge_that_the_data_contradict_is_obeyed_and_reported(true, knowled
     assert named in result.check("knowledge").message
 
 
-def test_the_approximate_route_obeys_too():
+def test_scales_obey_too():
     knowledge = {"tiers": [["age", "gender"]], "clusters": {"Neuroticism": "N?"}}
     result = fit(EXAMPLES["bfi"].data(), columns="A?,C?,E?,N?,O?,age,gender", knowledge=knowledge)
     assert (result.details["route"], len(result.graph.latents)) == ("approximate", 5)

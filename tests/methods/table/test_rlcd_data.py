@@ -44,11 +44,12 @@ def test_a_reverse_keyed_item_only_changes_its_sign():
     np.testing.assert_allclose(reversed_.latents, plain.latents, atol=1e-6)
 
 
-def test_a_real_inventory_takes_the_approximate_route_to_its_five_traits():
+def test_a_real_inventory_goes_to_scales_and_gives_its_five_traits():
     result = fit(EXAMPLES["bfi"].data(), **EXAMPLES["bfi"].options)
-    assert clusters(result) == {frozenset(f"{trait}{k}" for k in range(1, 6)) for trait in "ACENO"}
-    assert (result.details["route"], result.identifiability.level) == ("approximate", "partial")
-    assert result.check("model_fit").status == "fail"
+    homes = result.loadings.abs().idxmax(axis=1)
+    assert homes.groupby(lambda item: item[0]).nunique().eq(1).all() and homes.nunique() == 5
+    assert (result.method, result.identifiability.level) == ("scales", "partial")
+    assert result.check("model_fit").status == "warn"
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -99,4 +99,4 @@ def test_a_latent_with_too_few_neighbours_is_told_what_it_needs():
     result = fit_population(true, latents=2)
     (weak,) = result.graph.parents("x")
     assert result.identifiability.latents[weak] == "partial"
-    assert f"{weak} has 3 of the 4 neighbours it needs: add 1 measure of it." in result.identifiability.to_improve
+    assert f"{weak} has only two items: add a third." in result.identifiability.to_improve

@@ -39,3 +39,10 @@ def test_items_that_are_no_cuts_of_a_normal_fail_linearity():
 @pytest.mark.parametrize(("rows", "status"), [(60, "fail"), (150, "warn"), (400, "pass")])
 def test_sample_size(rows, status):
     assert fit(sample(TWO_TRAITS, rows)).check("sample_size").status == status
+
+
+def test_a_latent_that_a_few_rows_make_is_doubted():
+    rng = np.random.default_rng(0)
+    surge = np.where(rng.random((2000, 1)) < 0.02, rng.normal(0, 3.5, (2000, 1)), rng.normal(0, 0.3, (2000, 1)))
+    check = fit(surge + 0.5 * rng.normal(size=(2000, 5))).check("outliers")
+    assert (check.status, check.latents) == ("warn", ("L1",))

@@ -137,7 +137,7 @@ def _near_duplicates(model: FactorModel) -> list[tuple[int, int]]:
     data, unique = model.data, model.extraction.unique
     residuals = np.triu(data.residuals(model.fitted), 1) / np.sqrt(np.outer(unique, unique))
     floor = max(NEAR_DUPLICATE, -ndtri(0.05 / len(unique) ** 2) / np.sqrt(data.rows))
-    sizes, used, pairs = np.bincount(model.home + 1), set[int](), []
+    sizes, used, pairs = np.bincount(model.home + 1), set[int](), list[tuple[int, int]]()
     for i, j in sorted(np.argwhere(np.abs(residuals) > floor).tolist(), key=lambda ij: -abs(residuals[*ij])):
         is_needed = model.home[i] == model.home[j] >= 0 and (
             sizes[model.home[i] + 1] < 4 or residuals[i, j] * model.fitted[i, j] < 0

@@ -63,7 +63,13 @@ def measure_scales(
     items = [name for name in free if shared[formats[name]] >= 3 or name in vouched]
     found = _fitted(data, items, latents) if 2 * len(items) > len(free) else None
     if found is None:
-        return _fitted(data, free, latents) or _refuse(latents)
+        found = _fitted(data, free, latents)
+        if latents and found is None:
+            raise InputError(
+                f"These columns do not split into {latents} latents with at least two columns each. Change --latents "
+                "or leave it out."
+            )
+        return found
     good = _good_measures(found, data, formats)
     settled = [name for name in free if name in good or name in vouched]
     return found if settled == items else _fitted(data, settled, latents) or found
@@ -81,14 +87,6 @@ def _fitted(data: Correlations, items: list[str], latents: int | None) -> Measur
     members = model.home[:, None] == np.arange(len(model.correlations))
     above = np.arange(members.shape[1]) if traits is scales else (members.T @ traits.pattern**2).argmax(1)
     return Measurement(model, tuple(name for name in data.names if name not in items), above)
-
-
-def _refuse(latents: int | None) -> None:
-    if latents:
-        raise InputError(
-            f"These columns do not split into {latents} latents with at least two columns each. Change --latents or "
-            "leave it out."
-        )
 
 
 def _good_measures(found: Measurement, data: Correlations, formats: dict[str, int]) -> set[str]:

@@ -9,10 +9,10 @@ from causalrep.methods.table.latent_graph.search import could_do_without_latents
 from causalrep.methods.table.latent_graph.simple_structure import with_latent_graph
 from causalrep.methods.table.latent_graph.structure import Structure
 from causalrep.relate.knowledge_check import DECISIVE
-from causalrep.stats.fit_indices import dispersion, fits_exactly, srmr
+from causalrep.stats.fit_indices import dispersion, fit_indices, fits_exactly, srmr
 
 # The customary limits beyond which a fit is called poor.
-POOR_SRMR, POOR_DISPERSION = 0.10, 2.0
+POOR_SRMR, POOR_RMSEA, POOR_DISPERSION = 0.10, 0.10, 2.0
 
 
 def best_graph(factors: Scored | None, scorer: Scorer) -> Scored:
@@ -40,7 +40,9 @@ def exact_graph(factors: Scored, scorer: Scorer, are_items: bool) -> Scored | No
         return None
     else:
         found = search_graph(scorer, [start], length)
-        if dispersion(found.fit) > POOR_DISPERSION or length(found) > length(start) - DECISIVE - _lost(start, found):
+        is_shorter = length(found) < length(start) - DECISIVE - _lost(start, found)
+        is_poor = fit_indices(factors.fit)["rmsea"] > POOR_RMSEA and fits_exactly(found.fit)
+        if dispersion(found.fit) > POOR_DISPERSION or not (is_shorter or is_poor):
             return None
     return None if are_items and _has_stand_in(found.structure) else found
 

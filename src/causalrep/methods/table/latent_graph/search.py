@@ -23,7 +23,7 @@ Criterion = Callable[[Scored], float]
 
 
 def search_graph(scorer: Scorer, further_starts: Iterable[Scored] = (), length: Criterion | None = None) -> Scored:
-    """The best structure found. A path is abandoned when as many fits as columns have not shortened its `length`."""
+    """The best structure found. A path is abandoned when a fit for each parameter has not shortened its `length`."""
     report("Testing ranks")
     clusters = find_causal_clusters(scorer.data)
     # Tests among latents have less power than those among columns, so the lowest level also starts alone.
@@ -127,7 +127,7 @@ class Search:
             return False
         if self.length and (length := self.length(current)) < self.shortest:
             self.shortest, self.shortened_at = length, self.scorer.fits
-        return not self.length or self.scorer.fits < self.shortened_at + current.structure.columns
+        return not self.length or self.scorer.fits < self.shortened_at + len(current.fit.parameters)
 
     def _first_improvement(self, current: Scored) -> Scored | None:
         for proposal in takewhile(lambda _: self._goes_on(current), self._proposals(current)):

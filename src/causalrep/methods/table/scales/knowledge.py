@@ -75,7 +75,14 @@ def known_among(rules: Rules, names: Sequence[str]) -> Known:
     forbidden, linked = (
         np.argwhere(table[among] & ~np.eye(len(names), dtype=bool)) for table in (rules.forbidden, rules.linked)
     )
-    return Known(dict.fromkeys(map(tuple, forbidden.tolist()), "knowledge"), [*map(tuple, linked.tolist())])
+    return Known({(int(a), int(b)): "knowledge" for a, b in forbidden}, [(int(a), int(b)) for a, b in linked])
+
+
+def is_allowed(edge: Edge, rules: Rules) -> bool:
+    source, target = (
+        rules.names.index(end) if end in rules.names else rules.unnamed for end in (edge.source, edge.target)
+    )
+    return not rules.forbidden[source, target]
 
 
 def required_of_items(rules: Rules, found: Measurement, drawn: Sequence[Edge], named: dict[int, str]) -> list[Edge]:

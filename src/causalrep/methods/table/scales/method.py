@@ -76,7 +76,8 @@ def _estimate(
     # A column may be a cause as well as an effect of a scale, and real data tell the two apart too poorly.
     known = replace(known, unoriented=[k for k, name in enumerate(top.names) if name in measured.others])
     relations = find_graph(correlation_search(top, smallest, known), known, top.dispersion)
-    edges = [*sorted(relations.edges(top), key=lambda edge: -round(abs(edge.weight or 0), 5)), *levels.edges()]
+    edges = [*sorted(relations.edges(top), key=lambda edge: -round(abs(edge.weight or 0), 5))]
+    edges += [edge for edge in levels.edges() if rules is None or knowledge.is_allowed(edge, rules)]
     edges += knowledge.required_of_items(rules, measured, edges, named or {}) if rules else []
     graph = Graph(levels.latents, tuple(columns), tuple(edges))
     linked = {end for edge in edges for end in (edge.source, edge.target)}
@@ -105,6 +106,8 @@ def _claim(levels: Levels, edges: list[Edge]) -> Identifiability:
         for name, group in zip(levels.latents[levels.scales :], levels.groups)
         if len(group) < 4
     ]
+    sizes = np.bincount(levels.measurement.model.home + 1)[1:]
+    advice += [f"{name} has only two items: add a third." for name, size in zip(levels.latents, sizes) if size < 3]
     if undirected := [edge for edge in edges if not edge.directed]:
         advice.append(
             f"To direct {listing(undirected, 3)}, intervene on one end, or measure a cause of one end that has no "
