@@ -59,6 +59,7 @@ nav:
   - Choose a method:
       - By design: choosing.md
       - One table:
+          - scales: methods/scales.md
           - rlcd, gin, lingam: methods/one-table.md
           - sparse-ica: methods/sparse-ica.md
       - Interventions:

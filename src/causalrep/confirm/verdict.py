@@ -41,6 +41,10 @@ def verdict(claim: Identifiability, checks: Sequence[Check], graph: Graph) -> Id
         level, up_to = "partial", f"The model would be fully identified, but the data {seen}."
     elif undirected and level == "full":
         level, up_to = "partial", f"The data determine all but the direction of {listing(undirected, 3)}."
+    elif level == "partial" and (
+        doubted := [name for name in latents if latents[name] != claim.latents.get(name, level)]
+    ):
+        up_to = f"If its assumptions held: {up_to} The checks leave doubt about {listing(doubted)}."
     advice = dict.fromkeys([*claim.to_improve, *(check.advice for check in doubts if check.advice)])
     return Identifiability(level, up_to, list(advice), latents)
 
