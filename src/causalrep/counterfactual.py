@@ -61,6 +61,8 @@ def whatif(result: Fitted, data: Any, set: Mapping[str, float | str], **options:
     ((3, 4), [2.0, 2.0, 2.0])
     """
     fitted, model = opened(result)
+    if not fitted.graph.latents:
+        raise InputError("This result has no latent to set.")
     if not isinstance(model, Decoding):
         raise InputError(f"The method {fitted.method} has no model from latents to measurements, so it has no whatif.")
     if "backbone" in fitted.details:
@@ -105,10 +107,8 @@ def changes(
 
 def _settings(fitted: Record, given: Mapping[str, float | str]) -> dict[str, float]:
     latents, settings = fitted.graph.latents, {}
-    if not given or not latents:
-        raise InputError(
-            "Say which latent to set, as in --set L1=2." if latents else "This result has no latent to set."
-        )
+    if not given:
+        raise InputError("Say which latent to set, as in --set L1=2.")
     for name, value in given.items():
         if name not in latents:
             raise InputError(f"There is no latent {name!r}. {suggestion(name, latents)}")
