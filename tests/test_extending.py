@@ -199,3 +199,38 @@ def test_steps_and_batch_size_reach_the_trainer(auxiliary, steps, expected):
     training = Training(steps=steps, batch_size=7, jobs=1)
     trainer.train(lambda _: Counting(), [np.ones(100, np.float32)], np.arange(100) < 10, schedule, training)
     assert sizes == expected
+
+
+class Sums(causalrep.Model):
+    width: int = 1
+
+    def transform(self, study):
+        return study.to_array()[:, : self.width]
+
+
+GRAPH = causalrep.Graph(("L1",), ("x1", "x2"), ())
+SLIPS = {
+    "must return an Estimate": None,
+    "not 'failed'": {"checks": (causalrep.Check("own", "failed", 0, ""),)},
+    "names Z": {"checks": (causalrep.Check("own", "fail", 0, "", latents=("Z",)),)},
+    "edge at q": {"graph": causalrep.Graph(("L1",), ("x1", "x2"), (causalrep.Edge("L1", "q"),))},
+    "not 'Full'": {"identifiability": causalrep.Identifiability("Full", "")},
+    "function that returns": {"diagnostics": (1,)},
+    r"return \(50, 1\)": {"model": Sums(width=2)},
+    "Add `model = Sums`": {},
+}
+
+
+@pytest.mark.parametrize("message", SLIPS)
+def test_a_slip_in_a_method_is_named(message):
+    class Slipping(causalrep.Method):
+        name = "slipping"
+        model = None if SLIPS[message] == {} else Sums
+
+        def fit(self, study):
+            if SLIPS[message] is not None:
+                return causalrep.Estimate(**{"graph": GRAPH, "model": Sums()} | SLIPS[message])
+            return None
+
+    with pytest.raises(causalrep.InputError, match=message):
+        causalrep.discover(np.random.default_rng(0).normal(size=(50, 2)), method=Slipping(resamples=0))

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from causalrep.choice import choose_method, read_keywords
 from causalrep.cleaning import clean
 from causalrep.confirm import confirm
+from causalrep.core.contract import checked_estimate
 from causalrep.core.method import Method
 from causalrep.core.neural import NeuralMethod
 from causalrep.data_options import DATA_OPTIONS, DataOptions
@@ -114,7 +115,7 @@ def _fit(method: Method, study: Study, options: DataOptions) -> Record:
     with threadpool_limits(1):
         cleaned = clean(study, method)
         study = cleaned.whole
-        estimate = method.fit(cleaned.kept)
+        estimate = checked_estimate(method.fit(cleaned.kept), method)
         route = method.route(estimate)
         estimate = confirm(with_codec_checks(encoded.kept_in(estimate), study, method.seed), route, cleaned.kept)
         report("Scoring the rows")

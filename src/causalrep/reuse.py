@@ -125,7 +125,10 @@ def latents_of(model: Model | None, graph: Graph, study: Study) -> np.ndarray:
     """Return the scores (rows, latents) of a study that has the graph's columns."""
     if model is None:
         raise InputError("The graph has latents, but the method returned no model that scores them.")
-    return model.transform(_measured(graph, study))
+    scores, shape = model.transform(_measured(graph, study)), (study.rows, len(graph.latents))
+    if np.shape(scores) != shape:
+        raise InputError(f"{type(model).__name__}.transform must return {shape}, and returned {np.shape(scores)}.")
+    return scores
 
 
 def _measured(graph: Graph, study: Study) -> Study:

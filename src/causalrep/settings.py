@@ -77,6 +77,7 @@ def setting(
     >>> from causalrep import Method
     >>> class Screening(Method):
     ...     level: float = setting(0.05, "The level of each test.", least=0, most=1)
+    ...     def fit(self, study): ...
     >>> Screening(level=2)
     Traceback (most recent call last):
     causalrep.errors.InputError: --level 2 is past the limit of 1.

@@ -23,7 +23,7 @@ ROUTES = [
     kind
     for kind in ALL
     if kind.method
-    in ("shift-directions", "joint-diagonalisation", "content-swap", "linear-adaptation", "invariant-block")
+    in ("scales", "shift-directions", "joint-diagonalisation", "content-swap", "linear-adaptation", "invariant-block")
 ]
 ROWS = 240
 QUICK = {"steps": 1, "latents": 2, "jobs": 1, "control": "0"}

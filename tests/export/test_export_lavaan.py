@@ -77,8 +77,12 @@ def assert_agreement(result, data):
 def test_semopy_agrees_on_holzinger_swineford(latents):
     data = semopy.examples.holzinger39.get_data()[[f"x{j}" for j in range(1, 10)]]
     result = fit(data, resamples=0, latents=latents)
-    assert len(result.graph.latents) == 3
-    assert_agreement(result, data)
+    assert (result.method, len(result.graph.latents)) == ("scales", 3)
+    # The export has the loadings that are drawn, and the fit had all cross-loadings.
+    theirs = refit(result, data).inspect(std_est=True).query("op == '~'").set_index(["rval", "lval"])["Est. Std"]
+    for latent in result.graph.latents:
+        for edge in result.graph.indicators(latent):
+            assert abs(theirs[latent, edge.target]) == pytest.approx(abs(edge.weight), abs=0.15)
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -119,6 +119,7 @@ CASES = {
     "content-style": viewed_twice,
     "content-swap": viewed_twice,
     "lscale": experiment,
+    "scales": lambda: (sample(COLLIDER), {}),
     "rlcd": lambda: (sample(COLLIDER), {}),
     "gin": lambda: (sample(COLLIDER, noise=skewed), {}),
     "lingam": lambda: (sample(graph("a > b c", "b c > d"), noise=skewed), {}),

@@ -21,8 +21,13 @@ def methods() -> None:
         table = Table.grid(padding=(0, 2))
         for heading, text in described(method).items():
             table.add_row(f"  {heading}", Text(text))
+        title = method.title or (method.__doc__ or "").partition("\n")[0]
         papers = f" ({method.papers})" * bool(method.papers)
-        show(Text.assemble((method.name, "bold"), f": {method.title}{papers}"), table, "")
+        show(
+            Text.assemble((method.name, "bold"), f": {title}{papers}"),
+            table,
+            "",
+        )
 
 
 def described(method: type[Method]) -> dict[str, str]:

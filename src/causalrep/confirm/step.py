@@ -8,6 +8,7 @@ from typing import Any
 from causalrep.confirm.edges import confirmed_edges
 from causalrep.confirm.stability import with_stability
 from causalrep.confirm.verdict import verdict
+from causalrep.core.contract import check_checks
 from causalrep.core.estimate import Estimate
 from causalrep.core.method import Method
 from causalrep.progress import report
@@ -19,6 +20,7 @@ def confirm(estimate: Estimate[Any], method: Method, study: Study) -> Estimate[A
     if estimate.diagnostics:
         report("Checking the assumptions")
         estimate = replace(estimate, checks=(*estimate.checks, *estimate.diagnostics()), diagnostics=None)
+    check_checks(estimate.checks, estimate.graph.latents)
     estimate, recurrence = with_stability(estimate, method, study)
     graph, replication = confirmed_edges(estimate.graph, estimate.checks, recurrence)
     checks = (*estimate.checks, *replication)

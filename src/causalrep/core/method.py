@@ -67,6 +67,16 @@ class Method(_Settings):
         requires: The options that state its design, such as "env".
         accepts: Further options about the data that it can use, such as "covariates".
         model: The class of the model that `fit` returns. To import it only on use, override `restore` instead.
+        model_version: Raised when older releases could no longer read its saved models.
+        most_columns: Wider data are refused.
+        several_files: Whether it takes several, each a domain with its own columns.
+        streams: Whether it reads rows in chunks only, so that data on disk may exceed the memory.
+        starts_from_pairs: Whether its first pass is `sum_pairs`, which is then made as a file's columns are checked.
+        needs_full_rank: Whether it relates columns to each other, so that a total of others is set aside.
+        takes_pictures: Whether it takes them as the codes of a codec or a backbone.
+        takes_pixels: Whether it gets pictures without a codec, in a study with no columns.
+        repeats_failures: Whether failed checks are repeated with new rows, since its output can look right anyway.
+        default_resamples: Halves refitted. A share of 20 is known to ±0.1.
 
     >>> from causalrep import Edge, Estimate, Graph, discover
     >>> import numpy as np
@@ -92,17 +102,17 @@ class Method(_Settings):
     requires: ClassVar[frozenset[str]] = frozenset()
     accepts: ClassVar[frozenset[str]] = frozenset()
     model: ClassVar[type[Model] | None] = None
-    model_version: ClassVar[int] = 1  # raised when older releases could no longer read its saved models
+    model_version: ClassVar[int] = 1
 
     most_columns: ClassVar[int] = 5000
-    several_files: ClassVar[bool] = False  # each a domain with its own columns
-    streams: ClassVar[bool] = False  # it never holds all columns of all rows, so data on disk may exceed the memory
-    starts_from_pairs: ClassVar[bool] = False  # its first pass is `sum_pairs`, made as a file's columns are checked
-    needs_full_rank: ClassVar[bool] = False  # it relates columns to each other, so a total of others is set aside
-    takes_pictures: ClassVar[bool] = False  # as the codes of a codec or a backbone
-    takes_pixels: ClassVar[bool] = False  # then it gets pictures without a codec, in a study with no columns
-    repeats_failures: ClassVar[bool] = False  # with new rows, since what it draws can look right and be wrong
-    default_resamples: ClassVar[int] = 20  # a share of 20 is known to ±0.1
+    several_files: ClassVar[bool] = False
+    streams: ClassVar[bool] = False
+    starts_from_pairs: ClassVar[bool] = False
+    needs_full_rank: ClassVar[bool] = False
+    takes_pictures: ClassVar[bool] = False
+    takes_pixels: ClassVar[bool] = False
+    repeats_failures: ClassVar[bool] = False
+    default_resamples: ClassVar[int] = 20
 
     resamples: int | None = setting(
         None,

@@ -28,6 +28,10 @@ class RLCD(LatentTransformer):
     method = "rlcd"
 
 
+class Scales(LatentTransformer):
+    method = "scales"
+
+
 class GIN(LatentTransformer):
     method = "gin"
 

@@ -67,10 +67,10 @@ class Likelihood(Objective):
 
     def _log_prior(self, z: Tensor, *side: Tensor) -> Tensor:
         density: Tensor = self.prior(z, *side)
-        if density.ndim > 1:  # it might broadcast in silence
+        if density.shape != z.shape[:1]:  # it might broadcast in silence
             raise InputError(
                 f"The prior {type(self.prior).__name__} must return one log density for each example, and returns the "
-                f"shape {tuple(density.shape)}. Sum over the latents."
+                f"shape {tuple(density.shape)}. Sum over the latents alone."
             )
         return density
 

@@ -175,7 +175,8 @@ def _is_wide_apart(run: Run) -> bool:
 def _finite(loss: float, step: int) -> float:
     if not np.isfinite(loss):
         raise InputError(
-            f"Training broke down at step {step + 1}: the loss is not finite. Look for extreme outliers and nearly "
+            f"Training broke down at step {step + 1}: the loss is not finite. If the prior is your own, check it "
+            "first. Look for extreme outliers and nearly "
             "constant or discrete columns, take logarithms of skewed ones, or ask for fewer --latents."
         )
     return loss

@@ -76,7 +76,9 @@ def _strongest(result: Record, latent: str) -> str:
         )
     indicators = result.graph.indicators(latent)
     shown = [
-        f"{edge.target} ({edge.weight or 0:.2f}{', unstable' if wording.unstable(edge.stability) else ''})"
+        edge.target
+        if edge.weight is None
+        else f"{edge.target} ({edge.weight:.2f}{', unstable' if wording.unstable(edge.stability) else ''})"
         for edge in indicators[:MOST_ITEMS]
     ]
     return ", ".join(shown) + (f" and {len(indicators) - MOST_ITEMS} more" if len(indicators) > MOST_ITEMS else "")
