@@ -11,19 +11,19 @@ from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from causalrep import METHODS, discover, estimators
-from causalrep.estimators import GIN, GSCALE, RLCD, LiNGAM, MethodEstimator, MultiDomain, base
+from causalrep.estimators import GIN, GSCALE, RLCD, LiNGAM, MethodEstimator, MultiDomain, Scales, base
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 ALL = [kind for kind in map(vars(estimators).get, estimators.__all__) if hasattr(kind, "method")]
 # These fit the checks' own tables, which have some 20 rows. The others need hundreds, and get `stand_in`.
-SMALL_TABLES = RLCD, GIN, LiNGAM
+SMALL_TABLES = RLCD, Scales, GIN, LiNGAM
 # These only rename the method of an estimator that gets all checks, so they get those of the API.
 ROUTES = [
     kind
     for kind in ALL
     if kind.method
-    in ("scales", "shift-directions", "joint-diagonalisation", "content-swap", "linear-adaptation", "invariant-block")
+    in ("shift-directions", "joint-diagonalisation", "content-swap", "linear-adaptation", "invariant-block")
 ]
 ROWS = 240
 QUICK = {"steps": 1, "latents": 2, "jobs": 1, "control": "0"}

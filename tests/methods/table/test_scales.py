@@ -100,6 +100,9 @@ def test_a_count_that_is_given_is_kept():
     assert len(fit(survey(), latents=3).graph.latents) == 3
 
 
-def test_columns_without_a_common_factor_are_refused():
+def test_columns_without_a_common_factor_are_related_as_they_are():
+    values = np.random.default_rng(0).normal(size=(500, 60))
+    result = fit(values[:, :9], method="scales")
+    assert (result.method, result.graph.latents) == ("rlcd", ())
     with pytest.raises(InputError, match="no common factor"):
-        fit(np.random.default_rng(0).normal(size=(500, 9)), method="scales")
+        fit(values[:50])

@@ -98,7 +98,7 @@ def with_count(data: Correlations, scales: int) -> Solution | None:
 def solutions(data: Correlations, asked: int | None = None) -> Iterator[Solution]:
     """Yield the solutions with 1, 2, ... factors. A factor that is only a pair's likeness gives way to the next."""
     p, free, factors = len(data.names), list[tuple[int, int]](), asked or 1
-    unique = data.noise + 0.6
+    unique, before = data.noise + 0.6, data.covariance.diagonal()
     while factors <= p // 2:
         found = extract(data.covariance, factors, unique, data.noise, free)
         pattern = found.loadings @ oblique_varimax(found.loadings)
@@ -113,12 +113,21 @@ def solutions(data: Correlations, asked: int | None = None) -> Iterator[Solution
             free += new
             continue
         left = np.sqrt(2 * found.discrepancy() / max(p - factors, 1))
-        # The largest of so many eigenvalues of noise stays within three of its Tracy-Widom scales of the edge.
-        edge = (1 + np.sqrt(p / data.rows) * (1 + 1.5 * p ** (-2 / 3))) ** 2 - 1
         raw = float(found.strengths[-1])
-        is_worthwhile = raw > edge and (strength > RELIABLE or raw > STANDS_OUT * left)
+        is_worthwhile = _is_above_chance(found.completed, before, factors, data.rows) and (
+            strength > RELIABLE or raw > STANDS_OUT * left
+        )
         yield Solution(found, pattern[:, counts >= 3 - is_short], tuple(free), raw, bool(is_worthwhile))
-        factors, unique = factors + 1, np.maximum(found.unique, data.noise + 0.05)
+        factors, unique, before = factors + 1, np.maximum(found.unique, data.noise + 0.05), found.unique
+
+
+def _is_above_chance(covariance: np.ndarray, unique: np.ndarray, factor: int, rows: float) -> bool:
+    """Judged by the unique variances without this factor, since fitting it would flatter it.
+
+    The largest eigenvalue of noise passes Marchenko and Pastur's edge by this margin once in a hundred times.
+    """
+    value, left = np.linalg.eigvalsh(covariance / np.sqrt(np.outer(unique, unique)))[-factor], len(unique) - factor + 1
+    return bool(value > (1 + np.sqrt(left / rows) * (1 + left ** (-2 / 3))) ** 2)
 
 
 def _in_the_population(strength: float, columns_per_row: float) -> float:

@@ -56,11 +56,22 @@ class Scales(LinearMethod):
     smallest_effect: float = SMALLEST_EFFECT()
 
     def fit(self, study: Study) -> Estimate[LinearGaussian]:
+        from causalrep.measure.scales.items import measure_scales
         from causalrep.methods.table.inputs import screened_with_rules
         from causalrep.methods.table.scales.method import fit
 
         screened, rules = screened_with_rules(study, self.latents, self.knowledge, few_rows=True)
-        return fit(study, screened, self.latents, rules, self.smallest_effect)
+        found = measure_scales(screened, self.latents)
+        if found is None and not screened.has_few_rows:
+            return self._among_columns().fit(study)
+        return fit(study, screened, self.latents, rules, self.smallest_effect, found)
+
+    def route(self, estimate: Estimate[Any]) -> Method:
+        return self._among_columns() if estimate.details["route"] == "exact" else self
+
+    def _among_columns(self) -> RLCD:
+        """Columns without a common factor form no scale, and are related as they are."""
+        return RLCD(**{name: getattr(self, name) for name in settings_of(self)}, _is_exact=True)
 
     def held_out_check(self, estimate: Estimate[Any], study: Study) -> Check | None:
         from causalrep.methods.table.held_out import same_scales

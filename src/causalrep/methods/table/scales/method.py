@@ -54,7 +54,10 @@ def fit(
 def _measured(screened: Screened, latents: int | None, apart: set[str], found: Measurement | None) -> Measurement:
     if found := found or measure_scales(screened, latents, apart):
         return found
-    raise InputError("These columns have no common factor above chance, so they form no scale. Use --method rlcd.")
+    raise InputError(
+        "These columns have no common factor above chance, so they form no scale. A graph among them "
+        "needs more rows than columns."
+    )
 
 
 def _estimate(
