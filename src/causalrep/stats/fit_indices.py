@@ -12,6 +12,8 @@ from causalrep.stats.test import Test
 # and skipped answers as added noise can account for.
 MISFIT_LEVEL = 0.01
 SLACK = 1.15
+# The customary limits beyond which a fit is called poor.
+POOR_SRMR, POOR_RMSEA, POOR_DISPERSION = 0.10, 0.10, 2.0
 
 
 def fits_exactly(fit: PathFit) -> bool:

@@ -56,9 +56,10 @@ def choose_count(data: Correlations) -> tuple[Solution, Solution] | None:
     for solution in solutions(data):
         if levels and last is levels[-1]:
             steps.append(levels[-1].strength / solution.strength)
-        if not (last := solution).is_worthwhile:
+        # Of two like factors, the first does not stand out from what is left until the second is taken too.
+        if not (solution.is_worthwhile or (last and last.is_worthwhile)):
             break
-        if solution.scales > (levels[-1].scales if levels else 0):
+        if (last := solution).is_worthwhile and solution.scales > (levels[-1].scales if levels else 0):
             levels.append(solution)
     if not levels:
         return None

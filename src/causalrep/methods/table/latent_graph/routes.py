@@ -9,10 +9,15 @@ from causalrep.methods.table.latent_graph.search import could_do_without_latents
 from causalrep.methods.table.latent_graph.simple_structure import with_latent_graph
 from causalrep.methods.table.latent_graph.structure import Structure
 from causalrep.relate.knowledge_check import DECISIVE
-from causalrep.stats.fit_indices import dispersion, fit_indices, fits_exactly, srmr
-
-# The customary limits beyond which a fit is called poor.
-POOR_SRMR, POOR_RMSEA, POOR_DISPERSION = 0.10, 0.10, 2.0
+from causalrep.stats.fit_indices import (
+    POOR_DISPERSION,
+    POOR_RMSEA,
+    POOR_SRMR,
+    dispersion,
+    fit_indices,
+    fits_exactly,
+    srmr,
+)
 
 
 def best_graph(factors: Scored | None, scorer: Scorer) -> Scored:

@@ -11,12 +11,29 @@ from causalrep.measure.scales.factor_model import FactorModel, factor_model
 from causalrep.methods.table.latent_graph import moves
 from causalrep.methods.table.latent_graph.scoring import Proposal, Scored, Scorer, carry_over
 from causalrep.methods.table.latent_graph.structure import Structure
+from causalrep.stats.fit_indices import fits_exactly
 
 
 def simple_structure(scorer: Scorer, latents: int | None = None) -> Scored | None:
     """Return the columns assigned to freely correlated factors, or None where there is no factor."""
     solution = with_count(scorer.data, latents) if latents else (choose_count(scorer.data) or [None])[0]
-    return solution and without_cross_loadings(factor_model(scorer.data, solution, merge=False), scorer)
+    found = solution and without_cross_loadings(factor_model(scorer.data, solution, merge=False), scorer)
+    return found if latents or found is None else with_weak_factors(found, scorer)
+
+
+def with_weak_factors(factors: Scored, scorer: Scorer) -> Scored:
+    """Return the model with further factors, if one with them fits exactly and pays for them.
+
+    Where a model fits exactly there is no misfit to mistake for a factor, so the likelihood decides.
+    """
+    best, count = factors, factors.structure.latents
+    while (count := count + 1) <= best.structure.latents + 1 + (not fits_exactly(best.fit)):
+        more = simple_structure(scorer, count)
+        if more and fits_exactly(more.fit):
+            gain = best.fit.deviance - more.fit.deviance
+            # The noise suits the average pair. Those within a factor are more precise, by about the root of the blur.
+            best = more if gain * scorer.data.blur**0.5 > more.score - best.score + gain else best
+    return best
 
 
 def without_cross_loadings(model: FactorModel, scorer: Scorer) -> Scored:

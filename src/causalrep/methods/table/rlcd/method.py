@@ -13,14 +13,19 @@ from causalrep.measure.screening import Screened
 from causalrep.methods.table.latent_graph.constraints import Constraints
 from causalrep.methods.table.latent_graph.informed import check_obeying, obeying
 from causalrep.methods.table.latent_graph.naming import equivalence_class
-from causalrep.methods.table.latent_graph.routes import POOR_DISPERSION, best_graph, exact_graph
+from causalrep.methods.table.latent_graph.routes import best_graph, exact_graph
 from causalrep.methods.table.latent_graph.scoring import Scored, Scorer
-from causalrep.methods.table.latent_graph.simple_structure import simple_structure, without_cross_loadings
+from causalrep.methods.table.latent_graph.simple_structure import (
+    simple_structure,
+    with_weak_factors,
+    without_cross_loadings,
+)
 from causalrep.methods.table.linear_estimate import linear_estimate, name_structure
 from causalrep.methods.table.non_gaussian import is_coarse, pointer
 from causalrep.methods.table.rlcd import doubts
 from causalrep.methods.table.rlcd.conditions import identifiability
 from causalrep.progress import report
+from causalrep.stats.fit_indices import POOR_DISPERSION
 from causalrep.study import Study
 
 ROUTE = "Route: exact. Rank tests and a likelihood search over graphs of latents and columns."
@@ -40,7 +45,7 @@ def find_structure(screened: Screened, latents: int | None, is_exact: bool) -> t
         return None, None if latents else scales
     else:
         factors = simple_structure(scorer) if scales.others else None
-        factors = factors or without_cross_loadings(scales.model, scorer)
+        factors = factors or with_weak_factors(without_cross_loadings(scales.model, scorer), scorer)
         if (exact := exact_graph(factors, scorer, is_coarse(screened))) is None:
             return None, None if latents else scales
         found = exact
