@@ -65,7 +65,7 @@ def choose_count(data: Correlations) -> tuple[Solution, Solution] | None:
         return None
     chosen, steps = 0, [*steps, np.inf]
     for place, level in enumerate(levels):
-        if level.crossed < levels[chosen].crossed or not _adds_only_detail(level, levels[chosen]):
+        if level.crossed * STEP < levels[chosen].crossed or not _adds_only_detail(level, levels[chosen]):
             chosen = place
     scales = levels[chosen]
     above = [
@@ -77,10 +77,12 @@ def choose_count(data: Correlations) -> tuple[Solution, Solution] | None:
 
 
 def _adds_only_detail(level: Solution, kept: Solution) -> bool:
-    """Of a solution whose structure is less simple than the one kept so far."""
+    """Of a solution whose structure is not much simpler than the one kept so far."""
     if kept.scales == 1:
         return False
-    is_split = not kept.short and level.short + (kept.strength > STEP**2 * level.strength) > 1 and level.short > 0
+    # Among scales of like length, it cuts one in two, or is far weaker and takes a few items from one.
+    is_uneven = level.short > 1 or (level.short == 1 and kept.strength > STEP**2 * level.strength)
+    is_split = not kept.short and is_uneven and level.strength < 2 * RELIABLE
     # A weak factor must follow on directly, and be worth its scale: it must take apart a long one.
     is_idle = level.strength < RELIABLE and (level.scales > kept.scales + 1 or level.short > 0)
     return is_split or is_idle or level.crossed > MOST_CROSSED

@@ -139,9 +139,9 @@ def _near_duplicates(model: FactorModel) -> list[tuple[int, int]]:
     floor = max(NEAR_DUPLICATE, -ndtri(0.05 / len(unique) ** 2) / np.sqrt(data.rows))
     sizes, used, pairs = np.bincount(model.home + 1), set[int](), list[tuple[int, int]]()
     for i, j in sorted(np.argwhere(np.abs(residuals) > floor).tolist(), key=lambda ij: -abs(residuals[*ij])):
-        is_needed = model.home[i] == model.home[j] >= 0 and (
-            sizes[model.home[i] + 1] < 4 or residuals[i, j] * model.fitted[i, j] < 0
-        )
+        # Within a scale, a pair that correlates too little is the mirror of one that correlates too much.
+        is_mirror = residuals[i, j] * model.fitted[i, j] < 0
+        is_needed = model.home[i] == model.home[j] >= 0 and (sizes[model.home[i] + 1] < 4 or is_mirror)
         if used.isdisjoint((i, j)) and not is_needed and len(pairs) < model.df:
             pairs.append((i, j))
             used.update((i, j))

@@ -12,6 +12,13 @@ from causalrep.measure.scales.count import SALIENT
 from causalrep.measure.scales.factor_model import ONE_TRAIT
 from causalrep.stats.factors import extract, oblique_varimax
 
+# A common cause of two scales that correlate so well explains as much of each, and more than any other cause could.
+CLOSE_PAIR = 0.6
+# The customary limits of a practically significant loading, and of a residual correlation.
+CLEAR_LOADING, LARGEST_RESIDUAL = 0.5, 0.1
+# A member with this share of its variance in common is the common cause itself, which links then show.
+SAME_VARIABLE = 0.85
+
 Group = tuple[int, ...]
 
 
@@ -87,14 +94,11 @@ def _is_one_thing(block: np.ndarray, loadings: np.ndarray) -> bool:
     From four on, it is tested: no member may be the common cause itself, and none left with a salient residual.
     """
     if len(block) == 2:
-        return bool(abs(block[0, 1]) > ONE_TRAIT)
-    residuals = np.abs(block) - np.outer(loadings, loadings)
-    fits = len(block) > 3 and np.abs(np.triu(residuals, 1)).max() < 0.1 and 0.5 < loadings.min() < loadings.max() < 0.9
-    return bool(
-        fits
-        or (np.median(loadings) > ONE_TRAIT and loadings.min() > 0.5 and loadings.max() < 0.95)
-        or loadings.min() > ONE_TRAIT
-    )
+        return bool(abs(block[0, 1]) > CLOSE_PAIR)
+    residuals = np.abs(np.triu(np.abs(block) - np.outer(loadings, loadings), 1))
+    fits = len(block) > 3 and residuals.max() < LARGEST_RESIDUAL and loadings.max() ** 2 < SAME_VARIABLE
+    is_mostly_shared = np.median(loadings) > ONE_TRAIT and loadings.max() ** 2 < SAME_VARIABLE
+    return bool(loadings.min() > (CLEAR_LOADING if fits or is_mostly_shared else ONE_TRAIT))
 
 
 def _loadings(block: np.ndarray) -> np.ndarray:

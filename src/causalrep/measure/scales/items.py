@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ class Measurement(NamedTuple):
     model: FactorModel
     others: tuple[str, ...]
     traits: np.ndarray  # (scales,) the broad factor that each scale's items fall under
+    # A yes/no column such as sex is what it is, and no cut of a normal variable: how well it correlates with that one.
+    as_observed: Mapping[str, float] = {}
 
     @property
     def items(self) -> tuple[str, ...]:
@@ -39,9 +41,13 @@ class Measurement(NamedTuple):
         model, k = self.model, len(self.model.correlations)
         both = data.select([*self.items, *self.others])
         p, among = len(self.items), slice(len(self.items), None)
-        cross = model.weights.T @ both.matrix[:p, among]
-        covariance = np.block([[model.correlations, cross], [cross.T, both.matrix[among, among]]])
-        error = np.diag(np.r_[np.zeros(k), both.noise[among]])
+        kept = np.array([self.as_observed.get(name, 1.0) for name in self.others])
+        cross = model.weights.T @ both.matrix[:p, among] * kept
+        covariance = np.block(
+            [[model.correlations, cross], [cross.T, both.matrix[among, among] * np.outer(kept, kept)]]
+        )
+        np.fill_diagonal(covariance, 1.0)
+        error = np.diag(np.r_[np.zeros(k), both.noise[among] * (kept == 1)])
         error[:k, :k] = model.error
         return Moments((*names, *self.others), positive_definite(covariance), error, data.rows, model.dispersion)
 
@@ -72,7 +78,9 @@ def measure_scales(
         return found
     good = _good_measures(found, data, formats)
     settled = [name for name in free if name in good or name in vouched]
-    return found if settled == items else _fitted(data, settled, latents) or found
+    found = found if settled == items else _fitted(data, settled, latents) or found
+    binary = [j for j, column in enumerate(screened.study.columns) if column.kind == "binary"]
+    return found._replace(as_observed={screened.study.names[j]: screened.pairs.reliability[j] ** 0.5 for j in binary})
 
 
 def _fitted(data: Correlations, items: list[str], latents: int | None) -> Measurement | None:
