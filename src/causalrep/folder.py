@@ -29,7 +29,7 @@ from causalrep.result.panels import PANELS
 from causalrep.result.result import Reading, Record, Scores
 from causalrep.result.summary import as_text
 from causalrep.result.verdict import Check, Identifiability
-from causalrep.spreadsheet import read_csv, write_csv
+from causalrep.spreadsheet import read_csv, to_csv, write_csv
 from causalrep.study import Column
 from causalrep.study.storage.disk.scratch import release
 from causalrep.study.study import CHUNK_CELLS
@@ -38,6 +38,7 @@ FORMAT = 1
 # Each table's attribute, and the type of its cells when read back.
 TABLES: dict[str, type | None] = {"latents": float, "rows": str, "predictions": None}
 FILES = [*(f"{name}.csv" for name in TABLES), "cells.h5ad", "model.safetensors", "report.html", "result.json"]
+NAMED_TABLE = "{}.table.csv"  # copies of what result.json holds, so they are never read back
 # Fields of a result that are JSON as they stand.
 PLAIN = ["method", "model_version", "targets", "blocks", "unplaced", "strongest", "stability", "details", "provenance"]
 OPTIONAL = ["renamed", "first_written"]  # the same, but written only if they hold anything
@@ -45,7 +46,8 @@ OPTIONAL = ["renamed", "first_written"]  # the same, but written only if they ho
 
 def check_folder(folder: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> None:
     """Refuse, before any work is done, a folder that `save` would refuse, or in which it would replace an input."""
-    check_writable(folder, "discover", FILES, inputs)
+    named = [file.name for file in Path(folder).expanduser().glob(NAMED_TABLE.format("*"))]
+    check_writable(folder, "discover", [*FILES, *named], inputs)
 
 
 @blaming_edits
@@ -56,6 +58,7 @@ def save_record(result: Record, folder: str | os.PathLike[str]) -> None:
     saved = _to_json(result) | {"model_sha256": sha256(model).hexdigest()}
     files: dict[str, Content] = {
         **table_files(result),
+        **{NAMED_TABLE.format(name): to_csv(table) for name, table in result.tables.items()},
         "model.safetensors": model,
         "report.html": render(result).encode(),
         "result.json": json.dumps(saved, indent=1, allow_nan=False, default=_plain).encode(),

@@ -24,6 +24,10 @@ def confirm(estimate: Estimate[Any], method: Method, study: Study) -> Estimate[A
     estimate, recurrence = with_stability(estimate, method, study)
     graph, replication = confirmed_edges(estimate.graph, estimate.checks, recurrence)
     checks = (*estimate.checks, *replication)
+    if estimate.describe:
+        report("Making the tables")
+        graph, panels = estimate.describe(graph)
+        estimate = replace(estimate, panels=(*panels, *estimate.panels), describe=None)
     return replace(
         estimate, graph=graph, checks=checks, identifiability=verdict(estimate.identifiability, checks, graph)
     )

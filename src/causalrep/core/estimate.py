@@ -9,7 +9,9 @@ from typing import Any, Generic, TypeVar, cast
 import numpy as np
 
 from causalrep.core.model import Model
+from causalrep.graph import Graph
 from causalrep.result import Check, Findings
+from causalrep.result.panels import Panel
 
 Fitted = TypeVar("Fitted", bound=Model | None, covariant=True)
 
@@ -24,11 +26,14 @@ class Estimate(Findings, Generic[Fitted]):
     Attributes:
         model: Needed if the graph has latents, or for predictions.
         diagnostics: Makes further checks that take time. It is called for the fit of all rows, and for no resample.
+        describe: Given the graph that the confirm step leaves, returns it with further figures on its edges, and
+            further panels. It too is called once.
         scores: The fitted rows' latents (rows, latents), where the fit has them anyway.
     """
 
     model: Fitted = field(default=cast(Any, None))
     diagnostics: Callable[[], Iterable[Check]] | None = None
+    describe: Callable[[Graph], tuple[Graph, Iterable[Panel]]] | None = None
     scores: np.ndarray | None = None
 
     def saved(self) -> Findings:

@@ -26,6 +26,8 @@ class Edge:
     stability: float | None = None  # the share of resamples in which the two ends are adjacent
     direction_stability: float | None = None  # and in which this arrow has this direction
     oriented_by: str | None = None  # what gave an arrow its direction, unless it is a loading or a method's own model
+    correlation: float | None = None  # of the two ends
+    partial_correlation: float | None = None  # given the other variables that either end is linked to or caused by
 
     def __str__(self) -> str:
         return visible(f"{self.source} {'->' if self.directed else '--'} {self.target}")

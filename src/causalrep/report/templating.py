@@ -23,7 +23,7 @@ def percent(share: float | None) -> str:
     return ABSENT if share is None else f"{math.floor(100 * share + 1e-9)}%"
 
 
-def cell(value: str | float | None) -> str:
+def cell(value: str | float | None, decimals: int | None = None) -> str:
     """
     >>> [cell(value) for value in (1165, 23456.7, 0.04321, 1e-12, None, "text")]
     ['1,165', '23,457', '0.0432', '1e−12', '–', 'text']
@@ -32,6 +32,8 @@ def cell(value: str | float | None) -> str:
         return value
     if value is None or math.isnan(value):
         return ABSENT
+    if decimals is not None and not isinstance(value, int):
+        return decimal(round(value, decimals) + 0.0, decimals)
     return format(value, ",.0f" if 100 <= abs(value) < 1e12 else ".3g").replace("-", "−")
 
 

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Literal
+
+import pandas as pd
+
+from causalrep.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,13 +26,31 @@ class Heatmap:
 
 @dataclass(frozen=True, kw_only=True)
 class Listing:
-    """A table."""
+    """A table. With a `name` it is also the frame `result.tables[name]` and the file `name.table.csv`.
+
+    >>> Listing(title="Fit", caption="", header=["index", "value"], rows=[["CFI", 0.97]], name="fit").frame()
+      index  value
+    0   CFI   0.97
+    """
 
     title: str
     caption: str
     header: list[str]
     rows: list[list[str | float | None]]
+    name: str | None = None  # lower-case letters, digits and underscores
+    decimals: int | None = None  # of fractions in the report, in place of three significant digits
+    salient: float | None = None  # the report greys smaller figures
+    folded: bool = False  # the report shows it on a click
     kind: Literal["listing"] = "listing"
+
+    def __post_init__(self) -> None:
+        if self.name is not None and not re.fullmatch(r"[a-z0-9_]+", self.name):
+            raise InputError(f"A table's name has only lower-case letters, digits and underscores, not {self.name!r}.")
+
+    def frame(self) -> pd.DataFrame:
+        """Return the table, with NaN for the figures that it lacks."""
+        cells = [[float("nan") if cell is None else cell for cell in row] for row in self.rows]
+        return pd.DataFrame(cells, columns=self.header)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -42,6 +42,11 @@ class Findings:
         """Return the fields that every `Findings` has, by name."""
         return {own.name: getattr(self, own.name) for own in fields(Findings)}
 
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The method's tables by name, such as "loadings", "reliability" and "effects"."""
+        return {panel.name: panel.frame() for panel in self.panels if panel.kind == "listing" and panel.name}
+
     def with_check(self, check: Check) -> Self:
         """Return a copy with one more check."""
         return replace(self, checks=(*self.checks, check))

@@ -32,6 +32,7 @@ def fit_panels(
         Heatmap(title="Residuals", caption=caption, rows=names, columns=names, array="residuals", at_least=0.3),
         Listing(
             title="Fit",
+            name="fit",
             caption="On the rows that the graph was found in, which flatters it.",
             header=list(INDEX_NAMES.values()),
             rows=[[indices[name] for name in INDEX_NAMES]],
