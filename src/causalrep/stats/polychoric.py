@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 # Stands for an infinite threshold: the normal tail beyond it is below 1e-15.
 FAR = 8.0
@@ -67,6 +67,33 @@ def polychoric(tables: np.ndarray) -> Polychoric:
     df = ((first > 0).sum(1) - 1) * ((second > 0).sum(1) - 1) - 1
     misfit = np.where(df > 0, np.sqrt(np.maximum(deviance / np.maximum(df, 1) - 1, 0) / rows), np.nan)
     return Polychoric(r, misfit, variances)
+
+
+def cell_influence(tables: np.ndarray, r: np.ndarray) -> np.ndarray:
+    """How far one more row in each cell (pairs, levels, levels) moves the correlation `r` of its table.
+
+    The row also moves the thresholds, and they move the correlation (Muthén 1984).
+    """
+    tables = _without_empty_cell(tables)
+    rows = np.maximum(tables.sum((1, 2)), 1)[:, None]
+    first, second = tables.sum(2), tables.sum(1)
+    a, b = thresholds(first), thresholds(second)
+    excess, slope = _dependence(a[:, :, None], b[:, None, :], r)
+    score = slope / (np.maximum((first / rows)[:, :, None] * (second / rows)[:, None] + excess, 0) + SMALLEST_CELL)
+    information = rows[:, 0] * (score * slope).sum((1, 2)) + (1 + r**2) / (1 - r**2) ** 2
+
+    def through_thresholds(score: np.ndarray, own: np.ndarray, other: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        given = ndtr((other[:, None] - r[:, None, None] * own[:, :, None]) / np.sqrt(1 - r**2)[:, None, None])
+        return by_level((np.diff(score, axis=1) * np.diff(given, prepend=0, append=1)).sum(2), counts)
+
+    by_first, by_second = through_thresholds(score, a, b, first), through_thresholds(score.swapaxes(1, 2), b, a, second)
+    return (score + by_first[:, :, None] + by_second[:, None]) / information[:, None, None]
+
+
+def by_level(slopes: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each level's influence (..., levels) on a statistic with these `slopes` in the shares below each threshold."""
+    above = np.cumsum(np.append(slopes, np.zeros((*slopes.shape[:-1], 1)), -1)[..., ::-1], -1)[..., ::-1]
+    return above - (above * counts).sum(-1, keepdims=True) / np.maximum(counts.sum(-1, keepdims=True), 1)
 
 
 def _without_empty_cell(tables: np.ndarray) -> np.ndarray:
