@@ -117,18 +117,22 @@ def _homes(loadings: np.ndarray) -> np.ndarray:
 
 
 def _without_wording_factors(model: FactorModel) -> FactorModel:
-    """One factor has the items that say yes to a trait and the other, its near opposite, those that say no."""
+    """Merge a trait's yes-items with its no-items, and then with what is left over of either."""
     model = in_order(model)
     scales = range(len(model.correlations))
     is_uniform = np.array([(model.loadings[model.home == scale, scale] > 0).all() for scale in scales])
-    opposed = np.where(np.outer(is_uniform, is_uniform), model.correlations, 0)
-    a, b = sorted(map(int, np.unravel_index(opposed.argmin(), opposed.shape)))
-    if opposed[a, b] > -ONE_TRAIT:
+    is_opposed = np.outer(is_uniform, is_uniform) & (model.correlations < 0)
+    is_worded = np.isin(scales, model.worded)
+    is_candidate = is_opposed | is_worded | is_worded[:, None]
+    excess = np.triu(np.abs(model.correlations) * is_candidate - ONE_TRAIT, 1)
+    a, b = map(int, np.unravel_index(excess.argmax(), excess.shape))
+    if excess[a, b] <= 0:
         return model
     loadings = model.loadings.copy()
-    loadings[:, a] -= loadings[:, b]
-    home, worded = np.where(model.home == b, a, model.home), [scale - (scale > b) for scale in (*model.worded, a)]
-    merged = replace(model, loadings=np.delete(loadings, b, 1), home=home - (home > b), worded=tuple(worded))
+    loadings[:, a] += np.sign(model.correlations[a, b]) * loadings[:, b]
+    home = np.where(model.home == b, a, model.home)
+    worded = {a if scale == b else scale - (scale > b) for scale in (*model.worded, a)}
+    merged = replace(model, loadings=np.delete(loadings, b, 1), home=home - (home > b), worded=tuple(sorted(worded)))
     return _without_wording_factors(merged.refitted(model.data, 1e-3))
 
 
