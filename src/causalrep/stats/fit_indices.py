@@ -28,10 +28,10 @@ def dispersion(fit: PathFit) -> float:
 
 
 def srmr(fit: PathFit) -> float:
-    return _srmr(fit.data, fit.joint[: fit.columns, : fit.columns])
+    return root_mean_residual(fit.data, fit.joint[: fit.columns, : fit.columns])
 
 
-def _srmr(data: Correlations, fitted: np.ndarray) -> float:
+def root_mean_residual(data: Correlations, fitted: np.ndarray) -> float:
     squares = data.residuals(fitted)[np.triu_indices(len(fitted))] ** 2
     return float(np.sqrt(squares.sum() / (len(squares) - data.unseen_pairs)))
 
@@ -66,5 +66,5 @@ def indices_of(
         "rmsea": float(np.sqrt(excess / df / data.rows)) if df else 0.0,
         "cfi": float(1 - excess / max(baseline - baseline_df, excess, 1e-12)),
         "tli": float((baseline_ratio - chi_square / df) / ((baseline_ratio - 1) or 1)) if df else 1.0,
-        "srmr": _srmr(data, fitted),
+        "srmr": root_mean_residual(data, fitted),
     }

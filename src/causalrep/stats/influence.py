@@ -6,7 +6,7 @@ the same covariance (the multiplier bootstrap), and cost one matrix product wher
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
@@ -64,12 +64,13 @@ def perturbed(screened: Correlated, draws: int, seed: int = 0) -> Iterator[Corre
         yield replace(data, matrix=np.clip(data.matrix + error, -limit, limit))
 
 
-def sampling_errors(screened: Correlated, draws: int, seed: int = 0) -> np.ndarray:
+def sampling_errors(screened: Correlated, draws: int, seed: int = 0, names: Sequence[str] = ()) -> np.ndarray:
     """Return draws (draws, columns, columns) of the error of `screened.correlations`, in single precision.
 
-    A covariance matrix has no rows, and its errors are those of normal data.
+    `names` selects columns. A covariance matrix has no rows, and its errors are those of normal data.
     """
     study, pairs, data, rng = screened.study, screened.pairs, screened.correlations, np.random.default_rng(seed)
+    data = data.select(names or data.names)
     if pairs.sums is None:
         return _normal_errors(data, draws, rng)
     sample, p = _sample(study, pairs, data.design_effect), len(study.columns)
@@ -86,7 +87,8 @@ def sampling_errors(screened: Correlated, draws: int, seed: int = 0) -> np.ndarr
         errors = _standardised(residual.T.astype(np.float32) @ errors @ residual.astype(np.float32), data)
     else:
         for error in errors:
-            error[:] = error[order][:, order]
+            error[: len(order), : len(order)] = error[order][:, order]
+        errors = errors[:, : len(order), : len(order)]
     if data.unseen is not None:
         errors[:, data.unseen] = 0
     return errors
