@@ -17,6 +17,8 @@ from causalrep.study import Study
 
 def confirm(estimate: Estimate[Any], method: Method, study: Study) -> Estimate[Any]:
     """Return the estimate with all its checks, a stability on each part, and the graph and verdict that they leave."""
+    if estimate.refine:
+        estimate = replace(estimate.refine(estimate), refine=None)
     if estimate.diagnostics:
         report("Checking the assumptions")
         estimate = replace(estimate, checks=(*estimate.checks, *estimate.diagnostics()), diagnostics=None)

@@ -25,6 +25,8 @@ class Estimate(Findings, Generic[Fitted]):
 
     Attributes:
         model: Needed if the graph has latents, or for predictions.
+        refine: Returns the estimate with figures that take time, such as calibrated errors. It is called first, for the
+            fit of all rows and for no resample.
         diagnostics: Makes further checks that take time. It is called for the fit of all rows, and for no resample.
         describe: Given the graph that the confirm step leaves, returns it with further figures on its edges, and
             further panels. It too is called once.
@@ -32,6 +34,7 @@ class Estimate(Findings, Generic[Fitted]):
     """
 
     model: Fitted = field(default=cast(Any, None))
+    refine: Callable[[Estimate[Any]], Estimate[Any]] | None = None
     diagnostics: Callable[[], Iterable[Check]] | None = None
     describe: Callable[[Graph], tuple[Graph, Iterable[Panel]]] | None = None
     scores: np.ndarray | None = None

@@ -197,15 +197,18 @@ class PathFit:
         variances = self.parameter_covariance.diagonal()[:edges] + absorbed[:edges] ** 2 / left
         return (self.weights - weight * absorbed[:edges]) ** 2 / variances
 
-    def standardised(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each arrow's weight between variables of variance one, and its standard error by the delta method."""
+    def standardised(self, covariance: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Each arrow's weight between variables of variance one, and its standard error by the delta method.
+
+        `covariance` is that of the parameters, if not the one of normal theory.
+        """
         sources, targets, variance = self.model.sources, self.model.targets, self.joint.diagonal()
         ratio = np.sqrt(variance[sources] / variance[targets])
         variance_slope = np.hstack([2 * self.effects[:, targets] * self.joint[:, sources], self.effects**2])
         log_slope = variance_slope / (2 * variance[:, None])
         slope = (self.weights * ratio)[:, None] * (log_slope[sources] - log_slope[targets])
         slope[np.arange(len(ratio)), np.arange(len(ratio))] += ratio
-        errors = np.einsum("ij,ij->i", slope @ self.parameter_covariance, slope)
+        errors = np.einsum("ij,ij->i", slope @ (self.parameter_covariance if covariance is None else covariance), slope)
         return self.weights * ratio, np.sqrt(np.maximum(errors, 0))
 
 

@@ -7,8 +7,10 @@ import numpy as np
 from causalrep.core.estimate import Estimate
 from causalrep.measure.linear_scores import LinearGaussian
 from causalrep.measure.screening import screen
+from causalrep.methods.table.calibrated import calibrate_path
 from causalrep.methods.table.checks import check_held_out_fit
 from causalrep.result import Check
+from causalrep.stats.calibration import calibrate, factor_directions, needs_calibration
 from causalrep.stats.factors import extract
 from causalrep.stats.fit_indices import fit_indices, indices_of
 from causalrep.stats.path_model import PathModel, maximise
@@ -29,17 +31,21 @@ def path_model(estimate: Estimate[LinearGaussian]) -> PathModel:
 
 def confirmatory_fit(estimate: Estimate[LinearGaussian], study: Study) -> Check | None:
     """The same graph, its weights estimated afresh."""
-    data = screen(study.select(estimate.graph.columns)).correlations
+    screened = screen(study.select(estimate.graph.columns))
+    data = screened.correlations
     if len(data.names) < len(estimate.graph.columns):
         return None
     fit = maximise(path_model(estimate), data.select(estimate.graph.columns), estimate.model.joint)
-    return check_held_out_fit(fit_indices(fit))
+    return check_held_out_fit(
+        calibrate_path(screened, fit).indices if needs_calibration(screened) else fit_indices(fit)
+    )
 
 
 def same_scales(estimate: Estimate[LinearGaussian], study: Study) -> Check | None:
     """As many factors for the same items, with the same correlated residuals, estimated afresh."""
     items, factors = estimate.details["items"], estimate.details["factors"]
-    data = screen(study.select(items), few_rows=True).correlations
+    screened = screen(study.select(items), few_rows=True)
+    data = screened.correlations
     if len(data.names) < len(items):
         return None
     free = [(data.names.index(a), data.names.index(b)) for a, b in estimate.details["correlated_residuals"]]
@@ -47,4 +53,7 @@ def same_scales(estimate: Estimate[LinearGaussian], study: Study) -> Check | Non
     df = ((len(items) - factors) ** 2 - len(items) - factors) // 2 - len(free) - data.unseen_pairs
     fitted = found.loadings @ found.loadings.T + data.covariance - found.completed
     np.fill_diagonal(fitted, 1)
+    if needs_calibration(screened):
+        directions = factor_directions(found.loadings, free)
+        return check_held_out_fit(calibrate(screened, data, fitted, directions, df).indices)
     return check_held_out_fit(indices_of(data, fitted, data.rows * found.discrepancy(), df))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from causalrep.core.estimate import Estimate
@@ -11,6 +12,7 @@ from causalrep.graph.knowledge import Knowledge
 from causalrep.graph.rules import Rules
 from causalrep.measure.linear_scores import LinearGaussian
 from causalrep.measure.screening import Screened
+from causalrep.methods.table.calibrated import calibrated_graph
 from causalrep.methods.table.checks import check_fit, check_sample_size
 from causalrep.methods.table.latent_graph.constraints import Constraints
 from causalrep.methods.table.latent_graph.naming import Named, name_graph
@@ -65,6 +67,7 @@ def linear_estimate(
         unplaced=screened.copies | dict.fromkeys(unplaced, why_unplaced),
         notes=(treatment(screened), *screened.notes, *notes),
         details={**details, "fit": indices},
+        refine=partial(calibrated_graph, screened, scored, named),
     )
 
 

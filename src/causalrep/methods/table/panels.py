@@ -30,11 +30,18 @@ def fit_panels(
     caption = "Observed less fitted correlations. A strong patch marks columns that share something the graph lacks."
     return residuals.astype(np.float32), (
         Heatmap(title="Residuals", caption=caption, rows=names, columns=names, array="residuals", at_least=0.3),
-        Listing(
-            title="Fit",
-            name="fit",
-            caption="On the rows that the graph was found in, which flatters it.",
-            header=list(INDEX_NAMES.values()),
-            rows=[[indices[name] for name in INDEX_NAMES]],
-        ),
+        index_panel(indices),
+    )
+
+
+def index_panel(indices: dict[str, float], is_calibrated: bool = False) -> Listing:
+    caption = "On the rows that the graph was found in, which flatters it."
+    if is_calibrated:
+        caption += " χ² is adjusted in mean and variance, and RMSEA, CFI and TLI are the robust ones."
+    return Listing(
+        title="Fit",
+        name="fit",
+        caption=caption,
+        header=list(INDEX_NAMES.values()),
+        rows=[[indices[name] for name in INDEX_NAMES]],
     )

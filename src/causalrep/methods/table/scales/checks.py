@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from causalrep.core.estimate import Estimate
 from causalrep.graph import Graph
 from causalrep.measure.linear_scores import LinearGaussian
 from causalrep.measure.screening import Screened
+from causalrep.methods.table.calibrated import calibrated_scales
 from causalrep.methods.table.checks import check_fit
 from causalrep.methods.table.linearity import check_linearity
 from causalrep.methods.table.panels import fit_panels
@@ -36,4 +38,5 @@ def with_fit(estimate: Estimate[LinearGaussian], screened: Screened, levels: Lev
         arrays={"residuals": residuals},
         panels=panels,
         details=estimate.details | {"fit": indices},
+        refine=partial(calibrated_scales, screened, model),
     )
