@@ -27,7 +27,12 @@ class Edge:
     direction_stability: float | None = None  # and in which this arrow has this direction
     oriented_by: str | None = None  # what gave an arrow its direction, unless it is a loading or a method's own model
     correlation: float | None = None  # of the two ends
-    partial_correlation: float | None = None  # given the other variables that either end is linked to or caused by
+    partial_correlation: float | None = None  # given what causes either end or has an undirected link to it
+
+    @property
+    def strength(self) -> float | None:
+        """The figure to show: an arrow's weight, and a link's partial correlation, which favours neither direction."""
+        return self.weight if self.directed or self.partial_correlation is None else self.partial_correlation
 
     def __str__(self) -> str:
         return visible(f"{self.source} {'->' if self.directed else '--'} {self.target}")
@@ -88,6 +93,21 @@ class Graph:
             for e in self
             if not (e.directed and e.source in latents and e.target not in latents and not e.oriented_by)
         ]
+
+    def facets(self, latent: str) -> list[Edge]:
+        """The arrows from a higher latent to the latents that it stands for, strongest first."""
+        found = [edge for edge in self if edge.source == latent and edge.oriented_by == "hierarchy"]
+        return sorted(found, key=lambda edge: -abs(edge.weight or 0))
+
+    def links(self) -> list[Edge]:
+        """All edges but those from a latent to its indicators and to its facets."""
+        return [edge for edge in self.structural_edges() if edge.oriented_by != "hierarchy"]
+
+    def cross_loadings(self) -> set[Edge]:
+        """The arrows to indicators that load more strongly on another latent."""
+        loadings = [e for latent in self.latents for e in self.indicators(latent) if e.weight is not None]
+        own = {edge.target: edge for edge in sorted(loadings, key=lambda edge: abs(edge.weight or 0))}
+        return set(loadings) - set(own.values())
 
     def renamed(self, names: Mapping[str, str]) -> Graph:
         def new(name: str) -> str:

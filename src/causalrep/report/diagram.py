@@ -11,7 +11,7 @@ from markupsafe import Markup
 from causalrep.graph import Edge, Graph
 from causalrep.report import nodes as sizes
 from causalrep.report.layout import Box, arrange
-from causalrep.report.nodes import SMALL_FONT, blocks_of, nodes_and_edges
+from causalrep.report.nodes import SMALL_FONT, Stacked, blocks_of, nodes_and_edges
 from causalrep.report.templating import decimal, fill
 from causalrep.report.text import shortened, width
 from causalrep.result import Record, wording
@@ -58,7 +58,7 @@ def diagram(result: Record) -> Markup | None:
     taken += [Area(point.real, point.imag, point.real, point.imag) for point in passed]
     lefts, tops, rights, bottoms = zip(*taken)
     room = max(max(rights) - min(lefts), LEAST_WIDTH)
-    stacked = [row.edge for node in nodes for row in node.stack]
+    stacked = [row for node in nodes for row in node.stack]
     colours = {block: BLOCK_COLOURS[k % len(BLOCK_COLOURS)] for k, block in enumerate(result.blocks)}
     legend = _flow(_legend(result.graph, edges, stacked, omitted, colours), room)
     legend_top = max(bottoms) - min(tops) + 2 * MARGIN + 12
@@ -109,7 +109,7 @@ def _place_labels(arcs: list[Arc], taken: list[Area]) -> None:
         for point in points:
             crowds[_patch(point)].add(number)
     for arc, points in zip(arcs, spots):
-        weight, lag = arc.edge.weight, arc.edge.lag
+        weight, lag = arc.edge.strength, arc.edge.lag
         arc.label = ", ".join([decimal(weight)] * (weight is not None) + [f"lag {lag}"] * bool(lag))
         if not arc.label:
             continue
@@ -128,20 +128,22 @@ def _patch(point: complex) -> tuple[int, int]:
 
 
 def _legend(
-    graph: Graph, edges: list[Edge], stacked: list[Edge], omitted: int, colours: dict[str, str]
+    graph: Graph, edges: list[Edge], stacked: list[Stacked], omitted: int, colours: dict[str, str]
 ) -> list[tuple[str, str, Edge | str | None]]:
     """Only what occurs, as (symbol, text, a sample edge or a colour)."""
-    drawn, latents = [*edges, *stacked], set(graph.latents)
+    drawn, latents = [*edges, *(row.edge for row in stacked)], set(graph.latents)
     samples = [
         ("causes", Edge("", ""), any(e.directed and e.kind == "direct" for e in drawn)),
         ("direction open", Edge("", "", directed=False), any(not e.directed for e in drawn)),
         ("causes, perhaps through others", Edge("", "", kind="ancestral"), any(e.kind == "ancestral" for e in drawn)),
-        ("negative weight", Edge("", "", weight=-0.3), any((e.weight or 0) < 0 for e in drawn)),
+        ("negative weight", Edge("", "", weight=-0.3), any((e.strength or 0) < 0 for e in drawn)),
         (f"in under {STABLE:.0%} of resamples", Edge("", "", stability=0), any(unstable(e.stability) for e in drawn)),
     ]
     entries: list[tuple[str, str, Edge | str | None]] = [("latent", "hidden variable", None)] if latents else []
     if any({edge.source, edge.target} - latents for edge in drawn):
         entries.append(("column", "measured column", None))
+    roles = {"facet": "facet, with its strongest columns", "cross": "cross-loading of another's column"}
+    entries += [(role, text, None) for role, text in roles.items() if any(row.role == role for row in stacked)]
     entries += [("edge", text, edge) for text, edge, occurs in samples if occurs]
     entries += [("latent", f"block {shortened(b, 11, 300)}", colour) for b, colour in colours.items()]
     if omitted:

@@ -1,27 +1,35 @@
-"""What the diagram shows of a graph: its nodes, each latent with a stack of the columns that only it touches."""
+"""What the diagram shows of a graph: its nodes, each latent with a stack of its columns or its facets."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
 from dataclasses import dataclass
+from typing import Literal
 
-from causalrep.graph import Edge, Graph
+from causalrep.graph import Edge
 from causalrep.report.layout import Box
 from causalrep.report.text import shortened, width, wrapped
-from causalrep.result import Record
+from causalrep.result import Record, wording
 
 # Past these a drawing cannot be read. The first also bounds the time that the layout takes.
 MOST_EDGES, MOST_STACKED = 120, 30
+# A column of so many stacks fills a screen. Past it, facets are stacked in place of their columns.
+MOST_FACETS = 6
 FONT, SMALL_FONT, LINE = 12, 10, 14
 NAME_ROOM = 210
 INDENT, WEIGHT_ROOM = 30, 38  # left and right of a stacked column's name
 BOLD = 1.12  # bold letters are this much wider
 
 
+Role = Literal["own", "cross", "facet"]
+Entry = tuple[Edge, str, Role]  # with its label
+
+
 @dataclass
 class Stacked:
     edge: Edge
+    role: Role
     lines: list[str]
     top: int
     height: int
@@ -41,15 +49,15 @@ class Node:
 def nodes_and_edges(result: Record) -> tuple[list[Node], list[Edge], int]:
     """The nodes, the edges between them, and the number of edges left out."""
     graph = result.graph
-    stacks = _pure_indicators(graph)
-    stacked = {edge.target for stack in stacks.values() for edge in stack}
+    stacks = _with_facets_stacked(result, indicators := _indicators(result))
+    stacked = {edge.target for stack in (*indicators.values(), *stacks.values()) for edge, _, _ in stack}
     structural = set(graph.structural_edges())
     free = [edge for edge in graph if edge.target not in stacked]
-    edges = sorted(free, key=lambda edge: (edge not in structural, -abs(edge.weight or 0)))[:MOST_EDGES]
+    edges = sorted(free, key=lambda edge: (edge not in structural, -abs(edge.strength or 0)))[:MOST_EDGES]
     leaving, entering = Counter(edge.source for edge in edges), Counter(edge.target for edge in edges)
     nodes = [
         _node(name, stacks.get(name), ", ".join(blocks_of(result, name)), max(leaving[name], entering[name]))
-        for name in dict.fromkeys([*graph.latents, *leaving, *entering])
+        for name in dict.fromkeys([*stacks, *leaving, *entering])
     ]
     return nodes, edges, len(free) - len(edges)
 
@@ -58,24 +66,41 @@ def blocks_of(result: Record, name: str) -> list[str]:
     return [block for block, members in result.blocks.items() if name in members]
 
 
-def _pure_indicators(graph: Graph) -> dict[str, list[Edge]]:
-    degree = Counter(name for edge in graph for name in (edge.source, edge.target))
-    return {
-        latent: [e for e in graph.indicators(latent) if degree[e.target] == 1 and e.kind == "direct" and not e.lag]
-        for latent in graph.latents
-    }
+def _indicators(result: Record) -> dict[str, list[Entry]]:
+    """Each latent's columns that have no other edge but cross-loadings, and then its own cross-loadings on such."""
+    graph, crossed = result.graph, wording.cross_loadings(result)
+    degree = Counter(name for edge in graph if edge not in crossed for name in (edge.source, edge.target))
+    stacks: dict[str, list[Entry]] = {}
+    for latent in graph.latents:
+        edges = [e for e in graph.indicators(latent) if degree[e.target] == 1 and e.kind == "direct" and not e.lag]
+        edges.sort(key=crossed.__contains__)
+        stacks[latent] = [(edge, edge.target, "cross" if edge in crossed else "own") for edge in edges]
+    return stacks
 
 
-def _node(name: str, indicators: list[Edge] | None, blocks: str, degree: int) -> Node:
+def _with_facets_stacked(result: Record, stacks: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
+    """Of many facets, those with no edge but to their stack become rows under their higher latent."""
+    graph, degree = result.graph, Counter(end for edge in result.graph for end in (edge.source, edge.target))
+    facets = [e for k in graph.latents for e in graph.facets(k) if degree[e.target] == len(stacks[e.target]) + 1]
+    if len(facets) <= MOST_FACETS:
+        return stacks
+    kept = dict(stacks)
+    for edge in facets:
+        columns = ", ".join(shortened(text, FONT, NAME_ROOM) for _, text, _ in kept.pop(edge.target)[:2])
+        kept[edge.source] = [*kept[edge.source], (edge, f"{edge.target}: {columns}", "facet")]
+    return kept
+
+
+def _node(name: str, indicators: list[Entry] | None, blocks: str, degree: int) -> Node:
     latent, indicators = indicators is not None, indicators or []
     lines, tag = wrapped(name, FONT * BOLD, NAME_ROOM), shortened(blocks, SMALL_FONT, NAME_ROOM)
     head = max(LINE * (len(lines) + bool(tag)) + (20 if latent else 10), 10 * min(degree, 8) + 4)
     widths = [width(line, FONT * BOLD) + (40 if latent else 16) for line in lines]
     widths += [width(tag, SMALL_FONT) + 36, 96 if latent else 0]
     stack, bottom = [], head + (6 if indicators else 0)
-    for edge in indicators[:MOST_STACKED]:
-        label = wrapped(edge.target, FONT, NAME_ROOM)
-        stack.append(Stacked(edge, label, bottom + 2, LINE * len(label) + 4))
+    for edge, text, role in indicators[:MOST_STACKED]:
+        label = wrapped(text, FONT, NAME_ROOM)
+        stack.append(Stacked(edge, role, label, bottom + 2, LINE * len(label) + 4))
         bottom += stack[-1].height + 2
         widths += [INDENT + width(line, FONT) + 8 + WEIGHT_ROOM for line in label]
     more = len(indicators) - len(stack)

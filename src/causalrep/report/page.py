@@ -36,6 +36,8 @@ def render(result: Record) -> str:
         extremes=extremes,
         links=wording.links(result),
         indicators={latent: graph.indicators(latent) for latent in graph.latents},
+        facets={latent: graph.facets(latent) for latent in graph.latents},
+        crossed=wording.cross_loadings(result),
         blocks={latent: blocks_of(result, latent) for latent in graph.latents},
         owners=owners(graph),
         knowledge=asdict(knowledge) if knowledge else None,

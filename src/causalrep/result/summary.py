@@ -19,6 +19,7 @@ from causalrep.result.verdict import Check
 from causalrep.result.wording import LEVELS
 
 MOST_ITEMS, MOST_LINES = 6, 30
+OPEN = " (-- leaves the direction open)"
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red", "untestable": "dim"}
 
 
@@ -42,15 +43,23 @@ def _parts(result: Record) -> Iterator[RenderableType]:
         described += [[listing(rest, 12), ""]] * bool(rest)
         yield from _section("Hidden variables (see the pictures in the report)", described)
     else:
+        higher = {name: facets for name in graph.latents if (facets := graph.facets(name))}
+        crossed, scales = wording.cross_loadings(result), [name for name in graph.latents if name not in higher]
         yield from _section(
             "Hidden variables and their strongest columns (a minus marks a reversed one)",
-            ([name, _strongest(result, name) or _without_columns(result, name)] for name in graph.latents),
+            ([name, _strongest(result, name, crossed) or _without_columns(result, name)] for name in scales),
+        )
+        yield from _section(
+            "Higher hidden variables and their facets",
+            ([name, _targets(facets, len(facets))] for name, facets in higher.items()),
         )
     yield from _section("Blocks", ([block, listing(members, 20) or "none"] for block, members in result.blocks.items()))
     yield from _section("Which environment hits which", _hits(result))
     links = wording.links(result)
-    yield from _section("Links", ([str(edge), _figures(edge), wording.edge_in_words(edge)] for edge in links))
+    yield from _section(f"Links{OPEN * any(not edge.directed for edge in links)}", ([str(edge), _figures(edge), wording.edge_in_words(edge)] for edge in links))
     yield from _section("Not placed", ([line] for line in wording.by_reason(result.unplaced)))
+    named = [panel.name for panel in result.panels if panel.kind == "listing" and panel.name]
+    yield from _section("Tables (in the report, and as NAME.table.csv)", [[", ".join(named)]] * bool(named))
     yield from _section("Checks", map(_check, result.checks))
     yield Text.assemble((f"\n{LEVELS[claim.level]}. ", "bold"), visible(claim.up_to))
     if len(set(claim.latents.values())) > 1:
@@ -69,19 +78,24 @@ def _without_columns(result: Record, latent: str) -> str:
     return "seen only through other hidden variables" if is_linked else "no column depends clearly on it"
 
 
-def _strongest(result: Record, latent: str) -> str:
+def _strongest(result: Record, latent: str, crossed: set[Edge]) -> str:
     if latent in result.strongest:
-        return ", ".join(
-            f"{column} ({weight:.2f})" for column, weight in list(result.strongest[latent].items())[:MOST_ITEMS]
-        )
+        shown = list(wording.strongest(result, latent).items())[:MOST_ITEMS]
+        return ", ".join(f"{column} ({weight:.2f})" for column, weight in shown)
     indicators = result.graph.indicators(latent)
+    own, others = [e for e in indicators if e not in crossed], [e for e in indicators if e in crossed]
+    parts = [_targets(own, MOST_ITEMS), f"cross-loadings: {_targets(others, MOST_ITEMS // 2)}" * bool(others)]
+    return "; ".join(filter(None, parts))
+
+
+def _targets(edges: list[Edge], most: int) -> str:
     shown = [
         edge.target
         if edge.weight is None
         else f"{edge.target} ({edge.weight:.2f}{', unstable' if wording.unstable(edge.stability) else ''})"
-        for edge in indicators[:MOST_ITEMS]
+        for edge in edges[:most]
     ]
-    return ", ".join(shown) + (f" and {len(indicators) - MOST_ITEMS} more" if len(indicators) > MOST_ITEMS else "")
+    return ", ".join(shown) + (f" and {len(edges) - most} more" if len(edges) > most else "")
 
 
 def _hits(result: Record) -> Iterator[list[str]]:
@@ -94,8 +108,9 @@ def _hits(result: Record) -> Iterator[list[str]]:
 
 
 def _figures(edge: Edge) -> str:
-    weight = "" if edge.weight is None else f"{edge.weight:+.2f}"
-    error = "" if edge.standard_error is None else f" (s.e. {edge.standard_error:.2f})"
+    is_shown = edge.weight is not None and (edge.directed or edge.partial_correlation is None)
+    weight = f"{'weight ' * (not edge.directed)}{edge.weight:+.2f}" if is_shown else ""
+    error = f" (s.e. {edge.standard_error:.2f})" if is_shown and edge.standard_error is not None else ""
     stability = "" if edge.stability is None else f"stability {edge.stability:.2f}"
     is_doubtful = edge.direction_stability is not None and edge.direction_stability < min(
         wording.STABLE, edge.stability or 0

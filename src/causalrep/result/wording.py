@@ -8,11 +8,13 @@ from causalrep.errors import listing
 from causalrep.graph import Edge
 from causalrep.pictures.images import Format
 from causalrep.result.result import Record
+from causalrep.result.strongest import by_size
 from causalrep.result.verdict import Check
 
 LEVELS = {"full": "Fully identified", "partial": "Partly identified", "none": "Not identified"}
 # An edge that one resample in five lacks should not be read as a finding.
 STABLE = 0.8
+EVIDENCE = {"collider": "a collider", "knowledge": "background knowledge"}
 
 
 def unstable(share: float | None) -> bool:
@@ -25,7 +27,18 @@ def is_symbol(name: str) -> bool:
 
 
 def links(result: Record) -> list[Edge]:
-    return sorted(result.graph.structural_edges(), key=lambda edge: -abs(edge.weight or 0))
+    return sorted(result.graph.links(), key=lambda edge: -abs(edge.strength or 0))
+
+
+def strongest(result: Record, latent: str) -> dict[str, float]:
+    """Folders of 0.1.0 hold them in another order."""
+    return by_size(result.strongest[latent])
+
+
+def cross_loadings(result: Record) -> set[Edge]:
+    """Within a block that is free to rotate, no latent is more a column's own than another."""
+    rotating = {latent for block, members in result.blocks.items() if block.startswith("rotation") for latent in members}
+    return {edge for edge in result.graph.cross_loadings() if edge.source not in rotating}
 
 
 def doubted(check: Check) -> str:
@@ -86,28 +99,40 @@ def by_reason(reasons: dict[str, str]) -> list[str]:
 
 
 def headline(result: Record) -> str:
-    latents, edges = len(result.graph.latents), len(result.graph.structural_edges())
+    latents, edges = len(result.graph.latents), len(result.graph.links())
     hidden = counted(latents, "hidden variable") if latents else "no hidden variable"
     links = counted(edges, "link") if edges else "no link"
     if not (edges or latents) and "predictor.centre" in result.arrays:
         return f"Trained a predictor of {result.details['target']}."
     if edges and not latents:
         return f"Found {links} among the columns."
+    if higher := sum(bool(result.graph.facets(latent)) for latent in result.graph.latents):
+        return f"Found {counted(latents - higher, 'scale')}, {counted(higher, 'higher hidden variable')} and {links}."
     has_indicators = edges < len(result.graph.edges)
     return f"Found {hidden} and {links}{', besides the arrows to their columns' if has_indicators else ''}."
 
 
 def edge_in_words(edge: Edge) -> str:
+    """Only an arrow gets a causal verb. A link's weight says nothing of how its ends correlate.
+
+    >>> edge_in_words(Edge("stress", "sleep", weight=-0.4, oriented_by="collider"))
+    'stress lowers sleep (oriented by a collider)'
+    >>> edge_in_words(Edge("a", "b", directed=False, weight=-0.2, correlation=0.64, partial_correlation=-0.18))
+    'a and b have correlation +0.64 and partial correlation -0.18'
+    >>> edge_in_words(Edge("a", "b", directed=False, weight=-0.2))
+    'a and b are linked, with the direction open'
     """
-    >>> edge_in_words(Edge("stress", "sleep", weight=-0.4)), edge_in_words(Edge("a", "b", directed=False, weight=0.2))
-    ('stress lowers sleep', 'a and b rise together; which causes which is open')
-    """
-    sign = 0 if edge.weight is None or abs(edge.weight) < 0.005 else 1 if edge.weight > 0 else -1
     if not edge.directed:
-        relation = ("are linked", "rise together", "move oppositely")[sign]
-        return f"{edge.source} and {edge.target} {relation}; which causes which is open"
+        if edge.correlation is None or edge.partial_correlation is None:
+            return f"{edge.source} and {edge.target} are linked, with the direction open"
+        figures = f"correlation {edge.correlation:+.2f} and partial correlation {edge.partial_correlation:+.2f}"
+        return f"{edge.source} and {edge.target} have {figures}"
+    sign = 0 if edge.weight is None or abs(edge.weight) < 0.005 else 1 if edge.weight > 0 else -1
+    if edge.oriented_by == "hierarchy":
+        return f"{edge.target} is a {'reversed ' * (sign < 0)}facet of {edge.source}"
     later = f" {counted(edge.lag, 'step')} later" if edge.lag else ""
     effect = ("itself" if edge.source == edge.target else edge.target) + later
+    reason = f" (oriented by {EVIDENCE.get(edge.oriented_by, edge.oriented_by)})" if edge.oriented_by else ""
     if edge.kind == "ancestral":
-        return f"{edge.source} affects {effect}, directly or through others"
-    return f"{edge.source} {('affects', 'raises', 'lowers')[sign]} {effect}"
+        return f"{edge.source} affects {effect}, directly or through others{reason}"
+    return f"{edge.source} {('affects', 'raises', 'lowers')[sign]} {effect}{reason}"

@@ -1,0 +1,1 @@
+"""Tables for a paper, from any linear model of one table: loadings, reliability, correlations and effects."""
