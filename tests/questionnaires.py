@@ -38,8 +38,9 @@ def answers(rng, z, items=6, **others):
 
 def letters(result):
     """Each scale's letter, or its letters if it has the items of several traits."""
-    sizes = result.loadings.abs()
-    homes = sizes[sizes.max(axis=1) > 0].idxmax(axis=1)
+    crossed = result.graph.cross_loadings()
+    loadings = [edge for latent in result.graph.latents for edge in result.graph.indicators(latent)]
+    homes = pd.Series({edge.target: edge.source for edge in loadings if edge not in crossed}, dtype=object)
     homes = homes[[name[0] in LETTERS and name[1:].isdigit() for name in homes.index]]
     return {latent: "".join(sorted({item[0] for item in own.index})) for latent, own in homes.groupby(homes)}
 

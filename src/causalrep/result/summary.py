@@ -56,7 +56,10 @@ def _parts(result: Record) -> Iterator[RenderableType]:
     yield from _section("Blocks", ([block, listing(members, 20) or "none"] for block, members in result.blocks.items()))
     yield from _section("Which environment hits which", _hits(result))
     links = wording.links(result)
-    yield from _section(f"Links{OPEN * any(not edge.directed for edge in links)}", ([str(edge), _figures(edge), wording.edge_in_words(edge)] for edge in links))
+    yield from _section(
+        f"Links{OPEN * any(not edge.directed for edge in links)}",
+        ([str(edge), _figures(edge), wording.edge_in_words(edge)] for edge in links),
+    )
     yield from _section("Not placed", ([line] for line in wording.by_reason(result.unplaced)))
     named = [panel.name for panel in result.panels if panel.kind == "listing" and panel.name]
     yield from _section("Tables (in the report, and as NAME.table.csv)", [[", ".join(named)]] * bool(named))

@@ -37,7 +37,9 @@ def strongest(result: Record, latent: str) -> dict[str, float]:
 
 def cross_loadings(result: Record) -> set[Edge]:
     """Within a block that is free to rotate, no latent is more a column's own than another."""
-    rotating = {latent for block, members in result.blocks.items() if block.startswith("rotation") for latent in members}
+    rotating = {
+        latent for block, members in result.blocks.items() if block.startswith("rotation") for latent in members
+    }
     return {edge for edge in result.graph.cross_loadings() if edge.source not in rotating}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,8 @@ from causalrep.methods.table.latent_graph.naming import Named, name_graph
 from causalrep.methods.table.latent_graph.scoring import Scored
 from causalrep.methods.table.linearity import check_linearity
 from causalrep.methods.table.panels import fit_panels
+from causalrep.methods.table.tables.listings import describe
+from causalrep.methods.table.tables.refits import of_paths
 from causalrep.result import Check, Identifiability
 from causalrep.stats.fit_indices import fit_indices
 from causalrep.study import Study
@@ -29,10 +32,29 @@ def constraints_of(knowledge: Knowledge | None, screened: Screened) -> Constrain
 
 
 def name_structure(
-    scored: Scored, pattern: Pattern[int], study: Study, screened: Screened, known: Constraints | None
+    scored: Scored,
+    pattern: Pattern[int],
+    study: Study,
+    screened: Screened,
+    known: Constraints | None,
+    evidence: str = "the latents' indicators",
 ) -> Named:
+    """Return the named graph. `evidence` is what orients the arrows that colliders and the knowledge leave open."""
     taken = [*study.names, *study.left_out, *study.design.columns]
-    return name_graph(scored.structure, scored.fit, pattern, screened.study.names, taken, known.named if known else {})
+    named = name_graph(scored.structure, scored.fit, pattern, screened.study.names, taken, known.named if known else {})
+    given, compelled = known.known_arrows(scored.structure) if known else [], Pattern.of_dag(scored.structure.arrows)
+    reasons = dict.fromkeys(compelled.arrows, "collider")
+    for arrow in given:
+        compelled.orient(*arrow)
+    reasons |= dict.fromkeys({*given, *(compelled.arrows - reasons.keys())}, "knowledge")
+    node = {name: k for k, name in enumerate(scored.fit.data.names)}
+    node |= {name: k for k, names in named.names.items() for name in names}
+    arrows = {edge for edge in named.graph.structural_edges() if edge.directed}
+    edges = tuple(
+        replace(e, oriented_by=reasons.get((node[e.source], node[e.target]), evidence)) if e in arrows else e
+        for e in named.graph
+    )
+    return named._replace(graph=replace(named.graph, edges=edges))
 
 
 def linear_estimate(
@@ -51,6 +73,7 @@ def linear_estimate(
     unplaced = [name for name in named.graph.columns if not structure.neighbours(fit.data.names.index(name))]
     indices, data = fit_indices(fit), screened.correlations.select(named.graph.columns)
     residuals, panels = fit_panels(data, named.joint[: len(data.names), : len(data.names)], named.graph, indices)
+    solutions, rotating = partial(of_paths, scored, named), [latent for block in blocks for latent in block]
     return Estimate(
         graph=named.graph,
         identifiability=claim,
@@ -68,6 +91,7 @@ def linear_estimate(
         notes=(treatment(screened), *screened.notes, *notes),
         details={**details, "fit": indices},
         refine=partial(calibrated_graph, screened, scored, named),
+        describe=partial(describe, screened, solutions, rotating=rotating, keep_errors=True),
     )
 
 

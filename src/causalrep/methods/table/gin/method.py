@@ -70,7 +70,7 @@ def _estimate(
     else:
         scored = with_latent_graph(clusters, scorer, effective_rows)
     scored, pattern = _oriented(scored, nodes, conditions if can_order else None, scorer)
-    named = name_structure(scored, pattern, study, screened, known)
+    named = name_structure(scored, pattern, study, screened, known, "non-Gaussian noise")
     label = {node: listing(named.names[node]) for node in nodes}
     checks = [check_non_gaussianity({label[node]: p for node, p in normality.items()}, is_coarse(screened))]
     if can_order:

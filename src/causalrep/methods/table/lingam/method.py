@@ -68,7 +68,7 @@ def _estimate(
     pattern = orient(structure.arrows, structure.order, misfit, known.known_arrows(structure) if known else ())
     structure = empty.edit(add=pattern.links)
     scored = scorer.score(structure, data.covariance).polished()
-    named = name_structure(scored, pattern, study, screened, known)
+    named = name_structure(scored, pattern, study, screened, known, "non-Gaussian noise")
     checks = [non_gaussianity, _check_confounding(structure, search, data.names), UNSEEN]
     details = {
         "order": [data.names[j] for j in structure.order],

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from causalrep.core.estimate import Estimate
 from causalrep.graph import Graph
 from causalrep.measure.linear_scores import LinearGaussian
@@ -17,6 +19,8 @@ from causalrep.methods.table.panels import fit_panels
 from causalrep.methods.table.rlcd.confounding import UNSEEN_CAUSES
 from causalrep.methods.table.rlcd.doubts import check_indicators
 from causalrep.methods.table.scales.structure import Levels
+from causalrep.methods.table.tables.listings import describe
+from causalrep.methods.table.tables.refits import of_scales
 from causalrep.result import Check
 from causalrep.stats.fit_indices import indices_of
 
@@ -32,11 +36,14 @@ def with_fit(estimate: Estimate[LinearGaussian], screened: Screened, levels: Lev
     model = levels.measurement.model
     indices = indices_of(model.data, model.fitted, model.data.rows * model.extraction.discrepancy(), model.df)
     residuals, panels = fit_panels(model.data, model.fitted, estimate.graph, indices)
+    loadings = np.zeros((len(estimate.graph.columns), len(levels.latents)))
+    loadings[[*map(estimate.graph.columns.index, levels.measurement.items)], : levels.scales] = model.loadings
     return replace(
         estimate,
         checks=(check_fit(indices), *estimate.checks),
-        arrays={"residuals": residuals},
+        arrays={"residuals": residuals, "loadings": loadings},
         panels=panels,
         details=estimate.details | {"fit": indices},
         refine=partial(calibrated_scales, screened, model),
+        describe=partial(describe, screened, partial(of_scales, levels, estimate.graph)),
     )

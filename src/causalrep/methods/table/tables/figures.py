@@ -97,7 +97,7 @@ class Figures:
         for cause in directed:
             reached, rest = nx.descendants(directed, cause), nx.restricted_view(possible, [cause], [])
             # Past a link that leaves the cause, or that touches a variable on the way, other paths may run.
-            starts = {*(open_links[cause] if cause in open_links else ()), *(reached & set(open_links))}
+            starts = {*open_links.adj.get(cause, ()), *(reached & set(open_links))}
             unsure = starts.union(*(nx.descendants(rest, start) for start in starts))
             found |= {(cause, effect): effect in unsure for effect in affected if effect in reached}
         return found

@@ -45,7 +45,7 @@ def describe(
     graph = figures.annotated(found, keep_errors)
     tables = [
         _reliability(figures, found, screened),
-        *_loadings(figures, found),
+        *_loadings(figures, found, graph),
         *_correlations(figures, found),
         _effects(figures, found, graph),
         _links(figures, found),
@@ -64,7 +64,7 @@ def _with_limits(name: str) -> list[str]:
     return [name, f"{name} low", f"{name} high"]
 
 
-def _loadings(figures: Figures, found: Found) -> list[Listing]:
+def _loadings(figures: Figures, found: Found, graph: Graph) -> list[Listing]:
     loadings, communalities = found["loadings"], found["communalities"]
     used = loadings.values.any(0)
     header = ["item", "scale", *(name for name, is_used in zip(figures.graph.latents, used) if is_used), "communality"]
@@ -73,6 +73,9 @@ def _loadings(figures: Figures, found: Found) -> list[Listing]:
         return [_cells(item, figures.homes.get(item, ""), *own) for item, *own in zip(figures.items, pattern, shares)]
 
     errors = np.where(loadings.values == 0, np.nan, loadings.errors)
+    for k, latent in enumerate(graph.latents):
+        for edge in graph.indicators(latent):
+            errors[figures.items.index(edge.target), k] = edge.standard_error or np.nan
     return [
         Listing(
             name="loadings",
@@ -165,7 +168,9 @@ def _effects(figures: Figures, found: Found, graph: Graph) -> Listing:
     for (pair, is_open), total in zip(figures.effects.items(), totals.interval()):
         direct = np.array([0.0, np.nan, np.nan])
         if (edge := arrows.get(pair)) and edge.weight is not None:
-            direct = Estimated(np.array(edge.weight), np.array(edge.standard_error or np.nan), totals.quantile).interval()
+            direct = Estimated(
+                np.array(edge.weight), np.array(edge.standard_error or np.nan), totals.quantile
+            ).interval()
         is_only_path = np.isclose(direct[0], total[0], rtol=0, atol=1e-9)
         rows.append(_cells(*pair, direct, direct if is_only_path else total, "yes" if is_open else "no"))
     return Listing(
@@ -182,7 +187,8 @@ def _links(figures: Figures, found: Found) -> Listing:
     return Listing(
         name="links",
         title="Correlations of the links",
-        caption=f"The partial correlation holds fixed what causes either end or has an undirected link to it. {INTERVALS}",
+        caption="The partial correlation holds fixed what causes either end or has an undirected link to it. "
+        + INTERVALS,
         header=["from", "link", "to", *_with_limits("correlation"), *_with_limits("partial")],
         rows=[
             _cells(edge.source, "→" if edge.directed else "—", edge.target, own)
