@@ -28,7 +28,7 @@ class Axis(Model):
 
 class FirstAxis(Method):
     name = "first-axis"
-    model = Axis
+    model_class = Axis
     share: float = setting(0.5, "The share of variance that it must hold.", least=0, most=1)
 
     def fit(self, study):
@@ -217,7 +217,7 @@ SLIPS = {
     "not 'Full'": {"identifiability": causalrep.Identifiability("Full", "")},
     "function that returns": {"diagnostics": (1,)},
     r"return \(50, 1\)": {"model": Sums(width=2)},
-    "Add `model = Sums`": {},
+    "Add `model_class = Sums`": {},
 }
 
 
@@ -225,7 +225,7 @@ SLIPS = {
 def test_a_slip_in_a_method_is_named(message):
     class Slipping(causalrep.Method):
         name = "slipping"
-        model = None if SLIPS[message] == {} else Sums
+        model_class = None if SLIPS[message] == {} else Sums
 
         def fit(self, study):
             if SLIPS[message] is not None:

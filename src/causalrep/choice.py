@@ -12,7 +12,7 @@ from causalrep.errors import InputError, listing
 from causalrep.methods import METHODS
 from causalrep.options import Options
 from causalrep.registry import checked, method_named
-from causalrep.settings import flag, settings_of
+from causalrep.settings import changed, flag, settings_of
 
 # The first row whose options are all given decides.
 DEFAULTS: list[tuple[set[str], str]] = [
@@ -26,6 +26,7 @@ DEFAULTS: list[tuple[set[str], str]] = [
     ({"counts"}, "lcd"),
     ({"env"}, "ivae"),
     ({"aux"}, "ivae"),
+    ({"model"}, "confirmatory"),
     (set(), "rlcd"),
 ]
 # In place of the defaults above that take no pictures.
@@ -66,7 +67,7 @@ def choose_method(keywords: Mapping[str, Any], several_files: bool = False, pict
         remedy = f"give --method one that can: {', '.join(able)}" if able else "see `causalrep methods`"
         raise InputError(f"The method {method.name} cannot use {flag(option)}. Leave it out, or {remedy}.")
     # A missing control is reported once the data are read, with the labels to choose from.
-    for option in sorted({*method.requires} - given.keys() - {"control"}):
+    for option in sorted({*method.requires} - given.keys() - changed(method).keys() - {"control"}):
         raise InputError(f"The method {method.name} needs {flag(option)}. See `causalrep discover --help`.")
     return method
 

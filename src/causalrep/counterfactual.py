@@ -120,14 +120,16 @@ def _settings(fitted: Record, given: Mapping[str, float | str]) -> dict[str, flo
 
 
 def _cut_graph(fitted: Record, settings: Mapping[str, object]) -> nx.DiGraph:
-    dag = nx.DiGraph((edge.source, edge.target, {"edge": edge}) for edge in fitted.graph if edge.target not in settings)
+    paths = (edge for edge in fitted.graph if edge.kind != "covariance" and edge.target not in settings)
+    dag = nx.DiGraph((edge.source, edge.target, {"edge": edge}) for edge in paths)
     dag.add_nodes_from(fitted.graph.latents)
     return dag
 
 
 def _open_arrows(fitted: Record, latent: str, settings: Mapping[str, float], model: object) -> str | None:
     """Once a latent's own edges are directed, every graph of the class gives it the same total effects."""
-    if undirected := [edge for edge in fitted.graph if not edge.directed and latent in (edge.source, edge.target)]:
+    links = (edge for edge in fitted.graph if not edge.directed and edge.kind != "covariance")
+    if undirected := [edge for edge in links if latent in (edge.source, edge.target)]:
         return f"the direction of {listing(undirected)} is open. If you know it, run discover with --knowledge."
     dag = _cut_graph(fitted, settings)
     downstream = (edge for _, _, edge in dag.out_edges({latent, *nx.descendants(dag, latent)}, data="edge"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, is_dataclass, replace
 from functools import partial
 from typing import Any
@@ -35,7 +36,9 @@ from causalrep.study import Study
 from causalrep.study.build import study_of, table_of
 from causalrep.study.columns.categories import Handling
 from causalrep.study.design.with_roles import with_roles
+from causalrep.study.selection import chosen_columns
 from causalrep.study.several import read_domains, tables_in
+from causalrep.study.table import Table
 
 
 def discover(data: Any, **options: Any) -> Result:
@@ -89,10 +92,28 @@ def _read(data: Any, tables: dict[str, Any], given: dict[str, Any], options: Dat
     is_linear = not (isinstance(method, NeuralMethod) or getattr(method, "nonlinear", False))
     nominal: Handling = "adjust" if "covariates" in method.accepts else "refuse" if is_linear else "keep"
     first_pass = partial(_pairs_for, method) if method.starts_from_pairs else None
-    study = with_roles(source if isinstance(source, Study) else study_of(source, options, first_pass, nominal), options)
+    read = partial(study_of, first_pass=first_pass, nominal=nominal)
+    study = with_roles(_wanted_part(source, method, options, read), options)
     if may_adapt and method.name in ("icp", "icarl") and has_unlabelled_domain(study):
         given = given | {"method": "imsda"}
     return choose_method(given, several, pictures), study
+
+
+def _wanted_part(
+    source: Study | Table, method: Method, options: DataOptions, read: Callable[[Table, DataOptions], Study]
+) -> Study:
+    """Columns that the method does not want are left out first, so that they cannot affect how the rest are read."""
+    if isinstance(source, Table) and options.n is not None:
+        source = read(source, options)  # a matrix may have its names in its rows
+    if (wanted := method.wanted_columns(source.names)) is None:
+        return source if isinstance(source, Study) else read(source, options)
+    if isinstance(source, Study):
+        names, study = source.names, source.select(wanted)
+    else:
+        names = [name for name in chosen_columns(options, source.names) if name in source.measurable]
+        study = read(source, replace(options, columns=tuple(name for name in names if name in wanted)))
+    unused = (name for name in names if name not in wanted and name not in study.design)
+    return replace(study, left_out=study.left_out | dict.fromkeys(unused, "not in the model"))
 
 
 def _pairs_for(method: Method, study: Study) -> PairSums:

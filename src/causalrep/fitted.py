@@ -14,6 +14,7 @@ from causalrep.core.model import Model
 from causalrep.counterfactual import Counterfactual, whatif
 from causalrep.folder import load_record, save_record
 from causalrep.graph.knowledge import Knowledge
+from causalrep.graph.specification import Specification
 from causalrep.options import Options
 from causalrep.result import Record, Scores, cells, renaming, summary
 from causalrep.settings import settings_of
@@ -34,6 +35,8 @@ class Result(Record):
         known = {name: value for name, value in record.settings.items() if name in settings_of(Options)}
         if isinstance(known.get("knowledge"), Mapping):
             known["knowledge"] = Knowledge.of(known["knowledge"])
+        if isinstance(known.get("model"), Mapping):
+            known["model"] = Specification.of(known["model"])
         values = {own.name: getattr(record, own.name) for own in fields(Record)}
         values["options"] = Options(**record.options.given() | known)
         return cls(**values)

@@ -53,7 +53,7 @@ def checked(method: type[Method]) -> type[Method]:
         )
     if taken := settings_of(method).keys() & {*DATA_OPTIONS, "method", "scheduler", "data", "out", "help"}:
         raise InputError(f"The setting {listing(sorted(taken))} of {name} has the name of an option. Rename it.")
-    if unknown := {*method.requires, *method.accepts} - DATA_OPTIONS:
+    if unknown := {*method.requires, *method.accepts} - DATA_OPTIONS - settings_of(method).keys():
         raise InputError(f"{name} declares {listing(sorted(unknown))}, which is no option about the data.")
     return method
 

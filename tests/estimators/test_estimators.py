@@ -95,7 +95,7 @@ class FirstColumn(Method):
     def fit(self, study):
         return Estimate(model=Scaled(factor=self.factor), graph=Graph(("L1",), tuple(study.names), ()))
 
-    model = Scaled
+    model_class = Scaled
 
 
 class OneLine(LatentTransformer):

@@ -55,6 +55,8 @@ def fitted(columns, classes, options):
     design = {name: design[name] for name in design if name in options} | dict.fromkeys(
         options.get("labels", ()), amount
     )
+    if options["method"] == "confirmatory":
+        options["model"] = "f =~ " + " + ".join(f"1*{name}" for name in columns)
     return discover(pd.DataFrame(values, columns=list(columns)).assign(**design), **options)
 
 

@@ -1,5 +1,6 @@
 """What every method promises. A new method adds one entry to CASES."""
 
+import re
 import subprocess
 import sys
 
@@ -102,6 +103,7 @@ def screened():
     return Screen.random(rng, 2, 20).sample(rng, 400)[0], {"env": "env", "control": "control", "latents": 2}
 
 
+STATED = "F =~ a1 + a2 + a3 + a4; G =~ b1 + b2 + b3 + b4; K =~ c1 + c2 + c3 + c4; K ~ F + G"
 CASES = {
     "dvae": screened,
     "causalvae": labelled_concepts,
@@ -120,6 +122,7 @@ CASES = {
     "content-swap": viewed_twice,
     "lscale": experiment,
     "scales": lambda: (sample(COLLIDER), {}),
+    "confirmatory": lambda: (sample(COLLIDER), {"model": STATED}),
     "rlcd": lambda: (sample(COLLIDER), {}),
     "gin": lambda: (sample(COLLIDER, noise=skewed), {}),
     "lingam": lambda: (sample(graph("a > b c", "b c > d"), noise=skewed), {}),
@@ -177,6 +180,8 @@ def test_presentation_does_not_matter(case):
     rows = np.arange(len(table)) if is_neural else rng.permutation(len(table))
     other = table.assign(**{name: table[name] * 10.0 ** rng.integers(-3, 4) + 7 for name in measured})
     options = {key: names.get(value, value) if key == "target" else value for key, value in options.items()}
+    if "model" in options:
+        options["model"] = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), options["model"])
     other = fit(other.iloc[rows, rng.permutation(table.shape[1])].rename(columns=names), **options)
     assert not set(other.graph.latents) & set(names.values())
     if result.method in PREDICTORS:

@@ -15,9 +15,11 @@ def checked_estimate(estimate: object, method: Method) -> Estimate[Any]:
     name = type(method).__name__
     if not isinstance(estimate, Estimate):
         raise InputError(f"{name}.fit must return an Estimate, and returned {type(estimate).__name__}.")
-    if estimate.model is not None and method.model is None and type(method).restore is Method.restore:
+    if estimate.model is not None and method.model_class is None and type(method).restore is Method.restore:
         kind = type(estimate.model).__name__
-        raise InputError(f"{name}.fit returned a {kind}, which could not be reopened. Add `model = {kind}` to {name}.")
+        raise InputError(
+            f"{name}.fit returned a {kind}, which could not be reopened. Add `model_class = {kind}` to {name}."
+        )
     if estimate.diagnostics is not None and not callable(estimate.diagnostics):
         raise InputError(f"In {name}, `diagnostics` is a function that returns checks, as in `lambda: [check]`.")
     graph, claim = estimate.graph, estimate.identifiability

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
 
 from causalrep.errors import InputError
 from causalrep.graph.knowledge import Knowledge
+from causalrep.graph.specification import Specification
 from causalrep.settings import setting, validate
 
 if TYPE_CHECKING:
@@ -29,6 +30,9 @@ LATENTS: Callable[[], Any] = partial(
 )
 KNOWLEDGE: Callable[[], Any] = partial(
     setting, None, "Known edges, tiers and clusters, in TOML.", kind=Path, metavar="FILE", parse=Knowledge.of
+)
+MODEL: Callable[[], Any] = partial(
+    setting, None, "Your own model to test, in lavaan's syntax.", kind=Path, metavar="FILE", parse=Specification.of
 )
 SMALLEST_EFFECT: Callable[[], Any] = partial(
     setting,
@@ -66,7 +70,7 @@ class Method(_Settings):
         identifies: What it then determines.
         requires: The options that state its design, such as "env".
         accepts: Further options about the data that it can use, such as "covariates".
-        model: The class of the model that `fit` returns. To import it only on use, override `restore` instead.
+        model_class: That of the model that `fit` returns. To import it only on use, override `restore` instead.
         model_version: Raised when older releases could no longer read its saved models.
         most_columns: Wider data are refused.
         several_files: Whether it takes several, each a domain with its own columns.
@@ -101,7 +105,7 @@ class Method(_Settings):
     identifies: ClassVar[str] = ""
     requires: ClassVar[frozenset[str]] = frozenset()
     accepts: ClassVar[frozenset[str]] = frozenset()
-    model: ClassVar[type[Model] | None] = None
+    model_class: ClassVar[type[Model] | None] = None
     model_version: ClassVar[int] = 1
 
     most_columns: ClassVar[int] = 5000
@@ -134,10 +138,14 @@ class Method(_Settings):
 
     def restore(self, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]) -> Model | None:
         """Return the model of a saved result."""
-        return None if self.model is None else self.model.restored(arrays, details)
+        return None if self.model_class is None else self.model_class.restored(arrays, details)
 
     def prepare(self) -> None:
         """Import what `fit` needs, or raise `InputError` at once. It is called before any data are read."""
+
+    def wanted_columns(self, names: list[str]) -> list[str] | None:
+        """Return those of a table's columns that its settings name, or None for all. The rest are never read."""
+        return None
 
     def check_design(self, study: Study) -> None:
         """Raise `InputError` for a design that `fit` would refuse, before minutes go into encoding pictures."""

@@ -32,6 +32,12 @@ class Scales(LatentTransformer):
     method = "scales"
 
 
+class Confirmatory(LatentTransformer):
+    """The latents of your own `model`: a file, or lavaan's syntax as text."""
+
+    method = "confirmatory"
+
+
 class GIN(LatentTransformer):
     method = "gin"
 

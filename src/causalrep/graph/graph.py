@@ -19,7 +19,7 @@ class Edge:
     source: str
     target: str
     directed: bool = True
-    kind: Literal["direct", "ancestral"] = "direct"
+    kind: Literal["direct", "ancestral", "covariance"] = "direct"  # a stated model's covariance carries no effect
     weight: float | None = None  # standardised
     standard_error: float | None = None
     lag: int = 0

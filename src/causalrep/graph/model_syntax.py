@@ -194,7 +194,9 @@ def _modified(parameter: Parameter, modifier: str, notes: list[str]) -> Paramete
     if re.fullmatch(rf"start\(-?{NUMBER}\)", modifier):
         notes.append("The model's starting values are ignored.")
         return bare
-    hint = "Values for several groups are not supported" if modifier.startswith("c(") else "Give a number, NA or a label"
+    hint = (
+        "Values for several groups are not supported" if modifier.startswith("c(") else "Give a number, NA or a label"
+    )
     raise mistake(parameter.line, f"{modifier + '*'!r} before {parameter.right} is not understood. {hint}.")
 
 

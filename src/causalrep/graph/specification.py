@@ -41,8 +41,8 @@ class Specification:
             text = given["text"]
         elif not isinstance(given, str | os.PathLike):
             raise InputError(f"--model takes a file or lavaan's syntax as text, not {type(given).__name__}.")
-        elif isinstance(given, str) and re.search(r"\n|[\w\s=]~", given) and not os.path.isfile(given):
-            text = given
+        elif isinstance(given, str) and re.search(r"\n|[\w\s=]~", given) and not os.path.isfile(given):  # noqa: PTH113
+            text = given  # os.path takes a long text for no file, where pathlib raises
         else:
             text = _read(given)
         model = cls(text)
@@ -108,7 +108,7 @@ class Specification:
         """Return the model as knowledge for a search: its scales as clusters, and its paths as required arrows.
 
         A path fixed at zero is forbidden. An item belongs to the first latent that names it, and a further loading is
-        a required arrow. A latent with no column of its own cannot be a cluster, so its arrows are left out.
+        a required arrow. A latent with under two columns of its own cannot be a cluster, so its arrows are left out.
 
         Args:
             columns: The data's name for each column, where the model spells it otherwise.
@@ -117,11 +117,9 @@ class Specification:
         parameters = renamed(self.parameters, columns or {})
         loadings = [p for p in parameters if p.operator == "=~" and p.value != 0 and p.right not in self.latents]
         home = {p.right: p.left for p in reversed(loadings)}
-        clusters = {
-            latent: own
-            for latent in self.latents
-            if (own := tuple(p.right for p in loadings if p.left == latent == home[p.right]))
-        }
+        members = {name: tuple(p.right for p in loadings if p.left == name == home[p.right]) for name in self.latents}
+        clusters = {name: own for name, own in members.items() if len(own) > 1}
+        home = {column: name for column, name in home.items() if name in clusters}
         others = [new for name in self.columns if (new := (columns or {}).get(name, name)) not in home]
         named = {*clusters, *home, *others}
         arrows = {p.arrow: p.value != 0 for p in parameters if p.arrow and set(p.arrow) <= named}

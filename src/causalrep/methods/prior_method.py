@@ -93,4 +93,4 @@ class PriorMethod(FlowMethod, Generic[D]):
     def restore(self, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]) -> Model | None:
         from causalrep.nn.representation import Decoded
 
-        return (self.model or Decoded).restored(arrays, details)
+        return (self.model_class or Decoded).restored(arrays, details)

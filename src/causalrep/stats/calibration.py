@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, null_space
+from scipy.linalg import block_diag, cho_factor, cho_solve, null_space
 
 from causalrep.stats.correlations import Correlations
 from causalrep.stats.fit_indices import root_mean_residual
@@ -34,11 +34,13 @@ class Directions(NamedTuple):
     u: np.ndarray  # (parameters, columns); parameters may be redundant
     v: np.ndarray
     loadings: np.ndarray | None = None  # (columns, factors): further factors, all of whose loadings are free
+    basis: np.ndarray | None = None  # (parameters, free): how they move together, if some are fixed or equal
 
     def with_pairs(self, pairs: Sequence[tuple[int, int]] | np.ndarray) -> Directions:
         """Return these directions, and one for each of these entries of the matrix."""
         u, v = np.eye(self.u.shape[1])[np.array(pairs, int).reshape(-1, 2).T]
-        return Directions(np.vstack([self.u, u]), np.vstack([self.v, v]), self.loadings)
+        basis = None if self.basis is None else block_diag(self.basis, np.eye(len(u)))
+        return Directions(np.vstack([self.u, u]), np.vstack([self.v, v]), self.loadings, basis)
 
 
 class Calibration(NamedTuple):
@@ -47,9 +49,11 @@ class Calibration(NamedTuple):
 
 
 def path_directions(fit: PathFit) -> Directions:
-    """Return the directions of a path model's weights and noise variances."""
+    """Return the directions of a path model's parameters."""
     effects, joint, model = fit.effects[: fit.columns].T, fit.joint[:, : fit.columns], fit.model
-    return Directions(np.vstack([effects[model.targets], effects]), np.vstack([joint[model.sources], effects / 2]))
+    u = np.vstack([effects[model.targets], effects, effects[model.pairs[:, 0]]])
+    v = np.vstack([joint[model.sources], effects / 2, effects[model.pairs[:, 1]]])
+    return Directions(u, v, basis=model.restrictions.basis if model.restrictions else None)
 
 
 def factor_directions(loadings: np.ndarray, free: Sequence[tuple[int, int]] = ()) -> Directions:
@@ -96,7 +100,9 @@ def calibrate(
     p, parameters = len(fitted), len(directions.u)
     if data.unseen is not None:
         directions = directions.with_pairs(np.argwhere(np.triu(data.unseen)))
-    errors = sampling_errors(screened, int(np.clip(CELLS / p**2, *DRAWS)), names=data.names)
+    errors = sampling_errors(
+        screened, int(np.clip(CELLS / p**2, *DRAWS)), names=data.names, variances=directions.basis is not None
+    )
     weighted = _Projection(fitted + np.diag(data.noise), directions)
     steps, discrepancies = weighted.of(errors)
     covariance = steps[:, :parameters].T @ steps[:, :parameters] / len(steps)
@@ -144,6 +150,8 @@ class _Projection:
             self.whitener = null_space((self.whitener @ directions.loadings).T).T @ self.whitener
         self.u, self.v = u, v = directions.u @ self.whitener.T, directions.v @ self.whitener.T
         information = (u @ u.T) * (v @ v.T) + (u @ v.T) * (v @ u.T)
+        self.basis = basis = directions.basis
+        information = information if basis is None else basis.T @ information @ basis
         self.factor = cho_factor(information + np.diag(10 * RIDGE * (information.diagonal() + 1e-3)))
 
     def of(self, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -155,7 +163,9 @@ class _Projection:
             white = self.whitener @ errors[part].astype(float) @ self.whitener.T
             gradients[part] = np.einsum("dkj,kj->dk", self.u @ white, self.v)
             totals[part] = np.einsum("dij,dij->d", white, white) / 2
-        steps = cho_solve(self.factor, gradients.T).T
+        basis = self.basis
+        steps = cho_solve(self.factor, gradients.T if basis is None else basis.T @ gradients.T).T
+        steps = steps if basis is None else steps @ basis.T
         return steps, totals - (steps * gradients).sum(1)
 
     def left(self, residuals: np.ndarray) -> np.ndarray:

@@ -64,10 +64,13 @@ def perturbed(screened: Correlated, draws: int, seed: int = 0) -> Iterator[Corre
         yield replace(data, matrix=np.clip(data.matrix + error, -limit, limit))
 
 
-def sampling_errors(screened: Correlated, draws: int, seed: int = 0, names: Sequence[str] = ()) -> np.ndarray:
+def sampling_errors(
+    screened: Correlated, draws: int, seed: int = 0, names: Sequence[str] = (), variances: bool = False
+) -> np.ndarray:
     """Return draws (draws, columns, columns) of the error of `screened.correlations`, in single precision.
 
-    `names` selects columns. A covariance matrix has no rows, and its errors are those of normal data.
+    `names` selects columns. A covariance matrix has no rows, and its errors are those of normal data. With
+    `variances`, those of continuous columns err too, which matters to a model that is restricted in their units.
     """
     study, pairs, data, rng = screened.study, screened.pairs, screened.correlations, np.random.default_rng(seed)
     data = data.select(names or data.names)
@@ -79,12 +82,20 @@ def sampling_errors(screened: Correlated, draws: int, seed: int = 0, names: Sequ
     errors = np.zeros((draws, *pairs.matrix.shape), np.float32)
     for column, others, influence in _influences(sample, pairs):
         errors[:, column, others] = errors[:, others, column] = (influence @ multipliers).T
+    if variances:
+        halves, amounts = np.zeros((draws, len(pairs.matrix))), pairs.sums.continuous
+        halves[:, amounts] = (
+            ((sample.squares - sample.seen)[amounts] @ multipliers).T / pairs.together[amounts, amounts] / 2
+        )
+        for error, half in zip(errors, halves):
+            error += pairs.matrix * np.add.outer(half, half)
     place = {name: j for j, name in enumerate(study.names)}
     order = [place[name] for name in data.names]
     if study.covariates:
         residual = np.vstack([np.eye(p), -covariate_weights(pairs, p)])[:, order]
         residual /= np.sqrt(np.maximum((residual * (pairs.matrix @ residual)).sum(0), 1e-12))
-        errors = _standardised(residual.T.astype(np.float32) @ errors @ residual.astype(np.float32), data)
+        errors = residual.T.astype(np.float32) @ errors @ residual.astype(np.float32)
+        errors = errors if variances else _standardised(errors, data)
     else:
         for error in errors:
             error[: len(order), : len(order)] = error[order][:, order]

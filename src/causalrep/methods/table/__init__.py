@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from causalrep.core.method import KNOWLEDGE, LATENTS, SMALLEST_EFFECT, Method
+from causalrep.core.method import KNOWLEDGE, LATENTS, MODEL, SMALLEST_EFFECT, Method
 from causalrep.graph.knowledge import Knowledge
+from causalrep.graph.specification import Specification
 from causalrep.settings import settings_of
 
 if TYPE_CHECKING:
@@ -158,4 +159,39 @@ class LiNGAM(LinearMethod):
         return fit(study, self.knowledge)
 
 
-METHODS = [RLCD, Scales, GIN, LiNGAM]
+class Confirmatory(Method):
+    """The user's own structural equation model, fitted without a search and compared with what `RLCD` finds."""
+
+    name = "confirmatory"
+    title = "Test of your own model"
+    papers = "Jöreskog 1969; Rosseel 2012"
+    needs = "One table or a covariance matrix, and a model of its columns in lavaan's syntax."
+    assumes = "Your model, with linear relations and no feedback."
+    identifies = "Its parameters, what the data would add or drop, and the arrows that they tell from their reverse."
+    requires = frozenset({"model"})
+    accepts = frozenset({"covariates", "n"})
+    most_columns = LinearMethod.most_columns
+    streams = starts_from_pairs = needs_full_rank = True
+    default_resamples = 0  # every half would give the graph that it was told
+
+    model: Specification | None = MODEL()
+    smallest_effect: float = SMALLEST_EFFECT()
+
+    def wanted_columns(self, names: list[str]) -> list[str]:
+        from causalrep.methods.table.confirmatory.inputs import match_columns
+
+        assert self.model
+        wanted = set(match_columns(self.model, names).values())
+        return [name for name in names if name in wanted]
+
+    def fit(self, study: Study) -> Estimate[LinearGaussian]:
+        from causalrep.methods.table.confirmatory.method import fit
+
+        assert self.model
+        return fit(study, self.model, self.smallest_effect, RLCD(smallest_effect=self.smallest_effect).fit)
+
+    def restore(self, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]) -> LinearGaussian:
+        return RLCD().restore(arrays, details)
+
+
+METHODS = [RLCD, Scales, Confirmatory, GIN, LiNGAM]
