@@ -130,7 +130,9 @@ def _approximate_fit(
         values = np.maximum(values * np.sqrt(misfit / (misfit + by_chance)), LEAST_VARIANCE - 1)
         misfit = (values - np.log1p(values)).sum()
     baseline_df = len(fitted) * (len(fitted) - 1) / 2 - data.unseen_pairs
-    explained = np.log(fitted.diagonal()).sum() - projection.log_determinant - by_chance * (baseline_df / df - 1)
+    # Unrelated columns have the discrepancy -log det R, which is expanded about the fitted matrix as R may have none.
+    explained = -np.linalg.slogdet(projection.covariance)[1] - by_chance * (baseline_df / df - 1)
+    explained -= np.linalg.solve(projection.covariance, data.residuals(fitted)).trace()
     baseline = max(misfit + explained, misfit, 1e-12)
     return {
         "rmsea": float(np.sqrt(max(misfit, 0) / df)),
@@ -145,7 +147,7 @@ class _Projection:
     def __init__(self, covariance: np.ndarray, directions: Directions) -> None:
         values, vectors = np.linalg.eigh(covariance)
         values = np.maximum(values, RIDGE)
-        self.log_determinant, self.whitener = float(np.log(values).sum()), (vectors / np.sqrt(values)).T
+        self.covariance, self.whitener = (vectors * values) @ vectors.T, (vectors / np.sqrt(values)).T
         if directions.loadings is not None:  # free loadings follow every error that involves their span
             self.whitener = null_space((self.whitener @ directions.loadings).T).T @ self.whitener
         self.u, self.v = u, v = directions.u @ self.whitener.T, directions.v @ self.whitener.T
