@@ -47,6 +47,7 @@ KINDS = {
     "five-point, 30% skipped": (1000, FIVE_POINT, 0.3),
     "binary and continuous, 10% skipped": (1000, MIXED[:8], 0.1),
     "continuous, 30% skipped": (1000, MIXED[:0], 0.3),
+    "binary and five-point, 300 rows": (300, np.where(np.arange(ITEMS)[:, None] % 2, FIVE_POINT, MIXED), 0.0),
 }
 LAVAAN = """
 suppressMessages(library(lavaan)); x <- read.csv(file("stdin"))
@@ -126,6 +127,8 @@ def default(draws: int = 40) -> None:
                 "exact route": np.mean([each.details["route"] == "exact" for each in results]),
                 "three latents": np.mean([len(each.graph.latents) == 3 for each in results]),
                 "model_fit passes": np.mean(["model_fit" not in names for names in alarms]),
+                "no extra edge": np.mean(is_right := [len(each.graph.edges) == len(WEIGHTS) for each in results]),
+                "alarm without one": np.mean([bool(names) for names, right in zip(alarms, is_right) if right]),
                 "any alarm": np.mean([bool(names) for names in alarms]),
                 "alarms": dict(Counter(name for names in alarms for name in names)),
             }

@@ -7,12 +7,13 @@ and leaves the rest as residuals. Drawn errors, projected alike, show how both v
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag, cho_factor, cho_solve, null_space
 
-from causalrep.stats.correlations import Correlations
+from causalrep.stats.correlations import Correlations, partial_covariance
 from causalrep.stats.fit_indices import root_mean_residual
 from causalrep.stats.influence import Correlated, sampling_errors
 from causalrep.stats.path_model import RIDGE, PathFit
@@ -107,6 +108,7 @@ def calibrate(
     steps, discrepancies = weighted.of(errors)
     covariance = steps[:, :parameters].T @ steps[:, :parameters] / len(steps)
     indices = {"chi_square": 0.0, "df": 0, "p_value": 1.0, "rmsea": 0.0, "cfi": 1.0, "tli": 1.0}
+    srmr, data = root_mean_residual(data, fitted), _unsmoothed(screened, data)
     if df > 0:
         observed = (weighted.left(data.matrix - fitted) ** 2).sum() / 2
         chi_square = max(df + np.sqrt(2 * df) * (observed - discrepancies.mean()) / discrepancies.std(ddof=1), 0)
@@ -117,7 +119,16 @@ def calibrate(
             discrepancies = underlying.of(errors[: DRAWS[0]])[1]
         indices |= {"chi_square": float(chi_square), "df": int(df), "p_value": Test.chi_square(chi_square, df).p_value}
         indices |= _approximate_fit(underlying, data, fitted, float(discrepancies.mean()), df)
-    return Calibration(indices | {"srmr": root_mean_residual(data, fitted)}, covariance)
+    return Calibration(indices | {"srmr": srmr}, covariance)
+
+
+def _unsmoothed(screened: Correlated, data: Correlations) -> Correlations:
+    """Making the correlations positive definite takes away some of their error, and would flatter the fit."""
+    names = screened.study.names
+    kept = [names.index(name) for name in data.names]
+    partial = partial_covariance(screened.pairs, len(names))[np.ix_(kept, kept)]
+    scale = np.sqrt(np.maximum(partial.diagonal(), 1e-12))
+    return replace(data, matrix=partial / np.outer(scale, scale))
 
 
 def _approximate_fit(

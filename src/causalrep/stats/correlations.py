@@ -185,10 +185,15 @@ def covariate_weights(pairs: Pairs, columns: int) -> np.ndarray:
     return np.linalg.pinv(pairs.matrix[columns:, columns:], rcond=1e-10) @ pairs.matrix[columns:, :columns]
 
 
+def partial_covariance(pairs: Pairs, columns: int) -> np.ndarray:
+    """What the covariates leave of the standardised columns' covariance."""
+    return pairs.matrix[:columns, :columns] - pairs.matrix[:columns, columns:] @ covariate_weights(pairs, columns)
+
+
 def adjusted(pairs: Pairs, study: Study) -> Correlations:
     """The measured columns' correlations given the covariates."""
     p = len(study.columns)
-    partial = pairs.matrix[:p, :p] - pairs.matrix[:p, p:] @ covariate_weights(pairs, p)
+    partial = partial_covariance(pairs, p)
     left = np.maximum(np.diag(partial), 1e-12)
     together = pairs.together[:p, :p]
     answered = np.maximum(np.diag(together), 1)

@@ -12,6 +12,8 @@ from causalrep.stats.test import Test
 # and skipped answers as added noise can account for.
 MISFIT_LEVEL = 0.01
 SLACK = 1.15
+# The customary limits of close and acceptable fit (Browne and Cudeck 1992; Bentler 1990).
+CLOSE_RMSEA, ACCEPTABLE_RMSEA, ACCEPTABLE_CFI = 0.05, 0.08, 0.90
 # The customary limits beyond which a fit is called poor.
 POOR_SRMR, POOR_RMSEA, POOR_DISPERSION = 0.10, 0.10, 2.0
 
@@ -37,7 +39,9 @@ def root_mean_residual(data: Correlations, fitted: np.ndarray) -> float:
 
 
 def is_exact(indices: dict[str, float]) -> bool:
-    return indices["p_value"] > MISFIT_LEVEL or indices["chi_square"] < SLACK * indices["df"]
+    """Coarse answers can hide much misfit in the slack, which their RMSEA then shows."""
+    is_slight = indices["chi_square"] < SLACK * indices["df"] and indices["rmsea"] <= CLOSE_RMSEA
+    return indices["p_value"] > MISFIT_LEVEL or is_slight
 
 
 def fit_indices(fit: PathFit) -> dict[str, float]:

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from causalrep.result import Check
 from causalrep.result.verdict import Status, held_out_check
-from causalrep.stats.fit_indices import is_exact
+from causalrep.stats.fit_indices import ACCEPTABLE_CFI, ACCEPTABLE_RMSEA, CLOSE_RMSEA, is_exact
 
-# The customary limits of close and acceptable fit (Browne and Cudeck 1992; Bentler 1990).
-CLOSE_RMSEA, ACCEPTABLE_RMSEA, ACCEPTABLE_CFI = 0.05, 0.08, 0.90
 # (rows, rows for each parameter): the customary minimum for structural equation models, and half of it.
 ENOUGH, TOO_FEW = (200, 5.0), (100, 2.5)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import chdtrc, chdtri
 
 from causalrep.graph import Graph
 from causalrep.measure.screening import FEWEST_TOGETHER, Screened
@@ -24,6 +24,8 @@ NOTICEABLE, SERIOUS = 0.015, 0.04
 # Jöreskog's limit for the RMSEA of a pair's table under an underlying normal distribution.
 POOR_TABLE = 0.1
 MANY_TABLES = 0.1
+# The share of valid questionnaires in which some table is still taken for poor.
+FALSE_DISCOVERIES = 0.01
 
 
 class Curvature(NamedTuple):
@@ -48,19 +50,33 @@ def _tables(screened: Screened) -> Check | None:
     misfit, sums = screened.pairs.misfit, screened.pairs.sums
     if sums is None or np.isnan(misfit).all():
         return None
-    # Sampling error alone gives a small table an RMSEA of up to about this.
-    poor = np.nan_to_num(misfit) > max(POOR_TABLE, 2 / np.sqrt(screened.correlations.rows))
+    poor = (np.nan_to_num(misfit) > POOR_TABLE) & _are_beyond_chance(screened)
     share = float(poor.sum() / np.isfinite(misfit).sum())
     if not poor.any():
         return Check(
             "linearity", "pass", share, "Every pair of items looks like cuts of two linearly related variables."
         )
     a, b = (
-        screened.study.names[sums.ordinal[side[np.nanargmax(misfit)]]] for side in np.triu_indices(len(sums.ordinal), 1)
+        screened.study.names[sums.ordinal[side[np.argmax(np.where(poor, misfit, 0))]]]
+        for side in np.triu_indices(len(sums.ordinal), 1)
     )
     message = f"{poor.sum()} of {len(poor)} pairs of items do not look like cuts of two linearly related variables"
     status: Status = "fail" if share > MANY_TABLES else "warn"
     return Check("linearity", status, share, f"{message}, {a} and {b} least: look at their cross-table.")
+
+
+def _are_beyond_chance(screened: Screened) -> np.ndarray:
+    """Which tables misfit significantly, by Benjamini and Hochberg's rule. Small ones have a large RMSEA by chance."""
+    pairs, sums = screened.pairs, screened.pairs.sums
+    assert sums is not None
+    first, second = np.triu_indices(len(sums.ordinal), 1)
+    levels = (sums.tables.sum(3) > 0).sum(1)  # [i, j]: the levels of i in the rows that have j
+    df = np.maximum((levels[first, second] - 1) * (levels[second, first] - 1) - 1, 1)
+    rows = pairs.together[sums.ordinal[first], sums.ordinal[second]]
+    p_values = chdtrc(df, df * (1 + rows * np.nan_to_num(pairs.misfit) ** 2) / screened.correlations.design_effect)
+    ranked = np.sort(p_values[np.isfinite(pairs.misfit)])
+    limits = FALSE_DISCOVERIES * np.arange(1, len(ranked) + 1) / len(ranked)
+    return p_values <= ranked.max(where=ranked <= limits, initial=-1)
 
 
 def _curves(screened: Screened, graph: Graph, joint: np.ndarray, unrelated: bool) -> Check | None:
