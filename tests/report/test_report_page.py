@@ -178,3 +178,31 @@ def test_a_sheet_holds_each_picture_and_its_labels_as_text(make_result):
     pictures = [Image.open(io.BytesIO(base64.b64decode(unescape(code)))) for code in re.findall('base64,([^"]*)', svg)]
     np.testing.assert_array_equal([np.array(picture) for picture in pictures], grid[0])
     assert set(texts(svg)) == {"<b>", "low", "high"}
+
+
+def facets_of(count):
+    """One higher latent. Each facet has two columns, and the first facet a cross-loading."""
+    scales = [f"S{k}" for k in range(count)]
+    edges = [Edge("G", scale, weight=0.7, oriented_by="hierarchy") for scale in scales]
+    edges += [Edge(scale, f"{scale}{item}", weight=0.6) for scale in scales for item in "ab"]
+    columns = tuple(edge.target for edge in edges[count:])
+    return Graph((*scales, "G"), columns, (*edges, Edge("S0", "S1a", weight=0.35)))
+
+
+def test_facets_and_cross_loadings_are_no_links(make_result):
+    result = make_result(facets_of(3))
+    page, text = render(result), str(result)
+    assert "Found 3 scales, 1 higher hidden variable and no link." in text and 'id="links"' not in page
+    assert "S0a (0.60), S0b (0.60); cross-loadings: S1a (0.35)" in text
+    assert "S1 is a facet of G" in page and "raises S1<" not in page and page.count("(cross-loading)") == 1
+
+
+def test_many_facets_are_stacked_under_their_latent(make_result):
+    few, many = (make_result(facets_of(count)).figures()["graph"] for count in (3, 27))
+    assert few.count('class="edge"') == 3 and 'class="edge"' not in many
+    assert all(f"S{k}: S{k}a, S{k}b" in many for k in range(27))
+
+
+def test_the_strongest_columns_are_sorted_by_their_figure(make_result):
+    result = make_result(Graph(("L1",), ("a", "b"), ()), strongest={"L1": {"a": 0.2, "b": -0.9}})
+    assert "b (-0.90), a (0.20)" in str(result)

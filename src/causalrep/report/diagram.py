@@ -134,6 +134,7 @@ def _legend(
     drawn, latents = [*edges, *(row.edge for row in stacked)], set(graph.latents)
     samples = [
         ("causes", Edge("", ""), any(e.directed and e.kind == "direct" for e in drawn)),
+        ("has as a facet", Edge("", "", oriented_by="hierarchy"), any(e.oriented_by == "hierarchy" for e in drawn)),
         ("direction open", Edge("", "", directed=False), any(not e.directed for e in drawn)),
         ("causes, perhaps through others", Edge("", "", kind="ancestral"), any(e.kind == "ancestral" for e in drawn)),
         ("negative weight", Edge("", "", weight=-0.3), any((e.strength or 0) < 0 for e in drawn)),
@@ -142,7 +143,7 @@ def _legend(
     entries: list[tuple[str, str, Edge | str | None]] = [("latent", "hidden variable", None)] if latents else []
     if any({edge.source, edge.target} - latents for edge in drawn):
         entries.append(("column", "measured column", None))
-    roles = {"facet": "facet, with its strongest columns", "cross": "cross-loading of another's column"}
+    roles = {"facet": "facet, with its strongest columns", "cross": "cross-loading"}
     entries += [(role, text, None) for role, text in roles.items() if any(row.role == role for row in stacked)]
     entries += [("edge", text, edge) for text, edge, occurs in samples if occurs]
     entries += [("latent", f"block {shortened(b, 11, 300)}", colour) for b, colour in colours.items()]

@@ -58,7 +58,7 @@ def _parts(result: Record) -> Iterator[RenderableType]:
     links = wording.links(result)
     yield from _section(
         f"Links{OPEN * any(not edge.directed for edge in links)}",
-        ([str(edge), _figures(edge), wording.edge_in_words(edge)] for edge in links),
+        ([str(edge), _figures(edge), wording.correlations(edge) or wording.edge_in_words(edge)] for edge in links),
     )
     yield from _section("Not placed", ([line] for line in wording.by_reason(result.unplaced)))
     named = [panel.name for panel in result.panels if panel.kind == "listing" and panel.name]

@@ -114,6 +114,13 @@ def headline(result: Record) -> str:
     return f"Found {hidden} and {links}{', besides the arrows to their columns' if has_indicators else ''}."
 
 
+def correlations(edge: Edge) -> str:
+    """Of an undirected link, if it has them."""
+    if edge.directed or edge.correlation is None or edge.partial_correlation is None:
+        return ""
+    return f"correlation {edge.correlation:+.2f} and partial correlation {edge.partial_correlation:+.2f}"
+
+
 def edge_in_words(edge: Edge) -> str:
     """Only an arrow gets a causal verb. A link's weight says nothing of how its ends correlate.
 
@@ -125,10 +132,8 @@ def edge_in_words(edge: Edge) -> str:
     'a and b are linked, with the direction open'
     """
     if not edge.directed:
-        if edge.correlation is None or edge.partial_correlation is None:
-            return f"{edge.source} and {edge.target} are linked, with the direction open"
-        figures = f"correlation {edge.correlation:+.2f} and partial correlation {edge.partial_correlation:+.2f}"
-        return f"{edge.source} and {edge.target} have {figures}"
+        relation = f"have {figures}" if (figures := correlations(edge)) else "are linked, with the direction open"
+        return f"{edge.source} and {edge.target} {relation}"
     sign = 0 if edge.weight is None or abs(edge.weight) < 0.005 else 1 if edge.weight > 0 else -1
     if edge.oriented_by == "hierarchy":
         return f"{edge.target} is a {'reversed ' * (sign < 0)}facet of {edge.source}"

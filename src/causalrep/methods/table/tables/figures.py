@@ -57,12 +57,14 @@ class Figures:
 
     @cached_property
     def scales(self) -> dict[str, tuple[list[str], np.ndarray]]:
-        """The items of each scale, or of all scales below a latent that has none, with their signs."""
+        """The items below each latent that has none of its own, and then those of each scale, with their signs."""
         found = {}
-        for latent in self.graph.latents:
+        for latent in sorted(self.graph.latents, key=set(self.homes.values()).__contains__):
             items = self._items_below(latent)
             if len(items) > 1 and latent not in self.rotating:
-                found[latent] = items, np.where(self.solution.correlation([latent], items)[0] < 0, -1, 1)
+                homes = [self.homes[item] for item in items]
+                loadings = self.solution.weights_of([*map(Edge, homes, items)])
+                found[latent] = items, np.where(loadings * self.solution.correlation([latent], homes)[0] < 0, -1, 1)
         return found
 
     def _items_below(self, latent: str) -> list[str]:

@@ -80,8 +80,9 @@ def _loadings(figures: Figures, found: Found, graph: Graph) -> list[Listing]:
         Listing(
             name="loadings",
             title="Loadings",
-            caption=f"The standardised pattern, in bold from {SALIENT}. A loading of exactly zero was not estimated. "
-            "The communality is the share of an item's variance that the hidden variables account for.",
+            caption=f"The standardised pattern, in bold from {SALIENT}. With oblique factors, one may exceed 1. "
+            + "The graph fixes those without an arrow at zero. " * bool((loadings.values[:, used] == 0).any())
+            + "The communality is the share of an item's variance that the hidden variables account for.",
             header=header,
             rows=rows(loadings.values[:, used], communalities.values),
             salient=SALIENT,
@@ -125,12 +126,13 @@ def _reliability(figures: Figures, found: Found, screened: Screened) -> Listing:
     intervals, scales = found["reliability"].bounded_interval(), figures.scales
     is_higher = np.array([latent not in figures.homes.values() for latent in scales], bool)
     intervals[~is_higher, 1] = np.nan
-    kinds = {0: "omega", 1: "omega_h", 2: "alpha"} if is_higher.any() else {0: "omega", 2: "alpha"}
+    kinds = {0: "omega", 2: "alpha", 1: "omega_h"} if is_higher.any() else {0: "omega", 2: "alpha"}
     raw = np.array([_alpha_of_answers(screened, *keyed) for keyed in scales.values()]).reshape(-1, 1)
     has_raw = bool(np.isfinite(raw).any())
-    caption = "Of the sum of each scale's standardised items, with the reversed ones keyed. Omega is McDonald's total."
+    caption = "Of the sum of each scale's standardised items, with the reversed ones keyed. Omega is omega total."
     if is_higher.any():
-        caption += " For a higher variable the sum is of all items below it, and omega_h (hierarchical) is its share."
+        caption += " For a higher variable the sum is of all items below it, "
+        caption += "and omega_h (hierarchical) is its share of the variance."
     if any(column.kind != "continuous" for column in screened.study.columns):
         caption += " Omega and alpha are ordinal: they describe the normal variables behind the answers."
     caption += " Raw alpha is Cronbach's, for the sum of the answers as coded." * has_raw
