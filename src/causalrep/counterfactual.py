@@ -128,8 +128,7 @@ def _cut_graph(fitted: Record, settings: Mapping[str, object]) -> nx.DiGraph:
 
 def _open_arrows(fitted: Record, latent: str, settings: Mapping[str, float], model: object) -> str | None:
     """Once a latent's own edges are directed, every graph of the class gives it the same total effects."""
-    links = (edge for edge in fitted.graph if not edge.directed and edge.kind != "covariance")
-    if undirected := [edge for edge in links if latent in (edge.source, edge.target)]:
+    if undirected := [edge for edge in fitted.graph if edge.is_open and latent in (edge.source, edge.target)]:
         return f"the direction of {listing(undirected)} is open. If you know it, run discover with --knowledge."
     dag = _cut_graph(fitted, settings)
     downstream = (edge for _, _, edge in dag.out_edges({latent, *nx.descendants(dag, latent)}, data="edge"))

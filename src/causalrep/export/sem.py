@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from itertools import combinations, pairwise, product
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import combinations, count, pairwise, product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ class Term(NamedTuple):
     left: str
     operator: Literal["=~", "~", "~~"]
     right: str
-    zero: bool = False
+    modifier: str = ""  # a fixed value or a label, with its *
     directed: bool = True
 
 
@@ -44,8 +44,8 @@ def _block_loadings(graph: Graph, block: Sequence[str]) -> list[Term]:
 
 
 def _defining_edges(graph: Graph, latent: str, fewest: int) -> dict[str, Edge]:
-    """By child: the latent's indicators or, where it has too few, all its children."""
-    indicators = graph.indicators(latent)
+    """By child: the latent's indicators and facets or, where it has too few, all its children."""
+    indicators = [*graph.indicators(latent), *graph.facets(latent)]
     edges = indicators if len(indicators) >= fewest else [edge for edge in graph if edge.source == latent]
     return {edge.target: edge for edge in edges}
 
@@ -59,6 +59,43 @@ def _markers(edges: list[dict[str, Edge]]) -> list[str]:
     return [children[j] for j in qr(weights, mode="r", pivoting=True)[1][: len(edges)]]
 
 
+def with_pairs_identified(terms: Sequence[Term], graph: Graph, std: Mapping[str, float]) -> list[Term]:
+    """A latent with two indicators and no other edge is not identified, so its second loading is fixed as fitted.
+
+    `std` holds the columns' standard deviations, where they are not one.
+    """
+    markers = {term.left: term.right for term in reversed(terms)}
+    weights = {(edge.source, edge.target): edge.weight or 1.0 for edge in graph}
+
+    def effect(latent: str, child: str) -> float:
+        return weights[latent, child] * (effect(child, markers[child]) if child in markers else std.get(child, 1.0))
+
+    return [
+        term._replace(modifier=f"{effect(term.left, term.right) / effect(term.left, markers[term.left]):.3g}*")
+        if term.right != markers[term.left] and len(graph.neighbours(term.left)) == 2
+        else term
+        for term in terms
+    ]
+
+
+def with_wording(
+    graph: Graph, worded: Sequence[Sequence[str]], pairs: Sequence[Sequence[str]]
+) -> tuple[Graph, list[Term]]:
+    """Return the graph with a latent for each set of reversed items, and the correlated residuals.
+
+    Where too few items would identify that latent, their residuals all correlate instead.
+    """
+    present = set(graph.columns)
+    residuals = {frozenset(pair): pair for pair in pairs if present >= set(pair)}
+    for items in ([item for item in own if item in present] for own in worded):
+        if len(items) - sum(pair <= set(items) for pair in residuals) < 3:
+            residuals |= {frozenset(pair): pair for pair in combinations(items, 2)}
+        else:
+            name = next(name for k in count(1) if (name := f"Wording{k}") not in {*graph.latents, *present})
+            graph = Graph((*graph.latents, name), graph.columns, (*graph, *(Edge(name, item) for item in items)))
+    return graph, [Term(a, "~~", b) for a, b in residuals.values()]
+
+
 def regressions(graph: Graph, rotating: Iterable[Sequence[str]]) -> list[Term]:
     """The edges that define no latent."""
     sizes = {latent: len(block) for block in rotating for latent in block}
@@ -70,7 +107,7 @@ def unconnected(graph: Graph) -> list[Term]:
     """Columns without edges count in the fit. semopy sees only those on a path, so zero weights chain them up."""
     linked = {node for edge in graph for node in (edge.source, edge.target)}
     chain = [*(edge.source for edge in graph.edges[:1]), *(name for name in graph.columns if name not in linked)]
-    return [Term(column, "~", before, zero=True) for before, column in pairwise(chain)]
+    return [Term(column, "~", before, "0*") for before, column in pairwise(chain)]
 
 
 def against_defaults(graph: Graph, paths: Sequence[Term], ordinal: Collection[str]) -> list[Term]:
@@ -91,14 +128,10 @@ def against_defaults(graph: Graph, paths: Sequence[Term], ordinal: Collection[st
         # An ordinal one has no variance to estimate, and lavaan cannot identify it.
         *(Term(column, "~~", column) for column in measured_roots if column not in ordinal),
         # Unless it has some covariance, lavaan takes an ordinal cause's codes as amounts.
-        *(
-            Term(column, "~~", _other(graph, column), zero=True)
-            for column in groups[0]
-            if is_alone and column in ordinal
-        ),
-        *(Term(a, "~~", b, zero=True) for group in groups for a, b in combinations(group, 2)),
+        *(Term(column, "~~", _other(graph, column), "0*") for column in groups[0] if is_alone and column in ordinal),
+        *(Term(a, "~~", b, "0*") for group in groups for a, b in combinations(group, 2)),
         # semopy refuses `~~` between a latent and a measured outcome. With a zero path the latent is no outcome.
-        *(Term(column, "~", latent, zero=True) for column, latent in product(measured_outcomes[:1], latent_outcomes)),
+        *(Term(column, "~", latent, "0*") for column, latent in product(measured_outcomes[:1], latent_outcomes)),
     ]
 
 

@@ -37,6 +37,11 @@ class Edge:
     def __str__(self) -> str:
         return visible(f"{self.source} {'->' if self.directed else '--'} {self.target}")
 
+    @property
+    def is_open(self) -> bool:
+        """Whether either end may cause the other."""
+        return not self.directed and self.kind != "covariance"
+
     def to_json(self) -> dict[str, Any]:
         fields = asdict(self)
         return {"from": fields.pop("source"), "to": fields.pop("target"), **fields}

@@ -14,7 +14,12 @@ from causalrep.result.verdict import Check
 LEVELS = {"full": "Fully identified", "partial": "Partly identified", "none": "Not identified"}
 # An edge that one resample in five lacks should not be read as a finding.
 STABLE = 0.8
-EVIDENCE = {"collider": "a collider", "knowledge": "background knowledge"}
+EVIDENCE = {
+    "collider": "a collider",
+    "knowledge": "background knowledge",
+    "model": "your model",
+    "model alone": "your model alone: the data do not favour it over the reverse",
+}
 
 
 def unstable(share: float | None) -> bool:
@@ -104,6 +109,8 @@ def headline(result: Record) -> str:
     latents, edges = len(result.graph.latents), len(result.graph.links())
     hidden = counted(latents, "hidden variable") if latents else "no hidden variable"
     links = counted(edges, "link") if edges else "no link"
+    if result.method == "confirmatory":
+        return f"Fitted your model, with {hidden} and {links}."
     if not (edges or latents) and "predictor.centre" in result.arrays:
         return f"Trained a predictor of {result.details['target']}."
     if edges and not latents:

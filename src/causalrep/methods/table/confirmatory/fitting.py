@@ -105,7 +105,7 @@ class Fitted:
         return self.of(replace(self.layout, stated=stated), self.fit.data, self.fit.joint)
 
     @property
-    def estimates(self) -> np.ndarray:
+    def unstandardised(self) -> np.ndarray:
         """In the model's own units."""
         return self.fit.parameters / self.layout.factors
 
@@ -113,10 +113,9 @@ class Fitted:
     def standardised(self) -> np.ndarray:
         return self.fit.standardised_parameters()[0]
 
-    def correlations(self, names: Sequence[str]) -> np.ndarray:
+    def correlations(self, places: Sequence[int]) -> np.ndarray:
         """Return those that the model implies for these variables."""
-        places = [self.layout.place[name] for name in names]
-        std = np.sqrt(self.fit.joint.diagonal()[places])
+        std = np.sqrt(self.fit.joint.diagonal()[list(places)])
         return self.fit.joint[np.ix_(places, places)] / np.outer(std, std)
 
 

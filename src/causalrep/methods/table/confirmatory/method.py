@@ -19,13 +19,15 @@ from causalrep.methods.table.calibrated import calibrate_path
 from causalrep.methods.table.checks import check_fit, check_sample_size
 from causalrep.methods.table.confirmatory import directions, modification
 from causalrep.methods.table.confirmatory.comparison import compare
+from causalrep.methods.table.confirmatory.estimates import Estimates
 from causalrep.methods.table.confirmatory.fitting import Fitted, lay_out
 from causalrep.methods.table.confirmatory.identification import refuse_unidentified
 from causalrep.methods.table.confirmatory.inputs import column_units, screened_for
-from causalrep.methods.table.confirmatory.solution import Solution
 from causalrep.methods.table.linear_estimate import treatment
 from causalrep.methods.table.linearity import check_linearity
 from causalrep.methods.table.panels import fit_panels
+from causalrep.methods.table.tables.listings import describe
+from causalrep.methods.table.tables.refits import of_fit
 from causalrep.progress import report
 from causalrep.result import Identifiability
 from causalrep.result.panels import Listing, Panel
@@ -48,8 +50,9 @@ def fit(study: Study, model: Specification, smallest: float, search: Search) -> 
     refuse_unidentified(layout, data)
     report("Fitting the model")
     fitted = Fitted.of(layout, data, guess)
-    graph = Graph(model.latents, columns, tuple(_edges(Solution(fitted), smallest)))
-    joint = fitted.correlations([*columns, *model.latents])
+    graph = Graph(model.latents, columns, tuple(_edges(Estimates(fitted), smallest)))
+    order = [layout.place[name] for name in (*columns, *model.latents)]
+    joint = fitted.correlations(order)
     linked = {name for p in layout.parameters if p.left != p.right for name in (p.left, p.right)}
     return Estimate(
         graph=graph,
@@ -57,17 +60,20 @@ def fit(study: Study, model: Specification, smallest: float, search: Search) -> 
         identifiability=Identifiability("partial", UP_TO, list(_untested_hierarchy(graph))),
         unplaced={name: "unrelated to all others in your model" for name in columns if name not in linked},
         notes=(treatment(screened), *screened.notes, *model.stated.notes),
+        describe=partial(
+            describe, screened, partial(of_fit, fitted.fit, graph, order, np.ones(len(order))), keep_errors=True
+        ),
         refine=partial(_tested, fitted, screened, smallest, partial(search, study.select(columns))),
     )
 
 
-def _edges(solution: Solution, smallest: float) -> Iterator[Edge]:
+def _edges(estimates: Estimates, smallest: float) -> Iterator[Edge]:
     """Correlated residuals of items are left to the tables, and so are slight covariances that a default added."""
-    layout = solution.fitted.layout
-    latents = layout.names[solution.fitted.fit.columns :]
+    layout = estimates.fitted.layout
+    latents = layout.names[estimates.fitted.fit.columns :]
     items = {p.right for p in layout.parameters if p.operator == "=~"} - set(latents)
     arrows = {frozenset(p.arrow) for p in layout.parameters if p.arrow}
-    for p, weight, error in zip(layout.parameters, solution.fitted.standardised.tolist(), solution.errors.tolist()):
+    for p, weight, error in zip(layout.parameters, estimates.fitted.standardised.tolist(), estimates.errors.tolist()):
         if p.arrow:
             why = "model" if p.operator == "~" else "hierarchy" if p.right in latents else None
             yield Edge(*p.arrow, weight=weight, standard_error=error, oriented_by=why)
@@ -77,7 +83,7 @@ def _edges(solution: Solution, smallest: float) -> Iterator[Edge]:
 
 def _untested_hierarchy(graph: Graph) -> Iterator[str]:
     for latent in graph.latents:
-        members = [edge.target for edge in graph if edge.source == latent and edge.oriented_by == "hierarchy"]
+        members = [edge.target for edge in graph.facets(latent)]
         if 1 < len(members) < TESTABLE_MEMBERS and not graph.indicators(latent):
             yield f"Links among {listing(members)} would fit as well as the common cause {latent}: add a facet."
 
@@ -92,23 +98,23 @@ def _tested(
     report("Testing the model")
     fit, is_calibrated = fitted.fit, needs_calibration(screened)
     indices, covariance = calibrate_path(screened, fit) if is_calibrated else (fit_indices(fit), None)
-    solution, df = Solution(fitted, covariance), indices["df"]
+    estimates, df = Estimates(fitted, covariance), indices["df"]
     added = modification.additions(fitted, smallest, screened if is_calibrated else None)
     scaling = max(indices["chi_square"], df) / max(fit.deviance, df) if df else 1.0
     reversals = directions.reversals(fitted, scaling, max(indices["chi_square"] / df, 1) if df else 1.0)
     assumed = {own.arrow for own in reversals if own.verdict != directions.WORSE}
     edges = (
         replace(edge, oriented_by="model alone") if edge.directed and (edge.source, edge.target) in assumed else edge
-        for edge in _edges(solution, smallest)
+        for edge in _edges(estimates, smallest)
     )
     graph = replace(estimate.graph, edges=tuple(edges))
     residuals, (heatmap, index_table) = fit_panels(fit.data, fit.joint[: fit.columns, : fit.columns], graph, indices)
     compared, summary = _compared(graph, indices, search)
     tables = [
         directions.direction_table(reversals),
-        *modification.modification_tables(added, modification.needless(fitted, solution.errors, smallest), smallest),
+        *modification.modification_tables(added, modification.needless(fitted, estimates.errors, smallest), smallest),
         *compared,
-        solution.table(),
+        estimates.table(),
     ]
     panels: list[Panel] = [replace(index_table, caption=_fit_caption(fit.deviance, is_calibrated)), *tables, heatmap]
     return replace(
@@ -116,7 +122,7 @@ def _tested(
         graph=graph,
         checks=(
             check_fit(indices),
-            solution.check(),
+            estimates.check(),
             *([modification.check_additions(added, smallest)] if df else []),
             *directions.check_directions(reversals),
             check_linearity(screened, graph, estimate.model.joint, unrelated=False),
@@ -124,7 +130,7 @@ def _tested(
         ),
         notes=(*estimate.notes, summary),
         panels=tuple(panels),
-        arrays={"residuals": np.asarray(residuals)},
+        arrays={"residuals": residuals},
         details={"fit": indices, "likelihood_ratio": fit.deviance},
     )
 

@@ -96,6 +96,10 @@ def _estimate(
             "route": "approximate",
             "items": list(measured.items),
             "factors": model.extraction.loadings.shape[1],
+            "wording": [
+                [measured.items[j] for j in np.flatnonzero((model.home == scale) & (model.loadings[:, scale] < 0))]
+                for scale in model.worded
+            ],
             "correlated_residuals": [[measured.items[i], measured.items[j]] for i, j in model.free],
         },
     )

@@ -93,7 +93,7 @@ class Figures:
     def effects(self) -> dict[tuple[str, str], bool]:
         """The pairs (cause, effect) that arrows join, and whether directing a link could change their effect."""
         directed = nx.DiGraph((edge.source, edge.target) for edge in self.arrows)
-        open_links = nx.Graph((edge.source, edge.target) for edge in self.graph if not edge.directed)
+        open_links = nx.Graph((edge.source, edge.target) for edge in self.graph if edge.is_open)
         possible, found = nx.compose(directed, open_links.to_directed()), {}
         affected = [name for name in directed if any(e.target == name and e.directed for e in self.given)]
         for cause in directed:

@@ -13,7 +13,7 @@ from causalrep.methods.table.latent_graph.scoring import Scored
 from causalrep.methods.table.scales.structure import Levels
 from causalrep.methods.table.tables.solution import Solution
 from causalrep.stats.correlations import Correlations
-from causalrep.stats.path_model import PathFit
+from causalrep.stats.path_model import SMALLEST_VARIANCE, PathFit
 
 
 def of_scales(levels: Levels, graph: Graph, draws: Iterable[Correlations]) -> Iterator[Solution]:
@@ -50,12 +50,22 @@ def _scales(levels: Levels, graph: Graph) -> Solution:
 
 
 def of_paths(scored: Scored, named: Named, draws: Iterable[Correlations]) -> Iterator[Solution]:
-    """Return the solution, and then that of each draw, which one step of Fisher scoring reaches to first order."""
+    """Return the solution of a graph that a search found, and then that of each draw."""
     fit, graph = scored.fit, named.graph
     slots = {name: k for node, names in named.names.items() for name, k in zip(names, scored.structure.slots[node])}
     order = [*map(fit.data.names.index, graph.columns), *(slots[name] for name in graph.latents)]
     p = len(graph.columns)
     signs = np.where((named.joint[:, :p] * fit.joint[np.ix_(order, order[:p])]).sum(1) < 0, -1, 1)
+    return of_fit(fit, graph, order, signs, draws)
+
+
+def of_fit(
+    fit: PathFit, graph: Graph, order: Sequence[int], signs: np.ndarray, draws: Iterable[Correlations]
+) -> Iterator[Solution]:
+    """Return the solution, and then that of each draw, which one step of Fisher scoring reaches to first order.
+
+    `order` has the fit's place of each of the graph's columns and latents, and `signs` which of them are reversed.
+    """
     yield _paths(fit, graph, order, signs)
     for draw in draws:
         data = draw.select(fit.data.names)
@@ -72,4 +82,8 @@ def _paths(fit: PathFit, graph: Graph, order: Sequence[int], signs: np.ndarray) 
     weights *= deviations[:, None] / deviations
     correlations[:p, :p] = fit.data.matrix
     named = (matrix[np.ix_(order, order)] * np.outer(signs, signs) for matrix in (correlations, weights))
-    return Solution(graph.columns, graph.latents, *named)
+    names, noise, drawn = fit.data.names, fit.noise, {(edge.source, edge.target) for edge in graph}
+    left = np.sqrt(np.maximum(fit.variances, SMALLEST_VARIANCE))
+    pairs = {(names[i], names[j]): noise[i, j] / left[i] / left[j] for i, j in fit.model.pairs if max(i, j) < p}
+    residuals = {pair: value for pair, value in pairs.items() if pair not in drawn}
+    return Solution(graph.columns, graph.latents, next(named), next(named), residuals)

@@ -21,7 +21,7 @@ VAGUE = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class Estimates:
     fitted: Fitted
     calibrated: np.ndarray | None = None  # the covariance of the parameters, if not that of normal theory
 
@@ -39,7 +39,7 @@ class Solution:
         layout = self.fitted.layout
         raw = np.sqrt(self.covariance.diagonal()) / layout.factors
         intervals = self.fitted.standardised + np.outer([0, -Z, Z], self.errors)
-        figures = np.vstack([self.fitted.estimates, raw, intervals]).T.tolist()
+        figures = np.vstack([self.fitted.unstandardised, raw, intervals]).T.tolist()
         rows: dict[object, list[str | float | None]] = {
             p.key: [p.left, p.operator, p.right, p.label or "", estimate, error if p.value is None else None, *interval]
             for p, (estimate, error, *interval) in zip(layout.parameters, figures)
