@@ -2,58 +2,104 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 from causalrep.errors import listing
 from causalrep.graph import Edge, Graph
+from causalrep.graph.equivalence import Pattern
 from causalrep.result import Check
 
 # A link that half of all samples would show is absent from this many refits once in a thousand times.
 FEWEST_REFITS = 10
+# Of 20 refits, 15 are the fewest that show a majority at the 5% level.
+CLEAR_MAJORITY = 0.75
+# A false model errs alike in every half, so under a failed check an arrow may miss only one refit in ten.
+NEARLY_ALL = 0.9
+# The values of `Edge.oriented_by` that rest on the sample. A design or knowledge gives the others.
+BY_COLLIDERS = (None, "collider")
+STATISTICAL = (*BY_COLLIDERS, "non-Gaussian noise")
 
 
 class Recurrence(NamedTuple):
-    """In how many refits an edge's ends were adjacent, and joined by its own arrow or by the reverse."""
+    """In how many refits an edge's ends were found, adjacent, and joined by its own arrow or by the reverse."""
 
     refits: int
+    found: int
     adjacent: int
     same: int
     reversed: int
 
 
 def confirmed_edges(
-    graph: Graph, checks: Sequence[Check], recurrence: dict[Edge, Recurrence]
+    graph: Graph, checks: Sequence[Check], recurrence: dict[Edge, Recurrence], in_full: bool = False
 ) -> tuple[Graph, list[Check]]:
-    """Return the graph that stands, and the check `replication` if anything was taken from it.
+    """Return the graph that stands, and the check `replication` if the refits took anything from it.
 
-    A link that no refit finds is left out. An arrow loses its head if refits reverse it as often as they repeat it, or
-    if a check that warns or fails names it. Arrows from latents to columns are the measurement model, and stay.
+    An arrow that a check names as it warns or fails loses its head. Loadings and a hierarchy are the measurement
+    model, and stay.
+
+    Args:
+        graph: The estimate on all rows.
+        checks: Its checks.
+        recurrence: Of each edge.
+        in_full: Whether the refits had a whole sample's power. Then a link that a clear majority lacks is left out,
+            and an arrow needs a clear majority of those that have the link. Otherwise a refit may just be too small,
+            so a link goes only if none has it, and an arrow if they reverse it as often as they repeat it.
     """
-    doubted = {arrow for check in checks if check.status in ("warn", "fail") for arrow in check.arrows}
-    structural, kept = set(graph.structural_edges()), []
-    dropped, reversed_ = list[Edge](), list[Edge]()
-    for edge in graph:
-        seen = recurrence.get(edge) if edge in structural else None
-        if seen and seen.refits >= FEWEST_REFITS and not seen.adjacent:
+    named = {arrow for check in checks if check.status in ("warn", "fail") for arrow in check.arrows}
+    failed = [check for check in checks if check.status == "fail"]
+    dropped, withdrawn = list[Edge](), list[Edge]()
+    for edge in graph.structural_edges():
+        seen = recurrence.get(edge)
+        if not seen or seen.refits < FEWEST_REFITS or edge.oriented_by == "hierarchy":
+            continue
+        is_doubted = any(check.touches(edge.source) or check.touches(edge.target) for check in failed)
+        needed = (NEARLY_ALL if is_doubted else CLEAR_MAJORITY) * seen.adjacent
+        if seen.adjacent <= in_full * (1 - CLEAR_MAJORITY) * seen.found:
             dropped.append(edge)
-        elif seen and seen.refits >= FEWEST_REFITS and edge.directed and seen.reversed >= max(seen.same, 1):
-            reversed_.append(edge)
-            kept.append(_undirected(edge))
-        else:
-            kept.append(_undirected(edge) if (edge.source, edge.target) in doubted else edge)
-    findings = [f"Left out, since no half of the data shows them: {listing(dropped)}."] * bool(dropped)
-    findings += [f"Left undirected, since halves of the data reverse them: {listing(reversed_)}."] * bool(reversed_)
-    ends = {end for edge in (*dropped, *reversed_) for end in (edge.source, edge.target)}
-    check = Check(
-        "replication",
-        "warn",
-        float(len(dropped) + len(reversed_)),
-        " ".join(findings),
-        latents=tuple(latent for latent in graph.latents if latent in ends),
-    )
-    return replace(graph, edges=tuple(kept)), [check] * bool(findings)
+        elif edge.directed and not edge.lag and edge.oriented_by in STATISTICAL:
+            if seen.same < needed if in_full else seen.reversed >= max(seen.same, 1):
+                withdrawn.append(edge)
+    doubted = {edge for edge in graph if (edge.source, edge.target) in named}
+    if in_full and (gone := {*dropped, *withdrawn, *doubted}):
+        withdrawn += _following(graph, gone)
+    doubted.update(withdrawn)
+    kept = tuple(_undirected(edge) if edge in doubted else edge for edge in graph if edge not in dropped)
+    return replace(graph, edges=kept), _replication(graph, dropped, withdrawn)
+
+
+def _following(graph: Graph, gone: Collection[Edge]) -> list[Edge]:
+    """The other arrows that colliders compel only with the help of those that are `gone`."""
+    edges, structural = [edge for edge in graph if not edge.lag], set(graph.structural_edges())
+    derived = {edge for edge in edges if edge in structural and edge.directed and edge.oriented_by in BY_COLLIDERS}
+
+    def compelled(arrows: list[Edge]) -> set[tuple[str, str]]:
+        pattern = Pattern((edge.source, edge.target) for edge in edges)
+        pattern.arrows = {(edge.source, edge.target) for edge in arrows if edge not in derived}
+        for a, b in combinations(arrows, 2):
+            if a.target == b.target and pattern.are_apart(a.source, b.source):
+                pattern.arrows |= {(a.source, a.target), (b.source, b.target)}
+        pattern.close()
+        return pattern.arrows
+
+    arrows = [edge for edge in edges if edge.directed]
+    left = [edge for edge in arrows if edge not in gone]
+    lost = compelled(arrows) - compelled(left)
+    return [edge for edge in left if edge in derived and (edge.source, edge.target) in lost]
+
+
+def _replication(graph: Graph, dropped: list[Edge], withdrawn: list[Edge]) -> list[Check]:
+    findings = [f"Left out, since halves of the data do not show them: {listing(dropped)}."] * bool(dropped)
+    findings += [
+        f"Left undirected, since halves of the data do not repeat the direction: {listing(withdrawn)}."
+    ] * bool(withdrawn)
+    ends = {end for edge in (*dropped, *withdrawn) for end in (edge.source, edge.target)}
+    latents = tuple(latent for latent in graph.latents if latent in ends)
+    check = Check("replication", "warn", float(len(dropped) + len(withdrawn)), " ".join(findings), latents=latents)
+    return [check] * bool(findings)
 
 
 def _undirected(edge: Edge) -> Edge:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from time import process_time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ from causalrep.core.estimate import Estimate
 from causalrep.core.method import Method
 from causalrep.errors import InputError
 from causalrep.graph import Edge
-from causalrep.parallel import parallel_map
+from causalrep.parallel import cluster_in_force, parallel_map
 from causalrep.progress import report
 from causalrep.result import Check
 from causalrep.reuse import latents_of
@@ -29,6 +31,8 @@ from causalrep.study.storage.stacked import Stacked
 SAME_LATENT = 0.7
 # The held-out check is the median of this many splits.
 HELD_OUT_SPLITS = 3
+# Seconds of work. A new process takes up to two to import its libraries, and two processes save only half.
+WORTH_WORKERS = 4.0
 
 
 class Refit(NamedTuple):
@@ -54,8 +58,7 @@ def with_stability(estimate: Estimate, method: Method, study: Study) -> tuple[Es
     runs, refusal = [], ""
     report(f"Resampling: 0 of {count}")
     shared = method, estimate.graph.latents, halves, probe, reference
-    outcomes = parallel_map(_resample, range(count), *shared, **_placing(halves.study, method))
-    for done, outcome in enumerate(outcomes, 1):
+    for done, outcome in enumerate(_resamples(count, shared, _placing(halves.study, method)), 1):
         report(f"Resampling: {done} of {count}")
         if isinstance(outcome, str):
             refusal = outcome
@@ -65,6 +68,17 @@ def with_stability(estimate: Estimate, method: Method, study: Study) -> tuple[Es
         note = f"{count - len(runs)} of {count} halves of the rows could not be fitted for stability. {refusal}"
         estimate = replace(estimate, notes=(*estimate.notes, note))
     return _counted(estimate, runs, count) if runs else (estimate, {})
+
+
+def _resamples(count: int, shared: tuple[Any, ...], placing: dict[str, Any]) -> Iterator[Refit | str]:
+    """Unless the user has chosen the workers, the first refit shows whether the others are worth starting any."""
+    if placing["jobs"] or cluster_in_force():
+        yield from parallel_map(_resample, range(count), *shared, **placing)
+        return
+    start = process_time()
+    yield from parallel_map(_resample, [0], *shared, jobs=1)
+    is_brief = (process_time() - start) * (count - 1) < WORTH_WORKERS
+    yield from parallel_map(_resample, range(1, count), *shared, jobs=1 if is_brief else None)
 
 
 def _placing(study: Study, method: Method) -> dict[str, Any]:
@@ -89,7 +103,7 @@ def _resample(
     held_out = None
     with threadpool_limits(1):  # again, for the libraries that the method has only now loaded
         try:
-            again = method.fit(halves.draw(number))
+            again = method.fit(replace(halves.draw(number), stands_for=2))
             is_held_out = number % 2 == 0 and number < 2 * HELD_OUT_SPLITS and halves.study.covariance is None
             if is_held_out:
                 held_out = method.held_out_check(again, halves.draw(number + 1))
@@ -131,6 +145,7 @@ def _counted(estimate: Estimate, runs: list[Refit], count: int) -> tuple[Estimat
         ends = edge.source, edge.target
         seen = Recurrence(
             len(runs),
+            sum(run.latents >= set(ends) & set(estimate.graph.latents) for run in runs),
             sum(frozenset(ends) in run.links for run in runs),
             sum(ends in run.arrows for run in runs),
             sum(ends[::-1] in run.arrows for run in runs),

@@ -24,7 +24,7 @@ def confirm(estimate: Estimate[Any], method: Method, study: Study) -> Estimate[A
         estimate = replace(estimate, checks=(*estimate.checks, *estimate.diagnostics()), diagnostics=None)
     check_checks(estimate.checks, estimate.graph.latents)
     estimate, recurrence = with_stability(estimate, method, study)
-    graph, replication = confirmed_edges(estimate.graph, estimate.checks, recurrence)
+    graph, replication = confirmed_edges(estimate.graph, estimate.checks, recurrence, method.judges_halves_in_full)
     checks = (*estimate.checks, *replication)
     if estimate.describe:
         report("Making the tables")

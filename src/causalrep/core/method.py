@@ -80,6 +80,7 @@ class Method(_Settings):
         takes_pictures: Whether it takes them as the codes of a codec or a backbone.
         takes_pixels: Whether it gets pictures without a codec, in a study with no columns.
         repeats_failures: Whether failed checks are repeated with new rows, since its output can look right anyway.
+        judges_halves_in_full: Whether `fit` heeds `Study.stands_for`. Then edges must recur to be drawn.
         default_resamples: Halves refitted. A share of 20 is known to ±0.1.
 
     >>> from causalrep import Edge, Estimate, Graph, discover
@@ -116,6 +117,7 @@ class Method(_Settings):
     takes_pictures: ClassVar[bool] = False
     takes_pixels: ClassVar[bool] = False
     repeats_failures: ClassVar[bool] = False
+    judges_halves_in_full: ClassVar[bool] = False
     default_resamples: ClassVar[int] = 20
 
     resamples: int | None = setting(

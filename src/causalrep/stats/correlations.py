@@ -33,6 +33,7 @@ class Correlations:
     noise: np.ndarray  # (columns,)
     design_effect: float = 1.0  # how many real rows each of those stands for
     unseen: np.ndarray | None = None  # (columns, columns): the pairs that no rows show, and a model has filled in
+    stands_for: int = 1  # see `Study.stands_for`
 
     @cached_property
     def covariance(self) -> np.ndarray:
@@ -63,6 +64,10 @@ class Correlations:
 
     def with_rows(self, rows: float) -> Correlations:
         return replace(self, rows=rows)
+
+    def in_full(self) -> Correlations:
+        """Return them with the rows that they stand for, by which edges are judged."""
+        return replace(self, rows=self.rows * self.stands_for, stands_for=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,7 +210,8 @@ def adjusted(pairs: Pairs, study: Study) -> Correlations:
     # The typical design effect costs rows. A column that is more dependent than that is as good as noisier.
     effect = float(np.median(effects))
     noise += (1 + noise) * (np.sqrt(np.maximum(effects / effect, 1)) - 1)
-    return Correlations(tuple(study.names), matrix, (rows - len(study.covariates)) / effect, noise, effect)
+    rows = (rows - len(study.covariates)) / effect
+    return Correlations(tuple(study.names), matrix, rows, noise, effect, stands_for=study.stands_for)
 
 
 def _pearson(

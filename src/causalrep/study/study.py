@@ -87,6 +87,7 @@ class Study:
     summed: tuple[object, Sums] | None = None  # some `values` and the first pass over them, if reading has made it
     units: np.ndarray | None = None  # (rows,) the number of each row's independent unit; None if each row is one
     is_serial: bool = False  # then the rows are a series, and its units are blocks of consecutive rows
+    stands_for: int = 1  # a half that is refitted stands for twice its rows: it varies about the whole as they would
 
     @property
     def names(self) -> list[str]:

@@ -49,7 +49,9 @@ class Measurement(NamedTuple):
         np.fill_diagonal(covariance, 1.0)
         error = np.diag(np.r_[np.zeros(k), both.noise[among] * (kept == 1)])
         error[:k, :k] = model.error
-        return Moments((*names, *self.others), positive_definite(covariance), error, data.rows, model.dispersion)
+        # Misfit beyond sampling error grows with the rows.
+        rows, dispersion = data.in_full().rows, 1 + (model.dispersion - 1) * data.stands_for
+        return Moments((*names, *self.others), positive_definite(covariance), error, rows, dispersion)
 
 
 def measure_scales(

@@ -28,6 +28,7 @@ class LinearMethod(Method):
     most_columns = 500
     starts_from_pairs = True
     needs_full_rank = True
+    judges_halves_in_full = True
 
     knowledge: Knowledge | None = KNOWLEDGE()
 

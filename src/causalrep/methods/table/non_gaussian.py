@@ -61,7 +61,7 @@ def check_non_gaussianity(p_values: Mapping[str, float], coarse: bool) -> Check:
 
 
 def check_independence(name: str, tests: Mapping[tuple[str, str], Test], rows: int) -> Check:
-    """From the tests of each variable's noise against variables before it."""
+    """From the tests of each variable's noise against variables before it. Arrows that fail them are named."""
     if not tests:
         return Check(name, "untestable", None, "There is no pair of variables to test.")
     strengths = {
@@ -74,7 +74,7 @@ def check_independence(name: str, tests: Mapping[tuple[str, str], Test], rows: i
         )
     pairs = listing((f"{a} with {b}" for a, b in broken), 3)
     message = f"The noise is not independent ({pairs}): a hidden common cause or a curved relation may be at work."
-    return Check(name, "fail", strengths[broken[0]], message)
+    return Check(name, "fail", strengths[broken[0]], message, arrows=tuple(pair[::-1] for pair in broken))
 
 
 def pointer(screened: Screened, method: str) -> Sequence[str]:

@@ -58,7 +58,7 @@ def _estimate(
     can_order = (
         check_non_gaussianity({str(node): p for node, p in normality.items()}, is_coarse(screened)).status != "fail"
     )
-    effective_rows = scorer.data.rows / dispersion(clusters.fit)
+    effective_rows = scorer.data.in_full().rows / dispersion(clusters.fit)
 
     def must_wait(node: int, left: Collection[int]) -> bool:
         return known is not None and any(known.must_precede(other, node) for other in left)
@@ -115,7 +115,11 @@ def _oriented(
     )
     pattern.arrows = {*known, *(arrow for arrow in structure.arrows if arrow not in among)}
     if conditions:
-        directed = orient(among, [node for node in structure.order if node in nodes], conditions.misfit, known)
+
+        def misfit(node: int, parents: frozenset[int]) -> float:
+            return scorer.data.stands_for * conditions.misfit(node, parents)
+
+        directed = orient(among, [node for node in structure.order if node in nodes], misfit, known)
         scored = scorer.attempt(Proposal(structure.edit(add=directed.links, drop=among)), scored)
         pattern.arrows |= directed.arrows
     return scored.polished(), pattern

@@ -40,10 +40,11 @@ def fit(study: Study, knowledge: Knowledge | None) -> Estimate[LinearGaussian]:
     rows, notes = complete_rows(screened, np.eye(len(screened.correlations.names)))
     # Evenly through an order that presentation cannot change.
     rows = rows[np.argsort((rows**2).sum(1), kind="stable")][:: -(-len(rows) // MOST_ROWS_FOR_SHAPES)]
-    estimate, scored = _estimate(Scorer(screened.correlations), rows, screened, study, notes)
+    data = screened.correlations.in_full()
+    estimate, scored = _estimate(Scorer(data), rows, screened, study, notes)
     if constraints is None:
         return estimate
-    informed, obedient = _estimate(Scorer(screened.correlations, constraints), rows, screened, study, notes)
+    informed, obedient = _estimate(Scorer(data, constraints), rows, screened, study, notes)
     shapes = informed.details["shape_deviance"] - estimate.details["shape_deviance"]
     return informed.with_check(check_obeying(scored, estimate.graph, obedient, informed.graph, constraints, shapes))
 
@@ -64,8 +65,9 @@ def _estimate(
         return {name: float(chdtrc(2, deviance)) for name, deviance in deviances.items()}
 
     non_gaussianity = check_non_gaussianity(normality(structure), coarse)
-    misfit = search.misfit if non_gaussianity.status != "fail" else lambda *_: 0.0
-    pattern = orient(structure.arrows, structure.order, misfit, known.known_arrows(structure) if known else ())
+    weight = study.stands_for * (non_gaussianity.status != "fail")
+    given = known.known_arrows(structure) if known else ()
+    pattern = orient(structure.arrows, structure.order, lambda *family: weight * search.misfit(*family), given)
     structure = empty.edit(add=pattern.links)
     scored = scorer.score(structure, data.covariance).polished()
     named = name_structure(scored, pattern, study, screened, known, "non-Gaussian noise")

@@ -33,7 +33,7 @@ ROUTE = "Route: exact. Rank tests and a likelihood search over graphs of latents
 
 def find_structure(screened: Screened, latents: int | None, is_exact: bool) -> tuple[Scored | None, Measurement | None]:
     """Return the graph that fits exactly, if there is one with so many `latents`, and any scales that were tried."""
-    scorer = Scorer(screened.correlations)
+    scorer = Scorer(screened.correlations.in_full())
     report("Extracting factors")
     if screened.has_few_rows:
         return None, None
