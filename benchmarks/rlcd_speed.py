@@ -16,11 +16,15 @@ from causalrep.simulate import LinearModel, measurement_graph, skeleton_f1
 from causalrep.study import read_study
 
 SEEDS = 4
-TIME_LIMIT = 100.0  # seconds; a run that is stopped counts as having taken this long
+TIME_LIMIT = 20.0  # seconds; only the seeds on which the peer finishes are compared
 
 
 def ours(table: pd.DataFrame) -> Graph:
     return causalrep.discover(table, resamples=0).graph
+
+
+def ours_resampled(table: pd.DataFrame) -> Graph:
+    return causalrep.discover(table, jobs=1).graph
 
 
 def peer(table: pd.DataFrame) -> Graph:
@@ -38,15 +42,27 @@ def model(seed: int, latents: int, items: int, density: float) -> tuple[LinearMo
 def beside_the_peer() -> None:
     runs = []
     for seed in range(SEEDS):
-        cases = [(ours, 5, 4, 0.3, 2000), (peer, 5, 4, 0.3, 2000), (ours, 30, 8, 0.08, 10_000)]
-        for method, latents, items, density, rows in cases:
-            true, rng = model(seed, latents, items, density)
-            found, seconds = timed_apart(TIME_LIMIT, method, true.sample(rng, rows))
-            figures = [skeleton_f1(found, true.graph, among) if found else np.nan for among in (False, True)]
-            runs.append((method.__name__, latents * items, found is not None, *figures, seconds))
-    table = pd.DataFrame(runs, columns=["method", "columns", "share finished", "F1", "F1 among latents", "seconds"])
-    means = table.groupby(["method", "columns"], as_index=False).mean()
-    print_table(means.assign(**{"peer's time / this": means["seconds"].iloc[-1] / means["seconds"]}))
+        true, rng = model(seed, 5, 4, 0.3)
+        table = true.sample(rng, 2000)
+        if (theirs := timed_apart(TIME_LIMIT, peer, table))[0] is None:
+            continue
+        outcomes = {"peer": theirs} | {method.__name__: timed(method, table) for method in (ours, ours_resampled)}
+        for name, (found, seconds) in outcomes.items():
+            runs.append((name, *(skeleton_f1(found, true.graph, among) for among in (False, True)), seconds))
+    print(f"The peer finished {len(runs) // 3} of {SEEDS} runs on 20 columns within {TIME_LIMIT:.0f} s.")
+    if runs:
+        means = pd.DataFrame(runs, columns=["method", "F1", "F1 among latents", "seconds"]).groupby("method").mean()
+        print_table(means.assign(**{"peer's time / this": means["seconds"]["peer"] / means["seconds"]}).reset_index())
+
+
+def on_a_wide_table() -> None:
+    runs = []
+    for seed in range(SEEDS):
+        true, rng = model(seed, 30, 8, 0.08)
+        found, seconds = timed(ours, true.sample(rng, 10_000))
+        runs.append((240, *(skeleton_f1(found, true.graph, among) for among in (False, True)), seconds))
+    table = pd.DataFrame(runs, columns=["columns", "F1", "F1 among latents", "seconds"])
+    print_table(table.groupby("columns", as_index=False).mean())
 
 
 def by_rows() -> None:
@@ -64,4 +80,5 @@ def by_rows() -> None:
 if __name__ == "__main__":
     ours(pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3))))  # imports are not part of a fit
     by_rows()
+    on_a_wide_table()
     beside_the_peer()

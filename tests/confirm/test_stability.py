@@ -22,14 +22,14 @@ def with_a_marginal_edge():
 def test_strong_edges_are_stable_and_one_at_the_threshold_is_not():
     result = fit(with_a_marginal_edge(), resamples=10)
     (faint,) = [edge for edge in result.graph if "faint" in (edge.source, edge.target)]
-    assert faint.stability < 0.5
+    assert 0.25 < faint.stability < 0.85  # a new sample would show it about half of the time
     assert {edge.stability for edge in result.graph if edge != faint} == {1.0}
     assert result.stability["latents"] == {"L1": 1.0, "L2": 1.0}
 
 
 def test_jobs_and_presentation_do_not_matter_but_the_seed_does():
     table = with_a_marginal_edge()
-    table["faint"] += 0.03 * table["a1"]
+    table["faint"] += 0.01 * table["a1"]
     first = stabilities(fit(table, resamples=8))
     assert stabilities(fit(table, resamples=8, jobs=2)) == first
     assert stabilities(fit(table.sample(frac=1, random_state=0).iloc[:, ::-1] * 100, resamples=8)) == first

@@ -20,7 +20,7 @@ CLEAR_MAJORITY = 0.75
 NEARLY_ALL = 0.9
 # The values of `Edge.oriented_by` that rest on the sample. A design or knowledge gives the others.
 BY_COLLIDERS = (None, "collider")
-STATISTICAL = (*BY_COLLIDERS, "non-Gaussian noise")
+STATISTICAL = (*BY_COLLIDERS, "non-Gaussian noise", "the latents' indicators")
 
 
 class Recurrence(NamedTuple):
@@ -58,11 +58,11 @@ def confirmed_edges(
             continue
         is_doubted = any(check.touches(edge.source) or check.touches(edge.target) for check in failed)
         needed = (NEARLY_ALL if is_doubted else CLEAR_MAJORITY) * seen.adjacent
+        recurs = seen.same >= needed if in_full else seen.reversed < max(seen.same, 1)
         if seen.adjacent <= in_full * (1 - CLEAR_MAJORITY) * seen.found:
             dropped.append(edge)
-        elif edge.directed and not edge.lag and edge.oriented_by in STATISTICAL:
-            if seen.same < needed if in_full else seen.reversed >= max(seen.same, 1):
-                withdrawn.append(edge)
+        elif edge.directed and not edge.lag and edge.oriented_by in STATISTICAL and not recurs:
+            withdrawn.append(edge)
     doubted = {edge for edge in graph if (edge.source, edge.target) in named}
     if in_full and (gone := {*dropped, *withdrawn, *doubted}):
         withdrawn += _following(graph, gone)
@@ -93,9 +93,7 @@ def _following(graph: Graph, gone: Collection[Edge]) -> list[Edge]:
 
 def _replication(graph: Graph, dropped: list[Edge], withdrawn: list[Edge]) -> list[Check]:
     findings = [f"Left out, since halves of the data do not show them: {listing(dropped)}."] * bool(dropped)
-    findings += [
-        f"Left undirected, since halves of the data do not repeat the direction: {listing(withdrawn)}."
-    ] * bool(withdrawn)
+    findings += [f"Left undirected, since halves of the data do not agree: {listing(withdrawn)}."] * bool(withdrawn)
     ends = {end for edge in (*dropped, *withdrawn) for end in (edge.source, edge.target)}
     latents = tuple(latent for latent in graph.latents if latent in ends)
     check = Check("replication", "warn", float(len(dropped) + len(withdrawn)), " ".join(findings), latents=latents)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from causalrep.core.method import KNOWLEDGE, LATENTS, MODEL, SMALLEST_EFFECT, Method
 from causalrep.graph.knowledge import Knowledge
 from causalrep.graph.specification import Specification
+from causalrep.methods.table.residuals import Residuals
 from causalrep.settings import settings_of
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class Scales(LinearMethod):
         return fit(study, screened, self.latents, rules, self.smallest_effect, found)
 
     def route(self, estimate: Estimate[Any]) -> Method:
-        return self._among_columns() if estimate.details["route"] == "exact" else self
+        return self._among_columns().route(estimate) if estimate.details["route"] == "exact" else self
 
     def _among_columns(self) -> RLCD:
         """Columns without a common factor form no scale, and are related as they are."""
@@ -101,6 +102,7 @@ class RLCD(LinearMethod):
     latents: int | None = LATENTS()
     smallest_effect: float = SMALLEST_EFFECT()
     _is_exact: bool = False
+    _whole: Residuals | None = None  # in a refit, those of the estimate on all rows
 
     def fit(self, study: Study) -> Estimate[LinearGaussian]:
         from causalrep.methods.table.inputs import screened_with_rules
@@ -108,14 +110,14 @@ class RLCD(LinearMethod):
         from causalrep.methods.table.scales.method import fit as fit_scales
 
         screened, rules = screened_with_rules(study, self.latents, self.knowledge, few_rows=not self._is_exact)
-        exact, scales = find_structure(screened, self.latents, self._is_exact)
+        exact, scales = find_structure(screened, self.latents, self._is_exact, self._whole)
         if exact is None:
             return fit_scales(study, screened, self.latents, rules, self.smallest_effect, scales)
         return fit(study, screened, exact, self.latents, rules)
 
     def route(self, estimate: Estimate[Any]) -> Method:
         if estimate.details["route"] == "exact":
-            return replace(self, _is_exact=True)
+            return replace(self, _is_exact=True, _whole=Residuals.of(estimate))
         return Scales(**{name: getattr(self, name) for name in settings_of(self)})
 
 

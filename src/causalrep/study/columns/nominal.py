@@ -75,7 +75,7 @@ def _normal_scores(values: np.ndarray) -> np.ndarray:
 def _unordered(values: np.ndarray, coded: list[int], scores: np.ndarray) -> Iterator[tuple[int, int]]:
     """The clearest first. Codes with no order are then no witness against another column."""
     step = max(1, len(values) // max(FEWEST_SEARCHED, PAIRS_OF_CELLS // max(1, len(coded) * scores.shape[1])))
-    values, scores = values[::step], scores[::step]
+    values, scores = values[::step], np.ascontiguousarray(scores[::step])  # or each sparse product copies them
     seen = ~np.isnan(scores)
     powers = np.hstack([seen, np.where(seen, scores, 0), np.where(seen, scores, 0) ** 2])
     level = LEVEL / max(1, len(coded) * (scores.shape[1] - 1))

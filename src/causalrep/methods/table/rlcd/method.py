@@ -22,6 +22,7 @@ from causalrep.methods.table.latent_graph.simple_structure import (
 )
 from causalrep.methods.table.linear_estimate import linear_estimate, name_structure
 from causalrep.methods.table.non_gaussian import is_coarse, pointer
+from causalrep.methods.table.residuals import Residuals
 from causalrep.methods.table.rlcd import doubts
 from causalrep.methods.table.rlcd.conditions import identifiability
 from causalrep.progress import report
@@ -31,9 +32,12 @@ from causalrep.study import Study
 ROUTE = "Route: exact. Rank tests and a likelihood search over graphs of latents and columns."
 
 
-def find_structure(screened: Screened, latents: int | None, is_exact: bool) -> tuple[Scored | None, Measurement | None]:
+def find_structure(
+    screened: Screened, latents: int | None, is_exact: bool, whole: Residuals | None = None
+) -> tuple[Scored | None, Measurement | None]:
     """Return the graph that fits exactly, if there is one with so many `latents`, and any scales that were tried."""
-    scorer = Scorer(screened.correlations.in_full())
+    data = screened.correlations.in_full()
+    scorer = Scorer(whole.taken_from(data) if whole else data)
     report("Extracting factors")
     if screened.has_few_rows:
         return None, None

@@ -1,0 +1,45 @@
+import pytest
+
+from causalrep.confirm.edges import Recurrence, confirmed_edges
+from causalrep.graph import Edge, Graph
+from causalrep.result import Check
+
+
+def left(counts, checks=(), in_full=True):
+    """Each edge has its numbers of 20 refits that find both ends, join them, repeat the arrow and reverse it."""
+    recurrence = {edge: Recurrence(20, *seen) for edge, seen in counts.items()}
+    graph = Graph((), tuple("abcde"), tuple(counts))
+    return [str(edge) for edge in confirmed_edges(graph, checks, recurrence, in_full)[0]]
+
+
+@pytest.mark.parametrize(
+    ("seen", "in_full", "in_half"),
+    [
+        ((20, 20, 15, 0), ["a -> b"], ["a -> b"]),
+        ((20, 20, 11, 0), ["a -- b"], ["a -> b"]),
+        ((20, 20, 3, 3), ["a -- b"], ["a -- b"]),
+        ((20, 4, 4, 0), [], ["a -> b"]),
+        ((4, 4, 4, 0), ["a -> b"], ["a -> b"]),
+        ((20, 0, 0, 0), [], []),
+    ],
+)
+def test_a_miss_counts_against_an_edge_only_if_the_refit_had_full_power(seen, in_full, in_half):
+    assert left({Edge("a", "b"): seen}) == in_full
+    assert left({Edge("a", "b"): seen}, in_full=False) == in_half
+
+
+def test_arrows_of_a_design_or_a_hierarchy_stay():
+    given = {Edge("a", "b", oriented_by="knowledge"): (20, 20, 0, 0), Edge("c", "d", oriented_by="hierarchy"): (0,) * 4}
+    assert left(given) == ["a -> b", "c -> d"]
+
+
+def test_under_a_failed_check_an_arrow_needs_more():
+    counts = {Edge("a", "b"): (20, 20, 16, 0), Edge("c", "d"): (20, 20, 19, 0)}
+    assert left(counts, [Check("model_fit", "fail", 9.0, "It misfits.")]) == ["a -- b", "c -> d"]
+
+
+def test_what_follows_from_a_withdrawn_arrow_goes_too_unless_the_noise_shows_it():
+    always = (20, 20, 20, 0)
+    counts = {Edge("a", "c"): (20, 20, 8, 0), Edge("b", "c"): always, Edge("c", "d"): always}
+    counts[Edge("d", "e", oriented_by="non-Gaussian noise")] = always
+    assert left(counts) == ["a -- c", "b -- c", "c -- d", "d -> e"]
