@@ -206,3 +206,9 @@ def test_many_facets_are_stacked_under_their_latent(make_result):
 def test_the_strongest_columns_are_sorted_by_their_figure(make_result):
     result = make_result(Graph(("L1",), ("a", "b"), ()), strongest={"L1": {"a": 0.2, "b": -0.9}})
     assert "b (-0.90), a (0.20)" in str(result)
+
+
+def test_an_arrow_names_its_evidence_and_a_loading_or_a_link_none():
+    edges = (Edge("A", "B"), Edge("B", "A", lag=1), Edge("A", "x"), Edge("B", "C", directed=False))
+    graph = Graph(("A", "B", "C"), ("x",), edges).with_evidence("interventions")
+    assert [edge.oriented_by for edge in graph] == ["interventions", "time", None, None]

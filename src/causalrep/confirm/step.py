@@ -26,6 +26,7 @@ def confirm(estimate: Estimate[Any], method: Method, study: Study) -> Estimate[A
     estimate, recurrence = with_stability(estimate, method, study)
     graph, replication = confirmed_edges(estimate.graph, estimate.checks, recurrence, method.judges_halves_in_full)
     checks = (*estimate.checks, *replication)
+    graph = graph.with_evidence(method.orients_by)
     if estimate.describe:
         report("Making the tables")
         graph, panels = estimate.describe(graph)

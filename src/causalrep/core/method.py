@@ -81,6 +81,7 @@ class Method(_Settings):
         takes_pixels: Whether it gets pictures without a codec, in a study with no columns.
         repeats_failures: Whether failed checks are repeated with new rows, since its output can look right anyway.
         judges_halves_in_full: Whether `fit` heeds `Study.stands_for`. Then edges must recur to be drawn.
+        orients_by: What directs its arrows, such as "interventions", where an edge names nothing else.
         default_resamples: Halves refitted. A share of 20 is known to ±0.1.
 
     >>> from causalrep import Edge, Estimate, Graph, discover
@@ -118,6 +119,7 @@ class Method(_Settings):
     takes_pixels: ClassVar[bool] = False
     repeats_failures: ClassVar[bool] = False
     judges_halves_in_full: ClassVar[bool] = False
+    orients_by: ClassVar[str | None] = None
     default_resamples: ClassVar[int] = 20
 
     resamples: int | None = setting(

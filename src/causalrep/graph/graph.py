@@ -114,6 +114,12 @@ class Graph:
         own = {edge.target: edge for edge in sorted(loadings, key=lambda edge: abs(edge.weight or 0))}
         return set(loadings) - set(own.values())
 
+    def with_evidence(self, evidence: str | None) -> Graph:
+        """Return the graph in which each link's arrow names what oriented it: time if it has a lag, or else this."""
+        silent = {edge for edge in self.links() if edge.directed and not edge.oriented_by}
+        edges = (replace(e, oriented_by="time" if e.lag else evidence) if e in silent else e for e in self)
+        return replace(self, edges=tuple(edges))
+
     def renamed(self, names: Mapping[str, str]) -> Graph:
         def new(name: str) -> str:
             return names.get(name, name)

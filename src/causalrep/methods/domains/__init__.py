@@ -24,6 +24,7 @@ class ICP(Method):
     """
 
     name = "icp"
+    orients_by = "invariance"
     title = "Invariant causal prediction"
     papers = "Peters, Bühlmann and Meinshausen 2016; Heinze-Deml et al. 2018"
     needs = "Rows from two or more environments, a continuous or binary target, and its possible causes as columns."

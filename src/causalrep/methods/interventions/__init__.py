@@ -43,6 +43,7 @@ class LCD(Method):
     """
 
     name = "lcd"
+    orients_by = "interventions"
     title = "Linear causal disentanglement"
     papers = "Squires et al. 2023; Ahuja et al. 2023"
     needs = "Rows from a control and from interventions, labelled in one column. Continuous columns, or counts."
@@ -113,6 +114,7 @@ class LSCALE(Method):
     """
 
     name = "lscale"
+    orients_by = "interventions"
     title = "Score-based learning under a linear mixing"
     papers = "Varıcı et al. 2024"
     needs = (
@@ -155,6 +157,7 @@ class GSCALE(NeuralMethod):
     """
 
     name = "gscale"
+    orients_by = "interventions"
     title = "Score-based learning under any mixing"
     papers = "Varıcı et al. 2024; Buchholz et al. 2023"
     needs = "Rows from a control and from hard interventions, labelled in one column. Continuous columns."

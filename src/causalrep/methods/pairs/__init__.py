@@ -37,6 +37,7 @@ class ILCM(_OnPairs, FlowMethod):
     """Causal latents and their graph from pairs before and after an unknown intervention. It predicts each target."""
 
     name = "ilcm"
+    orients_by = "interventions"
     title = "Latent causal model from pairs before and after an intervention"
     papers = "Brehmer et al. 2022"
     needs = "Continuous columns, and pairs of rows that share an id (--pair). The earlier row is before."
