@@ -46,7 +46,7 @@ def confirmed_edges(
         checks: Its checks.
         recurrence: Of each edge.
         in_full: Whether the refits had a whole sample's power. Then a link that a clear majority lacks is left out,
-            and an arrow needs a clear majority of those that have the link. Otherwise a refit may just be too small,
+            and an arrow needs a clear majority, of those that find its ends. Otherwise a refit may just be too small,
             so a link goes only if none has it, and an arrow if they reverse it as often as they repeat it.
     """
     named = {arrow for check in checks if check.status in ("warn", "fail") for arrow in check.arrows}
@@ -57,7 +57,7 @@ def confirmed_edges(
         if not seen or seen.refits < FEWEST_REFITS or edge.oriented_by == "hierarchy":
             continue
         is_doubted = any(check.touches(edge.source) or check.touches(edge.target) for check in failed)
-        needed = (NEARLY_ALL if is_doubted else CLEAR_MAJORITY) * seen.adjacent
+        needed = (NEARLY_ALL if is_doubted else CLEAR_MAJORITY) * seen.found
         recurs = seen.same >= needed if in_full else seen.reversed < max(seen.same, 1)
         if seen.adjacent <= in_full * (1 - CLEAR_MAJORITY) * seen.found:
             dropped.append(edge)
