@@ -15,7 +15,7 @@ def test_questionnaire():
     result = causalrep.load("traits")
     assert len(result.graph.latents) == 5
     assert all(trait[0] == item[0] for item, trait in result.loadings.abs().idxmax(axis=1).items())
-    assert not any(edge.directed and edge.direction_stability >= 0.8 for edge in result.graph.structural_edges())
+    assert not any(edge.directed for edge in result.graph.structural_edges())
     assert (result.identifiability.level, result.check("model_fit").status) == ("partial", "warn")
 
 
