@@ -60,6 +60,7 @@ nav:
       - By design: choosing.md
       - One table:
           - scales: methods/scales.md
+          - confirmatory: methods/confirmatory.md
           - rlcd, gin, lingam: methods/one-table.md
           - sparse-ica: methods/sparse-ica.md
       - Interventions:

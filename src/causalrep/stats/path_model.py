@@ -180,6 +180,8 @@ class PathFit:
     def parameter_covariance(self) -> np.ndarray:
         """The inverse information, with the hidden variables' scales and rotations held still."""
         held, restrictions = self.free_information, self.model.restrictions
+        if not held.size:
+            return np.zeros_like(self.information)
         held = held + np.diag(RIDGE * (held.diagonal() + 1e-3 * self.data.rows))
         if not restrictions:
             gauges = self._gauges()

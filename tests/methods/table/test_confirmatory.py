@@ -70,6 +70,7 @@ def test_which_arrows_the_data_tell_from_their_reverse(data):
     chain = discover(data, model=SCALES + "K ~ F; G ~ K")
     assert verdicts(chain) == {"F -> K": "equivalent", "K -> G": "fits better"}
     assert chain.check("directions").status == "fail"
+    assert verdicts(discover(data, model=SCALES + "K ~ F; K ~~ 0*K")) == {"F -> K": "could not be fitted"}
 
 
 @pytest.mark.parametrize("is_ordinal", [False, True])

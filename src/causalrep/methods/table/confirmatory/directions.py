@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError
 from typing import NamedTuple
 
-from causalrep.errors import listing
+from causalrep.errors import InputError, listing
 from causalrep.graph.equivalence import Pattern
 from causalrep.graph.model_syntax import Parameter
 from causalrep.graph.specification import causal_order
@@ -19,6 +20,7 @@ from causalrep.result.panels import Listing
 # A difference in χ² that no table shows.
 SAME = 0.005
 EQUIVALENT, UNCLEAR, WORSE, BETTER = "equivalent", "fits about as well", "fits worse", "fits better"
+UNFITTED = "could not be fitted"
 Arrow = tuple[str, str]
 
 
@@ -26,7 +28,7 @@ class Reversal(NamedTuple):
     """The best model found with the same links and one arrow the other way."""
 
     arrow: Arrow
-    rise: float  # in χ², at the same degrees of freedom
+    rise: float | None  # in χ², at the same degrees of freedom
     verdict: str
     others: list[Arrow]  # the further arrows that it turns, or puts in place of covariances
 
@@ -44,8 +46,12 @@ def reversals(fitted: Fitted, scaling: float, dispersion: float) -> list[Reversa
     for arrow in (p.arrow for p in stated if p.arrow and p.operator == "~"):
         best, deviance = stated, float("inf")
         for other in _reversing(stated, arrow):
-            if (own := fitted.changed(other).fit.deviance) < deviance - SAME:
-                best, deviance = other, own
+            with suppress(InputError):  # its fixed values may be impossible
+                if (own := fitted.changed(other).fit.deviance) < deviance - SAME:
+                    best, deviance = other, own
+        if best is stated:
+            found.append(Reversal(arrow, None, UNFITTED, []))
+            continue
         rise = scaling * (deviance - fitted.fit.deviance)
         verdict = EQUIVALENT if abs(rise) < SAME else UNCLEAR if abs(rise) <= margin else WORSE if rise > 0 else BETTER
         others = [p.arrow for p in best if p.arrow and p.arrow not in present and p.arrow != arrow[::-1]]
@@ -104,11 +110,14 @@ def _is_proper(stated: list[Parameter]) -> bool:
 
 def check_directions(found: Sequence[Reversal]) -> Iterator[Check]:
     """The arrows keep their heads, which are the user's assumption, and the check says which are no more than that."""
-    by_verdict = {name: [own for own in found if own.verdict == name] for name in (EQUIVALENT, UNCLEAR, BETTER)}
+    by_verdict = {
+        name: [own for own in found if own.verdict == name] for name in (EQUIVALENT, UNCLEAR, BETTER, UNFITTED)
+    }
     sentences = {
         BETTER: "The data fit clearly better with {} reversed.",
         EQUIVALENT: "No data of this kind can tell {} from the reverse, which fits exactly as well.",
         UNCLEAR: "These data cannot tell {} from the reverse, which fits about as well.",
+        UNFITTED: "The model's fixed values rule out the reverse of {}, so it was not tested.",
     }
     said = [text.format(listing(by_verdict[name], 12)) for name, text in sentences.items() if by_verdict[name]]
     if said:
@@ -131,6 +140,6 @@ def direction_table(found: Sequence[Reversal]) -> Listing:
         caption="The model refitted with the same links and one arrow turned. The last column has the other arrows "
         "that were turned with it, or that replace a covariance.",
         header=["from", "to", "the reverse", "rise in χ²", "together with"],
-        rows=[[*own.arrow, own.verdict, min(own.rise, 1e12), ", ".join(map(" -> ".join, own.others))] for own in found],
+        rows=[[*own.arrow, own.verdict, own.rise, ", ".join(map(" -> ".join, own.others))] for own in found],
         decimals=2,
     )
