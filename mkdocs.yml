@@ -62,6 +62,7 @@ nav:
           - scales: methods/scales.md
           - confirmatory: methods/confirmatory.md
           - rlcd, gin, lingam: methods/one-table.md
+          - Fit and errors: methods/fit.md
           - sparse-ica: methods/sparse-ica.md
       - Interventions:
           - lcd: methods/interventions.md
