@@ -38,8 +38,8 @@ def confirmed_edges(
 ) -> tuple[Graph, list[Check]]:
     """Return the graph that stands, and the check `replication` if the refits took anything from it.
 
-    An arrow that a check names as it warns or fails loses its head. Loadings and a hierarchy are the measurement
-    model, and stay.
+    An arrow that rests on the sample loses its head if a check that warns or fails names it. Loadings and a hierarchy
+    are the measurement model, and stay.
 
     Args:
         graph: The estimate on all rows.
@@ -63,7 +63,7 @@ def confirmed_edges(
             dropped.append(edge)
         elif edge.directed and not edge.lag and edge.oriented_by in STATISTICAL and not recurs:
             withdrawn.append(edge)
-    doubted = {edge for edge in graph if (edge.source, edge.target) in named}
+    doubted = {edge for edge in graph if (edge.source, edge.target) in named and edge.oriented_by in STATISTICAL}
     if in_full and (gone := {*dropped, *withdrawn, *doubted}):
         withdrawn += _following(graph, gone)
     doubted.update(withdrawn)
