@@ -94,7 +94,7 @@ class Figures:
         """The pairs (cause, effect) that arrows join, and whether directing a link could change their effect."""
         directed = nx.DiGraph((edge.source, edge.target) for edge in self.arrows)
         open_links = nx.Graph((edge.source, edge.target) for edge in self.graph if edge.is_open)
-        possible, found = nx.compose(directed, open_links.to_directed()), {}
+        possible, found = nx.compose(directed, open_links.to_directed()), dict[tuple[str, str], bool]()
         affected = [name for name in directed if any(e.target == name and e.directed for e in self.given)]
         for cause in directed:
             reached, rest = nx.descendants(directed, cause), nx.restricted_view(possible, [cause], [])

@@ -66,8 +66,8 @@ def _with_limits(name: str) -> list[str]:
 
 def _loadings(figures: Figures, found: Found, graph: Graph) -> list[Listing]:
     loadings, communalities = found["loadings"], found["communalities"]
-    used = loadings.values.any(0)
-    header = ["item", "scale", *(name for name, is_used in zip(figures.graph.latents, used) if is_used), "communality"]
+    used = np.flatnonzero(loadings.values.any(0))
+    header = ["item", "scale", *(graph.latents[k] for k in used), "communality"]
 
     def rows(pattern: np.ndarray, shares: np.ndarray) -> list[list[str | float | None]]:
         return [_cells(item, figures.homes.get(item, ""), *own) for item, *own in zip(figures.items, pattern, shares)]
