@@ -33,6 +33,7 @@ def check_command(words):
                 given = main.commands[name].make_context(name, arguments(words)[1:]).params
                 if name == "discover":
                     options = {key: value for key, value in given.items() if key not in ("data", "out", "knowledge")}
+                    options |= {"model": "y ~ x"} if "model" in options else {}  # the page has no such file
                     check_design(options, several_files=len(given["data"]) > 1)
         case ["make", target]:
             assert f"\n{target}:" in text_of("Makefile")
