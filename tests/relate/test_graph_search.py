@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from causalrep.graph.equivalence import Pattern
 from causalrep.measure.moments import Moments
-from causalrep.relate.graph_search import Known, correlation_search, find_graph
+from causalrep.relate.graph_search import Known, arrow_margin, correlation_search, find_graph
 
 NOTHING = Known()
 
@@ -21,7 +21,7 @@ def moments(arrows, size, rows=5000, dispersion=1.0):
 
 
 def found(given, known=NOTHING, smallest=0.15):
-    return find_graph(correlation_search(given, smallest, known), known, given.dispersion)
+    return find_graph(correlation_search(given, smallest, known), known, arrow_margin(given.dispersion))
 
 
 @given(st.integers(0, 999))

@@ -86,19 +86,27 @@ def link_cost(moments: Moments, smallest: float) -> float:
     return float(max(-rows * np.log1p(-(smallest**2)), np.log(max(rows, 8)) + np.log(max(pairs, 1)) / 2))
 
 
+def arrow_margin(dispersion: float, is_refit: bool = False) -> float:
+    """Return by how much an arrow must win. Under misfit (χ²/df), small differences between graphs mean nothing.
+
+    A refit is only asked which way it leans, since the whole has had to be sure.
+    """
+    return POSITIVE if is_refit else STRONG + dispersion - 1
+
+
 def correlation_search(moments: Moments, smallest: float, known: Known) -> OrderSearch:
     """Return the search whose only evidence is the correlations."""
     cost = link_cost(moments, smallest) + known.cost(len(moments.names))
     return OrderSearch(moments.covariance, moments.effective_rows, cost)
 
 
-def find_graph(search: OrderSearch, known: Known, dispersion: float = 1.0, evidence: str = "collider") -> Relations:
+def find_graph(search: OrderSearch, known: Known, margin: float = STRONG, evidence: str = "collider") -> Relations:
     """Return the best graph. An arrow stands if the best graph without it is clearly worse.
 
     Args:
         search: Its `local_score` holds all the evidence: correlations, and whatever the design adds.
         known: Already part of the search's cost.
-        dispersion: χ²/df of the measurement model. Under misfit, small differences between graphs mean nothing.
+        margin: By how much, in deviance. See `arrow_margin`.
         evidence: What orients the arrows that colliders alone would not.
     """
     size = len(search.cost)
@@ -108,7 +116,6 @@ def find_graph(search: OrderSearch, known: Known, dispersion: float = 1.0, evide
     arrows = [(parent, child) for child in order for parent in parents[child]]
     reasons = {(a, b): known.forbidden[b, a] for a, b in arrows if (b, a) in known.forbidden}
     by_colliders = Pattern.of_dag([arrow for arrow in arrows if arrow not in reasons]).arrows
-    margin = STRONG + POSITIVE * (dispersion - 1) / 2
     for arrow in arrows:
         if arrow not in reasons and not set(arrow) & set(known.unoriented):
             without = search.without(*arrow)

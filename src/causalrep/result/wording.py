@@ -13,7 +13,7 @@ from causalrep.result.verdict import Check
 
 LEVELS = {"full": "Fully identified", "partial": "Partly identified", "none": "Not identified"}
 # An edge that one resample in five lacks should not be read as a finding.
-STABLE = 0.8
+STABLE = 0.75
 EVIDENCE = {
     "collider": "a collider",
     "knowledge": "background knowledge",

@@ -78,7 +78,8 @@ def measure_scales(
                 "or leave it out."
             )
         return found
-    good = _good_measures(found, data, formats)
+    is_sure = {column.name: 0 < len(column.levels) == formats[column.name] for column in screened.study.columns}
+    good = _good_measures(found, data, formats, is_sure)
     settled = [name for name in free if name in good or name in vouched]
     found = found if settled == items else _fitted(data, settled, latents) or found
     binary = [j for j, column in enumerate(screened.study.columns) if column.kind == "binary"]
@@ -99,7 +100,9 @@ def _fitted(data: Correlations, items: list[str], latents: int | None) -> Measur
     return Measurement(model, tuple(name for name in data.names if name not in items), above)
 
 
-def _good_measures(found: Measurement, data: Correlations, formats: dict[str, int]) -> set[str]:
+def _good_measures(
+    found: Measurement, data: Correlations, formats: dict[str, int], is_sure: dict[str, bool]
+) -> set[str]:
     """An item is answered as the rest of its scale is. Any other column must owe half of its variance to the scale."""
     model, scales = found.model, range(len(found.model.correlations))
     own = np.abs(model.loadings[np.arange(len(model.home)), model.home]) * (model.home >= 0)
@@ -108,9 +111,9 @@ def _good_measures(found: Measurement, data: Correlations, formats: dict[str, in
     batteries = {format for (format, _), count in answered.items() if count > 1}
     kept = set()
     for name, scale, loading in zip(found.items, model.home, own):
-        # Amounts have no format to tell by.
+        # Amounts have no format to tell by, and a column that lacks some answers may have another.
         is_alike = formats[name] in batteries and (scale < 0 or answered[formats[name], scale] > 1)
-        if (is_alike and formats[name]) or (scale >= 0 and loading > (typical[scale] / 2 if is_alike else ONE_TRAIT)):
+        if (is_alike and is_sure[name]) or (scale >= 0 and loading > (typical[scale] / 2 if is_alike else ONE_TRAIT)):
             kept.add(name)
     cross = np.abs(found.moments(data, [*map(str, scales)]).covariance[: len(scales), len(scales) :])
     is_good = (cross > ONE_TRAIT).any(0)

@@ -24,7 +24,7 @@ def check_fit(indices: dict[str, float]) -> Check:
             "model_fit",
             "warn",
             ratio,
-            f"The model fits closely but not exactly ({figures}): weak links may be missing.",
+            f"The model fits approximately ({figures}): weak links may be missing.",
         )
     message = (
         f"The model leaves clear correlations unexplained ({figures}): read it as a summary, not as the mechanism."

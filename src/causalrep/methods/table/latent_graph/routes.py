@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from causalrep.methods.table.latent_graph.scoring import Scored, Scorer
-from causalrep.methods.table.latent_graph.search import could_do_without_latents, from_clusters, search_graph
+from causalrep.methods.table.latent_graph.search import Search, could_do_without_latents, from_clusters, search_graph
 from causalrep.methods.table.latent_graph.simple_structure import with_latent_graph
 from causalrep.methods.table.latent_graph.structure import Structure
 from causalrep.relate.knowledge_check import DECISIVE
@@ -24,7 +24,7 @@ def best_graph(factors: Scored | None, scorer: Scorer) -> Scored:
     """Return the best graph found, however well it fits. `factors` are one start."""
     if factors is None:
         return search_graph(scorer)
-    start = with_latent_graph(factors, scorer, scorer.data.rows)
+    start = _sparse(factors, scorer)
     searched = search_graph(scorer, [start])
     stands = start.fit.df > 0 and fits_exactly(start.fit) and start.score < searched.score + _lost(start, searched)
     return start if stands else searched
@@ -32,7 +32,7 @@ def best_graph(factors: Scored | None, scorer: Scorer) -> Scored:
 
 def exact_graph(factors: Scored, scorer: Scorer, are_items: bool) -> Scored | None:
     """Return the best graph, unless it would only patch the misfit of the `factors` with further arrows."""
-    start, p = with_latent_graph(factors, scorer, scorer.data.rows), factors.structure.columns
+    start, p = _sparse(factors, scorer), factors.structure.columns
 
     def length(scored: Scored) -> float:
         """A column's second arrow must save twice what it costs, since a patch saves about once that."""
@@ -49,7 +49,17 @@ def exact_graph(factors: Scored, scorer: Scorer, are_items: bool) -> Scored | No
         is_poor = fit_indices(factors.fit)["rmsea"] > POOR_RMSEA and fits_exactly(found.fit)
         if dispersion(found.fit) > POOR_DISPERSION or not (is_shorter or is_poor):
             return None
-    return None if are_items and _has_stand_in(found.structure) else found
+    is_patched = found.structure.latents == start.structure.latents and fits_exactly(start.fit)
+    if are_items and (is_patched or _has_stand_in(found.structure)):
+        return start if fits_exactly(start.fit) else None
+    return found
+
+
+def _sparse(factors: Scored, scorer: Scorer) -> Scored:
+    """The order search takes the latents as measured, and so keeps links that their errors could account for."""
+    ordered = with_latent_graph(factors, scorer, scorer.data.rows)
+    loadings = [arrow for arrow in ordered.structure.arrows if min(arrow) < ordered.structure.columns]
+    return Search(scorer).prune(ordered, loadings, as_is=True)
 
 
 def _has_stand_in(structure: Structure) -> bool:

@@ -21,7 +21,7 @@ from causalrep.methods.table.linear_estimate import treatment
 from causalrep.methods.table.scales import knowledge
 from causalrep.methods.table.scales.checks import check_items, with_fit
 from causalrep.methods.table.scales.structure import Levels
-from causalrep.relate.graph_search import Known, Relations, correlation_search, find_graph
+from causalrep.relate.graph_search import Known, Relations, arrow_margin, correlation_search, find_graph
 from causalrep.relate.knowledge_check import check_knowledge
 from causalrep.result import Identifiability
 from causalrep.study import Study
@@ -78,7 +78,9 @@ def _estimate(
     known = knowledge.known_among(rules, top.names) if rules else Known()
     # A column may be a cause as well as an effect of a scale, and real data tell the two apart too poorly.
     known = replace(known, unoriented=[k for k, name in enumerate(top.names) if name in measured.others])
-    relations = find_graph(correlation_search(top, smallest, known), known, top.dispersion)
+    relations = find_graph(
+        correlation_search(top, smallest, known), known, arrow_margin(top.dispersion, study.stands_for > 1)
+    )
     edges = [*sorted(relations.edges(top), key=lambda edge: -round(abs(edge.weight or 0), 5))]
     edges += [edge for edge in levels.edges() if rules is None or knowledge.is_allowed(edge, rules)]
     edges += knowledge.required_of_items(rules, measured, edges, named or {}) if rules else []
