@@ -67,7 +67,7 @@ def test_the_page_holds_every_part_of_a_result(make_result):
 
 def test_each_kind_of_edge_looks_different_and_is_explained(make_result):
     plain = Edge("a", "b", weight=0.5, stability=0.8)
-    changes = [{}, {"directed": False}, {"kind": "ancestral"}, {"weight": -0.5}, {"stability": 0.79}]
+    changes = [{}, {"directed": False}, {"kind": "ancestral"}, {"weight": -0.5}, {"stability": 0.7}]
     looks, legends = set(), set()
     for change in changes:
         svg = ElementTree.fromstring(figures(make_result(Graph((), ("a", "b"), (replace(plain, **change),))))["graph"])

@@ -30,8 +30,11 @@ def best_graph(factors: Scored | None, scorer: Scorer) -> Scored:
     return start if stands else searched
 
 
-def exact_graph(factors: Scored, scorer: Scorer, are_items: bool) -> Scored | None:
-    """Return the best graph, unless it would only patch the misfit of the `factors` with further arrows."""
+def exact_graph(factors: Scored, scorer: Scorer, are_items: bool, may_fit: bool = True) -> Scored | None:
+    """Return the best graph, unless it would only patch the misfit of the `factors` with further arrows.
+
+    Without `may_fit`, a sharper test than the search's own has rejected them already.
+    """
     start, p = _sparse(factors, scorer), factors.structure.columns
 
     def length(scored: Scored) -> float:
@@ -39,7 +42,8 @@ def exact_graph(factors: Scored, scorer: Scorer, are_items: bool) -> Scored | No
         extra = max(sum(min(arrow) < p for arrow in scored.structure.arrows) - p, 0)
         return _description_length(scored) + extra * (scorer.parameter_cost + scorer.picking_cost)
 
-    if fits_exactly(start.fit) or not (are_items or _describes_the_data(factors)):
+    start_fits = may_fit and fits_exactly(start.fit)
+    if start_fits or not (are_items or _describes_the_data(factors)):
         found = best_graph(factors, scorer)
     elif are_items and not (could_do_without_latents(start) and length(from_clusters([], scorer)) < length(start)):
         return None
@@ -49,9 +53,9 @@ def exact_graph(factors: Scored, scorer: Scorer, are_items: bool) -> Scored | No
         is_poor = fit_indices(factors.fit)["rmsea"] > POOR_RMSEA and fits_exactly(found.fit)
         if dispersion(found.fit) > POOR_DISPERSION or not (is_shorter or is_poor):
             return None
-    is_patched = found.structure.latents == start.structure.latents and fits_exactly(start.fit)
+    is_patched = found.structure.latents == start.structure.latents and start_fits
     if are_items and (is_patched or _has_stand_in(found.structure)):
-        return start if fits_exactly(start.fit) else None
+        return start if start_fits else None
     return found
 
 

@@ -11,7 +11,7 @@ from causalrep.measure.scales.factor_model import FactorModel, factor_model
 from causalrep.methods.table.latent_graph import moves
 from causalrep.methods.table.latent_graph.scoring import Proposal, Scored, Scorer, carry_over
 from causalrep.methods.table.latent_graph.structure import Structure
-from causalrep.stats.fit_indices import fits_exactly
+from causalrep.stats.fit_indices import SLACK, dispersion, fits_exactly
 
 
 def simple_structure(scorer: Scorer, latents: int | None = None) -> Scored | None:
@@ -27,7 +27,7 @@ def with_weak_factors(factors: Scored, scorer: Scorer) -> Scored:
     Where a model fits exactly there is no misfit to mistake for a factor, so the likelihood decides.
     """
     best, count = factors, factors.structure.latents
-    while (count := count + 1) <= best.structure.latents + 1 + (not fits_exactly(best.fit)):
+    while dispersion(best.fit) > SLACK and (count := count + 1) <= best.structure.latents + 2:
         more = simple_structure(scorer, count)
         if more and fits_exactly(more.fit):
             gain = best.fit.deviance - more.fit.deviance

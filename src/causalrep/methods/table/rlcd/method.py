@@ -10,6 +10,7 @@ from causalrep.graph.rules import Rules
 from causalrep.measure.linear_scores import LinearGaussian
 from causalrep.measure.scales.items import Measurement, measure_scales
 from causalrep.measure.screening import Screened
+from causalrep.methods.table.calibrated import calibrate_path
 from causalrep.methods.table.latent_graph.constraints import Constraints
 from causalrep.methods.table.latent_graph.informed import check_obeying, obeying
 from causalrep.methods.table.latent_graph.naming import equivalence_class
@@ -26,14 +27,16 @@ from causalrep.methods.table.residuals import Residuals
 from causalrep.methods.table.rlcd import doubts
 from causalrep.methods.table.rlcd.conditions import identifiability
 from causalrep.progress import report
-from causalrep.stats.fit_indices import POOR_DISPERSION
+from causalrep.stats.fit_indices import POOR_DISPERSION, fits_exactly, is_exact
 from causalrep.study import Study
 
+# With more items than this to a scale, edges among them cannot be cheaper than the latent.
+LONG_SCALE = 6
 ROUTE = "Route: exact. Rank tests and a likelihood search over graphs of latents and columns."
 
 
 def find_structure(
-    screened: Screened, latents: int | None, is_exact: bool, whole: Residuals | None = None
+    screened: Screened, latents: int | None, only_exact: bool, whole: Residuals | None = None
 ) -> tuple[Scored | None, Measurement | None]:
     """Return the graph that fits exactly, if there is one with so many `latents`, and any scales that were tried."""
     data = screened.correlations.in_full()
@@ -41,7 +44,7 @@ def find_structure(
     report("Extracting factors")
     if screened.has_few_rows:
         return None, None
-    if is_exact:
+    if only_exact:
         found, scales = best_graph(simple_structure(scorer), scorer), None
     elif (scales := measure_scales(screened)) is None:
         found = best_graph(None, scorer)
@@ -50,16 +53,19 @@ def find_structure(
     else:
         factors = simple_structure(scorer) if scales.others else None
         factors = factors or with_weak_factors(without_cross_loadings(scales.model, scorer), scorer)
-        if (exact := exact_graph(factors, scorer, is_coarse(screened))) is None:
+        # Normal theory has little power with skewed answers, and would pass any long questionnaire of few rows.
+        is_long = is_coarse(screened) and len(data.names) > LONG_SCALE * factors.structure.latents
+        may_fit = not is_long or (fits_exactly(factors.fit) and is_exact(calibrate_path(screened, factors.fit).indices))
+        if (exact := exact_graph(factors, scorer, is_coarse(screened), may_fit)) is None:
             return None, None if latents else scales
         found = exact
-    return found if is_exact or latents in (None, found.structure.latents) else None, None
+    return found if only_exact or latents in (None, found.structure.latents) else None, None
 
 
 def _misfit_is_everywhere(scales: Measurement) -> bool:
     """Long scales that misfit although every item may load on each: no search would find them a sparse graph."""
     items, count = scales.model.loadings.shape
-    return items > 6 * count and scales.model.dispersion > POOR_DISPERSION
+    return items > LONG_SCALE * count and scales.model.dispersion > POOR_DISPERSION
 
 
 def fit(
