@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from causalrep.core.method import Method
 from causalrep.data_options import READING
@@ -14,8 +15,12 @@ from causalrep.options import Options
 from causalrep.registry import checked, method_named
 from causalrep.settings import changed, flag, settings_of
 
+if TYPE_CHECKING:
+    from causalrep.study import Study
+
 # The first row whose options are all given decides.
 DEFAULTS: list[tuple[set[str], str]] = [
+    ({"causes"}, "scales"),
     ({"labels"}, "causalvae"),
     ({"pair"}, "ilcm"),
     ({"control"}, "lcd"),
@@ -70,6 +75,22 @@ def choose_method(keywords: Mapping[str, Any], several_files: bool = False, pict
     for option in sorted({*method.requires} - given.keys() - changed(method).keys() - {"control"}):
         raise InputError(f"The method {method.name} needs {flag(option)}. See `causalrep discover --help`.")
     return method
+
+
+def may_be_scales(keywords: Mapping[str, Any]) -> bool:
+    """Return whether these keywords state a design that goes to `scales` if the columns are items."""
+    given = read_keywords(keywords)
+    return "method" not in given and bool(given.keys() & {"env", "time"}) and not _unusable(METHODS["scales"], given)
+
+
+def are_items(study: Study) -> bool:
+    """Return whether most columns are answers: a few levels each, or whole numbers on one bounded scale."""
+    rated = sum(column.kind != "continuous" for column in study.columns)
+    ranges = Counter(column.extremes for column in study.columns if column.kind == "continuous" and column.extremes)
+    sliders = max(
+        (count for ends, count in ranges.items() if count > 2 and not any(end % 1 for end in ends)), default=0
+    )
+    return rated + sliders >= 3 and 2 * (rated + sliders) > len(study.columns)
 
 
 def options_of(method: type[Method]) -> set[str]:

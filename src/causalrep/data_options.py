@@ -52,6 +52,7 @@ class DataOptions:
     aux: str | None = _column("A continuous side variable with which the latents change.")
     pair: str | None = _column("The id that the two rows of a pair share. The earlier row is before.")
     labels: tuple[str, ...] = _names("Columns that hold known concepts, for training.")
+    causes: tuple[str, ...] = _names("Columns that nothing in the study causes, such as age or a dose.")
     covariates: tuple[str, ...] = _names("Columns to adjust for.")
     id: str | None = _column("The column that names each row; copied to rows.csv.")
     unit: str | None = _column("The independent unit, such as a person, where one has several rows.")

@@ -10,7 +10,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from causalrep.choice import choose_method, read_keywords
+from causalrep.choice import are_items, choose_method, may_be_scales, read_keywords
 from causalrep.cleaning import clean
 from causalrep.confirm import confirm
 from causalrep.core.contract import checked_estimate
@@ -88,6 +88,14 @@ def _read(data: Any, tables: dict[str, Any], given: dict[str, Any], options: Dat
     # Whether a target's default method has latents is known only once the domains' labels are read.
     may_adapt = bool(options.target) and not given.keys() & {"method", "nonlinear"}
     unsettled = dict.fromkeys(settings_of(NeuralMethod)) if may_adapt else {}
+    if not (several or pictures) and may_be_scales(given):
+        # Read as for scales, which is how any method that takes covariates would read it.
+        scales = choose_method(given | {"method": "scales"})
+        study = with_roles(_wanted_part(source, scales, options, study_of), options)
+        if are_items(study) or not _can_use(given):
+            return scales, study
+        if not study.covariates or "covariates" in choose_method(given).accepts:
+            return choose_method(given), study
     method = choose_method(given | unsettled, several, pictures)
     is_linear = not (isinstance(method, NeuralMethod) or getattr(method, "nonlinear", False))
     nominal: Handling = "adjust" if "covariates" in method.accepts else "refuse" if is_linear else "keep"
@@ -97,6 +105,15 @@ def _read(data: Any, tables: dict[str, Any], given: dict[str, Any], options: Dat
     if may_adapt and method.name in ("icp", "icarl") and has_unlabelled_domain(study):
         given = given | {"method": "imsda"}
     return choose_method(given, several, pictures), study
+
+
+def _can_use(given: dict[str, Any]) -> bool:
+    """Whether the design's own default takes all the options."""
+    try:
+        choose_method(given)
+    except InputError:
+        return False
+    return True
 
 
 def _wanted_part(

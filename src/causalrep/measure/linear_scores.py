@@ -30,7 +30,8 @@ class Standardisation(Model):
     adjusted_scale: np.ndarray  # (columns,)
 
     @classmethod
-    def of(cls, study: Study, pairs: Pairs) -> Self:
+    def of(cls, study: Study, pairs: Pairs, std: np.ndarray | float = 1.0) -> Self:
+        """Return the standardisation to columns that have these standard deviations, as within groups."""
         p, sums = len(study.columns), pairs.sums
         assert sums is not None
         centre, scale = np.zeros(len(pairs.matrix)), np.ones(len(pairs.matrix))
@@ -53,7 +54,7 @@ class Standardisation(Model):
             levels=levels,
             level_scores=level_scores,
             adjustment=adjustment,
-            adjusted_scale=left,
+            adjusted_scale=left * std,
         )
 
     def noise(self, pairs: Pairs) -> np.ndarray:
@@ -69,8 +70,8 @@ class Standardisation(Model):
             values[:, j] = np.interp(values[:, j], *self._answers(j))
         if len(self.adjustment):
             covariates = np.nan_to_num((chunk.covariates - self.centre[p:]) / self.scale[p:])
-            values = (values - covariates @ self.adjustment) / self.adjusted_scale
-        return values
+            values = values - covariates @ self.adjustment
+        return values / self.adjusted_scale
 
     def moved(self, column: int, values: np.ndarray, change: np.ndarray | float) -> np.ndarray:
         """An answer moves along its scale as the variable behind it does, and so may fall between two levels."""
@@ -92,10 +93,10 @@ class LinearGaussian(Decoding):
     standardisation: Standardisation | None = stored("", default=None)
 
     @classmethod
-    def of(cls, study: Study, pairs: Pairs, joint: np.ndarray) -> Self:
+    def of(cls, study: Study, pairs: Pairs, joint: np.ndarray, std: np.ndarray | float = 1.0) -> Self:
         if pairs.sums is None:
             return cls(joint=joint, noise=np.zeros(len(study.columns)))
-        standardisation = Standardisation.of(study, pairs)
+        standardisation = Standardisation.of(study, pairs, std)
         return cls(joint=joint, noise=standardisation.noise(pairs), standardisation=standardisation)
 
     def transform(self, study: Study) -> np.ndarray:

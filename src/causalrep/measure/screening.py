@@ -28,6 +28,7 @@ class Screened(NamedTuple):
     correlations: Correlations  # positive definite, the columns in an order that depends on their values alone
     copies: dict[str, str]  # column -> why it was dropped
     notes: list[str]
+    std_within: np.ndarray | float = 1.0  # (columns,) where the correlations are those within groups
 
     @property
     def has_few_rows(self) -> bool:

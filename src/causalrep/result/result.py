@@ -30,6 +30,7 @@ class Findings:
     checks: tuple[Check, ...] = ()
     targets: dict[str, list[str]] = field(default_factory=dict)  # environment -> the latents it acts on
     blocks: dict[str, list[str]] = field(default_factory=dict)
+    biased: list[str] = field(default_factory=list)  # items that work differently between groups
     unplaced: dict[str, str] = field(default_factory=dict)  # column -> why it has no place in the graph
     strongest: dict[str, dict[str, float]] = field(default_factory=dict)  # dense mixing: latent -> column -> loading
     notes: tuple[str, ...] = ()  # what the method did or repaired, one sentence each

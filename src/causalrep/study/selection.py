@@ -12,7 +12,7 @@ from causalrep.study.columns.cells import fold
 from causalrep.study.study import Kind
 from causalrep.study.table import tidy_name
 
-DESIGN_OPTIONS = ("id", "unit", "env", "target", "time", "series", "aux", "pair", "labels", "covariates")
+DESIGN_OPTIONS = ("id", "unit", "env", "target", "time", "series", "aux", "pair", "labels", "causes", "covariates")
 
 
 class Declared(NamedTuple):

@@ -52,7 +52,7 @@ class Scales(LinearMethod):
     needs = "One table of items or test scores, or a covariance matrix with its number of rows."
     assumes = "Each item measures one scale mainly, and causes nothing. Linear relations without feedback."
     identifies = "The major common factors, and the Markov equivalence class of the graph among them."
-    accepts = frozenset({"covariates", "n"})
+    accepts = frozenset({"covariates", "n", "causes", "env", "control"})
     streams = True
 
     latents: int | None = LATENTS()
@@ -61,13 +61,15 @@ class Scales(LinearMethod):
     def fit(self, study: Study) -> Estimate[LinearGaussian]:
         from causalrep.measure.scales.items import measure_scales
         from causalrep.methods.table.inputs import screened_with_rules
+        from causalrep.methods.table.scales.designs.stages import grouped, has_design
         from causalrep.methods.table.scales.method import fit
 
         screened, rules = screened_with_rules(study, self.latents, self.knowledge, few_rows=True)
+        screened, arms = grouped(screened)
         found = measure_scales(screened, self.latents)
-        if found is None and not screened.has_few_rows:
+        if found is None and not (screened.has_few_rows or has_design(study)):
             return self._among_columns().fit(study)
-        return fit(study, screened, self.latents, rules, self.smallest_effect, found)
+        return fit(study, screened, self.latents, rules, self.smallest_effect, found, arms)
 
     def route(self, estimate: Estimate[Any]) -> Method:
         return self._among_columns().route(estimate) if estimate.details["route"] == "exact" else self

@@ -18,7 +18,7 @@ def screened_with_rules(
     screened = screen(study, few_rows)
     if 2 * (latents or 0) > (columns := len(screened.study.columns)):
         raise InputError(f"--latents {latents} needs two columns for each latent; there are {columns}.")
-    rules = Rules(knowledge, screened.correlations.names) if knowledge else None
+    rules = Rules(knowledge, [*screened.correlations.names, *study.roles.causes]) if knowledge else None
     if rules and latents and latents < len(rules.clusters):
         raise InputError(
             f"--latents {latents} is fewer than the {len(rules.clusters)} clusters that the knowledge names "

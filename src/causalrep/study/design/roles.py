@@ -19,6 +19,7 @@ class Roles:
     aux: str | None = None
     pair: str | None = None
     labels: tuple[str, ...] = ()
+    causes: tuple[str, ...] = ()
     covariates: tuple[str, ...] = ()
     id: str | None = None
     unit: str | None = None

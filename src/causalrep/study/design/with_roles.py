@@ -20,5 +20,8 @@ def with_roles(study: Study, options: DataOptions) -> Study:
             given[role] = match_one(given[role], names, flag(role))
     if given["env"] is not None and given["env"] == given["target"]:
         raise InputError(f"The column {given['env']!r} is both --env and --target. Give them different columns.")
-    given["labels"] = tuple(match(options.labels, names, "--labels"))
+    for role in ("labels", "causes"):
+        given[role] = tuple(match(given[role], names, flag(role)))
+    for name in set(given["causes"]) & {given["env"], *match(options.covariates, names, "--covariates")}:
+        raise InputError(f"The column {name!r} is in --causes, and also in --env or --covariates. Give it one role.")
     return replace(study, roles=Roles(**given))

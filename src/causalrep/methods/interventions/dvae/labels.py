@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError, listing, suggestion
+from causalrep.study.design.arms import label_parts
 from causalrep.study.design.environments import Environments
 
 # Fewer rows show no variance, and hardly a mean.
@@ -48,7 +49,7 @@ def read_design(given: Environments, measured: np.ndarray | bool = True) -> Desi
             f"perturbation. The data have {sizes.sum():,}, with {sizes[0]:,} in the control. Collect more, or use lcd."
         )
     controls = {control, *(given.control.labels if given.control else ())}
-    parts = {label: _parts(label, controls) for label in given.names if label not in small}
+    parts = {label: label_parts(label, controls) for label in given.names if label not in small}
     alone = {own[0] for own in parts.values() if len(own) == 1}
     whole = [label for label, own in parts.items() if not alone.issuperset(own)]
     parts |= {label: ("+".join(parts[label]),) for label in whole}
@@ -71,15 +72,6 @@ def read_design(given: Environments, measured: np.ndarray | bool = True) -> Desi
     ]
     conditions = np.array([*(labels.get(label, -1) for label in given.names), -1])[groups]
     return design._replace(conditions=conditions, labels=labels, notes=notes)
-
-
-def _parts(label: str, controls: set[str]) -> tuple[str, ...]:
-    """
-    >>> _parts("B + A", {"none"}), _parts("none+A", {"none"}), _parts("CD4+", {"none"})
-    (('A', 'B'), ('A',), ('CD4+',))
-    """
-    parts = {part.strip() for part in label.split("+")}
-    return tuple(sorted(({label} if "" in parts or label in controls else parts) - controls))
 
 
 def asked_for(request: str | Sequence[str], known: Collection[str], control: str) -> list[str]:

@@ -18,10 +18,13 @@ from causalrep.methods.table.linearity import check_linearity
 from causalrep.methods.table.panels import fit_panels
 from causalrep.methods.table.rlcd.confounding import UNSEEN_CAUSES
 from causalrep.methods.table.rlcd.doubts import check_indicators
+from causalrep.methods.table.scales.designs.related import Related
+from causalrep.methods.table.scales.designs.stages import has_design
 from causalrep.methods.table.scales.structure import Levels
 from causalrep.methods.table.tables.listings import describe
 from causalrep.methods.table.tables.refits import of_scales
 from causalrep.result import Check
+from causalrep.result.panels import Panel
 from causalrep.stats.fit_indices import indices_of
 
 
@@ -32,7 +35,9 @@ def check_items(screened: Screened, levels: Levels) -> Iterator[Check]:
     yield UNSEEN_CAUSES
 
 
-def with_fit(estimate: Estimate[LinearGaussian], screened: Screened, levels: Levels) -> Estimate[LinearGaussian]:
+def with_fit(
+    estimate: Estimate[LinearGaussian], screened: Screened, levels: Levels, related: Related
+) -> Estimate[LinearGaussian]:
     model = levels.measurement.model
     indices = indices_of(model.data, model.fitted, model.data.rows * model.extraction.discrepancy(), model.df)
     residuals, panels = fit_panels(model.data, model.fitted, estimate.graph, indices)
@@ -42,8 +47,22 @@ def with_fit(estimate: Estimate[LinearGaussian], screened: Screened, levels: Lev
         estimate,
         checks=(check_fit(indices), *estimate.checks),
         arrays={"residuals": residuals, "loadings": loadings},
-        panels=panels,
+        panels=(*estimate.panels, *panels),
         details=estimate.details | {"fit": indices},
         refine=partial(calibrated_scales, screened, model),
-        describe=partial(describe, screened, partial(of_scales, levels, estimate.graph)),
+        describe=partial(_described, screened, levels, estimate.graph, related),
     )
+
+
+def _described(
+    screened: Screened, levels: Levels, fitted: Graph, related: Related, graph: Graph
+) -> tuple[Graph, list[Panel]]:
+    """The tables of the scales. A design's edges do not follow from the correlations, so it describes them itself."""
+    if not has_design(screened.study):
+        described, tables = describe(screened, partial(of_scales, levels, fitted), graph)
+        return described, [*tables]
+    above = set(graph.structural_edges())
+    scales = Graph(graph.latents, tuple(screened.study.names), tuple(edge for edge in graph if edge not in above))
+    scales, tables = describe(screened, partial(of_scales, levels, scales), scales)
+    edges, panels = related.describe([edge for edge in graph if edge in above])
+    return replace(graph, edges=(*edges, *scales.edges)), [*panels, *tables]

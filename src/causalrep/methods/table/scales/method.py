@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,8 +21,10 @@ from causalrep.methods.table.checks import check_sample_size
 from causalrep.methods.table.linear_estimate import treatment
 from causalrep.methods.table.scales import knowledge
 from causalrep.methods.table.scales.checks import check_items, with_fit
+from causalrep.methods.table.scales.designs.related import Related
+from causalrep.methods.table.scales.designs.stages import Grouped, has_design, relate
 from causalrep.methods.table.scales.structure import Levels
-from causalrep.relate.graph_search import Known, Relations, arrow_margin, correlation_search, find_graph
+from causalrep.relate.graph_search import Known, arrow_margin, correlation_search, find_graph
 from causalrep.relate.knowledge_check import check_knowledge
 from causalrep.result import Identifiability
 from causalrep.study import Study
@@ -36,19 +39,32 @@ def fit(
     rules: Rules | None,
     smallest: float,
     found: Measurement | None = None,
+    arms: Grouped | None = None,
 ) -> Estimate[LinearGaussian]:
     """Return the estimate. `found` is the measurement without the knowledge, if it was made already."""
-    free = _estimate(study, screened, _measured(screened, latents, set(), found), latents, smallest)
+    estimate = partial(_estimate, study, screened, arms, latents, smallest)
+    free = estimate(_measured(screened, latents, set(), found))[0]
     if rules is None:
-        return free[0]
+        return free
     apart = knowledge.no_items(rules)
     measured = _measured(screened, latents, apart, None if apart else found)
     measured, named, misplaced = knowledge.with_clusters(measured, screened, rules, apart)
-    estimate, levels, relations = _estimate(study, screened, measured, latents, smallest, rules, named)
-    unbound = find_graph(correlation_search(levels.top, smallest, Known()), Known())
-    evidence = (misplaced + relations.deviance - unbound.deviance) / levels.top.dispersion
-    same = {old: new for old, new in match_latents(free[0].graph, estimate.graph).items() if new in named.values()}
-    return estimate.with_check(check_knowledge(rules, free[0].graph.renamed(same), estimate.graph, evidence))
+    informed, against = estimate(measured, rules, named)
+    same = {old: new for old, new in match_latents(free.graph, informed.graph).items() if new in named.values()}
+    evidence = (misplaced + against) / measured.model.dispersion
+    return informed.with_check(check_knowledge(rules, free.graph.renamed(same), informed.graph, evidence))
+
+
+def _without_design(levels: Levels, rules: Rules | None, smallest: float) -> Related:
+    top = levels.top
+    known = knowledge.known_among(rules, top.names) if rules else Known()
+    # A column may be a cause as well as an effect of a scale, and real data tell the two apart too poorly.
+    known = replace(known, unoriented=[k for k, name in enumerate(top.names) if name in levels.measurement.others])
+    relations = find_graph(
+        correlation_search(top, smallest, known), known, arrow_margin(top.dispersion, levels.data.stands_for > 1)
+    )
+    free = find_graph(correlation_search(top, smallest, Known()), Known()) if rules else relations
+    return Related(edges=relations.edges(top), against_knowledge=relations.deviance - free.deviance)
 
 
 def _measured(screened: Screened, latents: int | None, apart: set[str], found: Measurement | None) -> Measurement:
@@ -63,38 +79,46 @@ def _measured(screened: Screened, latents: int | None, apart: set[str], found: M
 def _estimate(
     study: Study,
     screened: Screened,
-    measured: Measurement,
+    arms: Grouped | None,
     latents: int | None,
     smallest: float,
+    measured: Measurement,
     rules: Rules | None = None,
     named: dict[int, str] | None = None,
-) -> tuple[Estimate[LinearGaussian], Levels, Relations]:
+) -> tuple[Estimate[LinearGaussian], float]:
+    """With the deviance that the graph loses by the knowledge."""
     model, columns = measured.model, screened.study.names
-    # Scales that the user has counted or named are the variables of interest, and stay on top.
-    groups = () if latents or named else find_groups(model.correlations, measured.traits)
+    # Scales that are counted, named or related by a design are the variables of interest, and stay on top.
+    groups = () if latents or named or has_design(study) else find_groups(model.correlations, measured.traits)
     taken = [*study.names, *study.left_out, *study.design.columns]
     levels = Levels.named(screened.correlations, measured, groups, taken, named or {})
-    top = levels.top
-    known = knowledge.known_among(rules, top.names) if rules else Known()
-    # A column may be a cause as well as an effect of a scale, and real data tell the two apart too poorly.
-    known = replace(known, unoriented=[k for k, name in enumerate(top.names) if name in measured.others])
-    relations = find_graph(
-        correlation_search(top, smallest, known), known, arrow_margin(top.dispersion, study.stands_for > 1)
-    )
-    edges = [*sorted(relations.edges(top), key=lambda edge: -round(abs(edge.weight or 0), 5))]
+    if has_design(study):
+        related = relate(screened, levels, arms, rules, smallest)
+    else:
+        related = _without_design(levels, rules, smallest)
+    edges = sorted(related.edges, key=lambda edge: (edge.lag, -round(abs(edge.weight or 0), 5)))
     edges += [edge for edge in levels.edges() if rules is None or knowledge.is_allowed(edge, rules)]
     edges += knowledge.required_of_items(rules, measured, edges, named or {}) if rules else []
-    graph = Graph(levels.latents, tuple(columns), tuple(edges))
+    graph = Graph(levels.latents, (*columns, *related.columns), tuple(edges))
     linked = {end for edge in edges for end in (edge.source, edge.target)}
     p, k = model.loadings.shape
     estimate = Estimate(
         graph=graph,
-        model=LinearGaussian.of(screened.study, screened.pairs, levels.joint(columns)),
+        model=LinearGaussian.of(screened.study, screened.pairs, levels.joint(columns), screened.std_within),
         identifiability=_claim(levels, edges),
-        checks=(*check_items(screened, levels), check_sample_size(top.rows, 2 * p + k * (k - 1) // 2)),
+        checks=(
+            *check_items(screened, levels),
+            *related.checks,
+            check_sample_size(levels.data.rows, 2 * p + k * (k - 1) // 2),
+        ),
+        targets=related.targets,
+        blocks=related.blocks,
+        biased=related.biased,
+        panels=related.panels,
         unplaced=screened.copies | {name: UNPLACED for name in columns if name not in linked},
-        notes=(treatment(screened), *screened.notes, *_notes(levels)),
-        details={
+        notes=(treatment(screened), *screened.notes, *_notes(levels), *related.notes),
+        details=related.details
+        | {
             "route": "approximate",
             "items": list(measured.items),
             "factors": model.extraction.loadings.shape[1],
@@ -105,7 +129,7 @@ def _estimate(
             "correlated_residuals": [[measured.items[i], measured.items[j]] for i, j in model.free],
         },
     )
-    return with_fit(estimate, screened, levels), levels, relations
+    return with_fit(estimate, screened, levels, related), related.against_knowledge
 
 
 def _claim(levels: Levels, edges: list[Edge]) -> Identifiability:

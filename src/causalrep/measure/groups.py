@@ -1,0 +1,44 @@
+"""The columns' means by group, and their correlations within the groups."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from causalrep.measure.linear_scores import Standardisation
+from causalrep.measure.moments import positive_definite
+from causalrep.measure.screening import Screened
+
+
+class GroupMeans(NamedTuple):
+    means: np.ndarray  # (groups, columns) in standard deviations within groups; NaN where a group never saw a column
+    counts: np.ndarray  # (groups, columns) the rows behind each
+
+
+def within_groups(screened: Screened, groups: np.ndarray) -> tuple[Screened, GroupMeans]:
+    """Return the correlations without the groups' differences, which would pass for factors, and those differences.
+
+    `groups` (rows,) numbers each row's group from 0, and is -1 where it has none.
+    """
+    study, data = screened.study, screened.correlations
+    scale, size = Standardisation.of(study, screened.pairs), int(groups.max()) + 1
+    totals, counts = np.zeros((2, size, len(study.columns)))
+    for chunk in study.chunks():
+        values, rows = scale.standardise(chunk), np.flatnonzero(groups[chunk.rows] >= 0)
+        members = sparse.csr_array((np.ones(len(rows)), (groups[chunk.rows][rows], rows)), (size, len(values)))
+        totals, counts = totals + members @ np.nan_to_num(values), counts + members @ ~np.isnan(values)
+    centred = (totals - counts * totals.sum(0) / counts.sum(0)) / np.maximum(counts, 1)
+    weighted = centred * np.sqrt(counts / counts.sum(0))
+    order = [study.names.index(name) for name in data.names]
+    # Less what chance alone puts between so many groups.
+    between = (weighted.T @ weighted)[np.ix_(order, order)] - (size - 1) / study.rows * data.covariance
+    kept = np.clip(1 - between.diagonal(), 0.05, None)
+    matrix = (data.matrix - between) / np.sqrt(np.outer(kept, kept))
+    np.fill_diagonal(matrix, 1.0)
+    matrix = matrix if screened.has_few_rows else positive_definite(matrix, 1e-3)
+    std = np.sqrt(kept)[np.argsort(order)]
+    within = screened._replace(correlations=replace(data, matrix=matrix, noise=data.noise / kept), std_within=std)
+    return within, GroupMeans(np.where(counts > 0, centred / std, np.nan), counts)

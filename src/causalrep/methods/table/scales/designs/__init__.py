@@ -1,0 +1,1 @@
+"""What a study's design adds to the search for the graph among its scales."""
