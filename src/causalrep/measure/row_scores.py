@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,6 +35,18 @@ class RowScores:
     def take(self, rows: np.ndarray) -> RowScores:
         units = None if self.units is None else self.units[rows]
         return replace(self, values=self.values[rows], weights=self.weights[rows], units=units)
+
+    def reweighted(self, draws: int) -> Iterator[RowScores]:
+        """Yield the draws of a Bayesian bootstrap (Rubin 1981): the same rows, with a random weight for each unit.
+
+        A figure's standard deviation over them is its standard error, with the scores' error, the units and the
+        weights allowed for. No draw loses a row, so a small group is in every one.
+        """
+        units = np.arange(len(self.values)) if self.units is None else np.unique(self.units, return_inverse=True)[1]
+        random = np.random.default_rng(0)
+        for _ in range(draws):
+            weights = self.weights * random.exponential(size=units.max() + 1)[units]
+            yield replace(self, weights=weights / weights.mean())
 
     def mean(self) -> np.ndarray:
         return self.weights @ np.nan_to_num(self.values) / np.maximum(self.weights @ ~np.isnan(self.values), 1e-12)
