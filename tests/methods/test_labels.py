@@ -13,12 +13,12 @@ import causalrep
 from causalrep import InputError, Options
 from causalrep.methods.interventions.dvae.labels import read_design
 from causalrep.methods.pairs.pairing import find_pairs
-from causalrep.methods.time.timeline import read_timeline
 from causalrep.simulate import Experiment
 from causalrep.study import read_study
 from causalrep.study.design.environments import environments
 from causalrep.study.design.spelling import one_spelling
 from causalrep.study.design.target import read_target
+from causalrep.study.design.timeline import read_timeline
 
 
 def study_of(labels, role="env"):

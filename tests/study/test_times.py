@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causalrep import InputError
-from causalrep.methods.time.timeline import read_timeline
+from causalrep.study.design.timeline import read_timeline
 from causalrep.study.design.times import read_times, time_cells
 
 DATES = [

@@ -10,13 +10,13 @@ from causalrep.core.model import Model, Predicting, stored
 from causalrep.errors import InputError
 from causalrep.graph import Graph
 from causalrep.methods.time.sample import Sample
-from causalrep.methods.time.timeline import Pace, labels_of, read_timeline
 from causalrep.methods.time.transitions import Transitions
 from causalrep.nn.autoencoder import encoded
 from causalrep.nn.latents import NamedLatents
 from causalrep.nn.networks import tensor
 from causalrep.nn.representation import Representation
 from causalrep.study import Study
+from causalrep.study.design.timeline import Pace, labels_of, read_timeline
 from causalrep.study.design.times import time_cells
 from causalrep.study.new_rows import present
 from causalrep.study.selection import split_entries

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.errors import InputError, listing
-from causalrep.methods.time.timeline import Timeline, held_out_blocks, read_timeline
 from causalrep.methods.time.transitions import linear_start
 from causalrep.nn import Prior, Task
 from causalrep.study import Study
 from causalrep.study.design.environments import environments
+from causalrep.study.design.timeline import Timeline, held_out_blocks, read_timeline
 from causalrep.study.design.times import time_cells
 from causalrep.study.selection import match
 

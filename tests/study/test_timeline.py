@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from causalrep import InputError
-from causalrep.methods.time.timeline import held_out_blocks, read_timeline
+from causalrep.study.design.timeline import held_out_blocks, read_timeline
 
 
 def starts(times, **others):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from causalrep.errors import InputError
-from causalrep.study import env_label
+from causalrep.study.design.columns import env_label
 from causalrep.study.design.spelling import one_spelling
 from causalrep.study.design.times import read_times
 
