@@ -56,6 +56,7 @@ class DataOptions:
     covariates: tuple[str, ...] = _names("Columns to adjust for.")
     id: str | None = _column("The column that names each row; copied to rows.csv.")
     unit: str | None = _column("The independent unit, such as a person, where one has several rows.")
+    weights: str | None = _column("Sampling weights: how many of the population each row stands for.")
 
     columns: tuple[str, ...] = _names("Use only these: names or patterns, as 'E*,N*'.")
     exclude: tuple[str, ...] = _names("Leave these out: names or patterns.")

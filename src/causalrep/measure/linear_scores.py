@@ -35,10 +35,9 @@ class Standardisation(Model):
         p, sums = len(study.columns), pairs.sums
         assert sums is not None
         centre, scale = np.zeros(len(pairs.matrix)), np.ones(len(pairs.matrix))
-        count, total, squares = np.einsum("kjj->kj", sums.powers)
-        mean = total / np.maximum(count, 1)
+        _, mean, squares = np.einsum("kjj->kj", sums.powers) / pairs.weight.diagonal()[sums.continuous]
         centre[sums.continuous] = np.nan_to_num(sums.origin) + sums.unit * mean
-        scale[sums.continuous] = sums.unit * np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 1e-300))
+        scale[sums.continuous] = sums.unit * np.sqrt(np.maximum(squares - mean**2, 1e-300))
         levels, level_scores = np.full((2, p, sums.levels.shape[1]), np.nan)
         # Scaled so that a score is the underlying variable plus noise, not a shrunk guess at it.
         reliability = np.maximum(pairs.reliability[sums.ordinal, None], LEAST_RELIABILITY)

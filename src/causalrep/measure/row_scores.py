@@ -121,7 +121,7 @@ def row_scores(
         fitted.names,
         np.vstack(parts),
         fitted.error,
-        np.ones(study.rows),
+        study.row_weights,
         study.units,
         screened.correlations.rows / study.rows,
         fitted.dispersion,

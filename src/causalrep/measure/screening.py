@@ -88,7 +88,8 @@ def _follow_ups(pairs: Pairs, columns: int) -> np.ndarray:
     overall = np.einsum("ikik->ik", sums.tables)
     for i, j in np.argwhere((answers[..., :columns] > 0).sum(1) == 1):
         level = answers[i, :, j].argmax()
-        follows[sums.ordinal[i], j] = (overall[i, level] / overall[i].sum()) ** answers[i, level, j] < BY_CHANCE
+        share, rows = overall[i, level] / overall[i].sum(), pairs.together[sums.ordinal[i], j]
+        follows[sums.ordinal[i], j] = share**rows < BY_CHANCE
     return follows
 
 

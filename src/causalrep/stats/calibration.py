@@ -15,7 +15,7 @@ from scipy.linalg import block_diag, cho_factor, cho_solve, null_space
 
 from causalrep.stats.correlations import Correlations, partial_covariance
 from causalrep.stats.fit_indices import root_mean_residual
-from causalrep.stats.influence import Correlated, sampling_errors
+from causalrep.stats.influence import Correlated, has_survey_design, sampling_errors
 from causalrep.stats.path_model import RIDGE, PathFit
 from causalrep.stats.test import Test
 
@@ -63,11 +63,11 @@ def factor_directions(loadings: np.ndarray, free: Sequence[tuple[int, int]] = ()
 
 
 def needs_calibration(screened: Correlated) -> bool:
-    """Return False for a covariance matrix, and for whole, continuous columns of normal kurtosis (Mardia 1970)."""
+    """Return False for a matrix, and for a simple sample of whole, continuous columns of normal kurtosis (Mardia)."""
     study, pairs, data = screened.study, screened.pairs, screened.correlations
     if pairs.sums is None or data.unseen_pairs > MOST_UNSEEN:
         return False
-    if len(pairs.sums.ordinal) or pairs.together.min() < pairs.together.max():
+    if len(pairs.sums.ordinal) or pairs.together.min() < pairs.together.max() or has_survey_design(study):
         return True
     values = np.vstack(
         [np.hstack([chunk.values, chunk.covariates]) for chunk in study.take(study.spaced_rows).chunks()]

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from causalrep.stats.design_effect import TINY
 from causalrep.stats.effective_rows import column_effects
 from causalrep.stats.pair_sums import PairSums, sum_pairs
 from causalrep.stats.polychoric import LARGEST_CORRELATION, normal_scores, polychoric
@@ -83,6 +84,12 @@ class Pairs:
     scores: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # (ordinal, levels) normal scores
     misfit: np.ndarray = field(default_factory=lambda: np.empty(0))  # RMSEA of each ordinal pair under normality
     shifts: np.ndarray | None = None  # (columns,) the standardised mean of those who were asked, where not all were
+    mean_weight: np.ndarray = field(default_factory=lambda: np.ones((1, 1)))  # (columns, columns) of the rows together
+
+    @cached_property
+    def weight(self) -> np.ndarray:
+        """The total weight (columns, columns) of the rows that have both columns, and never quite zero."""
+        return np.maximum(self.together * self.mean_weight, TINY)
 
 
 def correlate(study: Study) -> Correlations:
@@ -116,11 +123,14 @@ def measure_pairs(study: Study) -> Pairs:
 
     counts = np.einsum("ikik->ik", sums.tables)
     scores, answered = normal_scores(counts), counts.sum(1)
-    reliability[ordinal] = (counts * scores**2).sum(1) / np.maximum(answered, 1)
+    reliability[ordinal] = (counts * scores**2).sum(1) / np.maximum(answered, TINY)
     i, j = np.triu_indices(len(ordinal), 1)
     tables = sums.tables[i, :, j, :]
+    totals = tables.sum((1, 2))
+    if is_weighted := sums.together.any():  # a table's prior and its test of fit go by its number of rows
+        tables *= (sums.together[ordinal[i], ordinal[j]] / np.maximum(totals, TINY))[:, None, None]
     correlations, misfit, variances = polychoric(tables)
-    fill(ordinal[i], ordinal[j], correlations, tables.sum((1, 2)))
+    fill(ordinal[i], ordinal[j], correlations, totals)
     together[ordinal, ordinal] = answered
 
     def level_sum(score_power: int, value_power: int) -> np.ndarray:
@@ -135,7 +145,9 @@ def measure_pairs(study: Study) -> Pairs:
     matched = _efficiency(reliability[ordinal], correlations, variances, together[ordinal[i], ordinal[j]] > 0, size - 1)
     # With more levels the two differ little, and tests of rank keep their level only with the reliability.
     efficiency[ordinal] = np.where((counts > 0).sum(1) == 2, matched, reliability[ordinal])
-    return Pairs(matrix, together, reliability, efficiency, _raw(sums.complete, matrix), sums, scores, misfit)
+    rows, raw = sums.together if is_weighted else together, _raw(sums.complete, matrix)
+    mean_weight = np.divide(together, rows, out=np.ones(rows.shape), where=together > 0)
+    return Pairs(matrix, rows, reliability, efficiency, raw, sums, scores, misfit, mean_weight=mean_weight)
 
 
 def _efficiency(
@@ -176,8 +188,8 @@ def shifts_of_the_asked(pairs: Pairs) -> np.ndarray:
     totals[np.ix_(continuous, ordinal)] = sums.by_level[1].sum(1).T
     totals[np.ix_(ordinal, continuous)] = np.einsum("ik,ikj->ij", pairs.scores, sums.by_level[0])
     totals[np.ix_(ordinal, ordinal)] = np.einsum("ik,ikjl->ij", pairs.scores, sums.tables)
-    means, scale = totals / np.maximum(pairs.together, 1), reliability.copy()
-    squares = sums.powers[2].diagonal() / np.maximum(answered[continuous], 1)
+    means, scale = totals / pairs.weight, reliability.copy()
+    squares = sums.powers[2].diagonal() / pairs.weight[continuous, continuous]
     scale[continuous] = np.sqrt(np.maximum(squares - means.diagonal()[continuous] ** 2, 1e-300))
     common = answered >= NEARLY_ALL * answered.max()
     means = ((means - means.diagonal()[:, None]) / scale[:, None])[common]

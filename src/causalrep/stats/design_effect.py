@@ -21,9 +21,13 @@ ROWS_AT_ONCE = 8192
 UNIT_LEVEL = 0.005
 
 
-def typical_size(units: np.ndarray) -> float:
-    """The mean, over rows, of the size of their unit: the design effect if a unit's rows were all the same."""
-    return float((np.bincount(units).astype(float) ** 2).sum() / max(len(units), 1))
+def typical_size(units: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The mean, over rows, of the size of their unit: the design effect if a unit's rows were all the same.
+
+    With `weights`, it is the effect beyond theirs (Gabler, Häder and Lahiri 1999).
+    """
+    alone = max(len(units), 1) if weights is None else weights @ weights
+    return float((np.bincount(units, weights).astype(float) ** 2).sum() / alone)
 
 
 def design_effect(terms: np.ndarray, units: np.ndarray) -> float:

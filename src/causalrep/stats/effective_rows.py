@@ -1,4 +1,4 @@
-"""What a study's dependent rows cost each column's correlations."""
+"""What a study's unequal weights and dependent rows cost each column's correlations."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import pandas as pd
 from causalrep.stats.design_effect import TINY, intraclass_correlations, product_effects, some_of_each, typical_size
 from causalrep.stats.serial import bartlett_effects, first_rows, standard_residuals
 from causalrep.study import Study
+from causalrep.study.design.weights import kish_effect
 from causalrep.study.study import CHUNK_CELLS
 
 # The dependence within units is read from at most so many of them, which gives it to a few per cent.
@@ -19,6 +20,10 @@ def column_effects(study: Study) -> np.ndarray:
 
     Partial correlations rest on what the other columns leave of it, so the larger effect of the two counts.
     """
+    return _of_units(study) * (1 if study.weights is None else kish_effect(study.weights))
+
+
+def _of_units(study: Study) -> np.ndarray:
     if study.units is None:
         return np.ones(len(study.columns))
     if study.is_serial:
@@ -28,11 +33,15 @@ def column_effects(study: Study) -> np.ndarray:
         return np.maximum(own, product_effects(values @ _precision_power(values, 0.5), study.units[: len(values)]))
     sample = study.take(_rows_to_read(study.units, CHUNK_CELLS // len(study.columns)))
     assert sample.units is not None
-    values, units = standard_residuals(sample.to_array(), sample.covariate_values), pd.factorize(sample.units)[0]
+    raw, units = sample.to_array(), pd.factorize(sample.units)[0]
+    values = standard_residuals(raw, sample.covariate_values)
     own = np.maximum(*(intraclass_correlations(x, units) for x in (values, values @ _precision_power(values, 1))))
     # Units may also differ in how their columns are related, which no single column shows.
-    pooled = (product_effects(values @ _precision_power(values, 0.5), units) - 1) / max(typical_size(units) - 1, TINY)
-    return 1 + (typical_size(study.units) - 1) * np.minimum(np.maximum(own**2, pooled), 1)
+    if sample.weights is not None:
+        values = standard_residuals(raw, sample.covariate_values, weights=sample.weights)
+    size = typical_size(units, sample.weights)
+    pooled = (product_effects(values @ _precision_power(values, 0.5), units) - 1) / max(size - 1, TINY)
+    return 1 + (typical_size(study.units, study.weights) - 1) * np.minimum(np.maximum(own**2, pooled), 1)
 
 
 def _rows_to_read(units: np.ndarray, most: int) -> np.ndarray:

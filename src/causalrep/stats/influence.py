@@ -15,6 +15,7 @@ import numpy as np
 from causalrep.stats.correlations import LEAST_RELIABILITY, Correlations, Pairs, covariate_weights
 from causalrep.stats.polychoric import LARGEST_CORRELATION, by_level, cell_influence, thresholds
 from causalrep.study import Study
+from causalrep.study.design.weights import kish_effect
 from causalrep.study.study import SPACED_ROWS
 
 # So many rows, chosen by their influence, give a standard error to about 2%.
@@ -85,7 +86,7 @@ def sampling_errors(
     if variances:
         halves, amounts = np.zeros((draws, len(pairs.matrix))), pairs.sums.continuous
         halves[:, amounts] = (
-            ((sample.squares - sample.seen)[amounts] @ multipliers).T / pairs.together[amounts, amounts] / 2
+            ((sample.squares - sample.seen)[amounts] @ multipliers).T / pairs.weight[amounts, amounts] / 2
         )
         for error, half in zip(errors, halves):
             error += pairs.matrix * np.add.outer(half, half)
@@ -103,6 +104,12 @@ def sampling_errors(
     if data.unseen is not None:
         errors[:, data.unseen] = 0
     return errors
+
+
+def has_survey_design(study: Study) -> bool:
+    """Return whether the rows have weights, or units enough for cluster-robust errors."""
+    is_clustered = study.units is not None and not study.is_serial and len(np.unique(study.units)) >= FEWEST_UNITS
+    return is_clustered or study.weights is not None
 
 
 def _normal_errors(data: Correlations, draws: int, rng: np.random.Generator) -> np.ndarray:
@@ -128,13 +135,13 @@ def _influences(sample: Sample, pairs: Pairs) -> Iterator[tuple[int, np.ndarray,
         others = np.r_[sums.continuous[k + 1 :], sums.ordinal]
         halves = (pairs.matrix[i, others, None] / 2).astype(np.float32)
         influence = scores[others] * scores[i] - halves * (squares[others] * seen[i] + squares[i] * seen[others])
-        yield i, others, influence / np.maximum(pairs.together[i, others, None], 1).astype(np.float32)
+        yield i, others, influence / pairs.weight[i, others, None].astype(np.float32)
     width = sums.levels.shape[1] + 1
     first, second = np.triu_indices(len(sums.ordinal), 1)
     cells = np.zeros((len(first), width, width), np.float32)
-    cells[:, :-1, :-1] = cell_influence(
-        sums.tables[first, :, second], pairs.matrix[sums.ordinal[first], sums.ordinal[second]]
-    )
+    ends = sums.ordinal[first], sums.ordinal[second]
+    mean_weight = pairs.mean_weight[ends][:, None, None]
+    cells[:, :-1, :-1] = cell_influence(sums.tables[first, :, second] / mean_weight, pairs.matrix[ends]) / mean_weight
     places = sample.levels + width**2 * np.arange(len(sums.ordinal))[:, None]
     for k, i in enumerate(sums.ordinal[:-1]):
         cell = places[k + 1 :] + width * (sample.levels[k] - width * (k + 1))
@@ -148,7 +155,7 @@ def _sample(study: Study, pairs: Pairs, design_effect: float) -> Sample:
     the few rows that give a rare answer are all needed.
     """
     rows, units, factor = _rows(study, design_effect)
-    sample = _scored(study.take(rows), pairs, units, np.full(len(rows), factor))
+    sample = _scored(study.take(rows), pairs, units, factor * study.row_weights[rows])
     scores = sample.scores * np.sqrt(pairs.reliability)[:, None]
     distances = (scores * (np.linalg.pinv(pairs.matrix + np.eye(len(scores)), hermitian=True) @ scores)).sum(0)
     sizes = np.bincount(units, np.abs(distances) * sample.weights + 1e-12)
@@ -171,7 +178,8 @@ def _rows(study: Study, design_effect: float) -> tuple[np.ndarray, np.ndarray, f
         if (count := units[rows].max() // step + 1) >= FEWEST_UNITS:
             return rows, units[rows] // step, float(np.sqrt(study.rows / len(rows) * count / (count - 1)))
     rows = study.spaced_rows
-    return rows, np.arange(len(rows)), float(np.sqrt(design_effect * study.rows / len(rows)))
+    dependence = design_effect / kish_effect(study.row_weights)  # the weights' part is in the rows' influence
+    return rows, np.arange(len(rows)), float(np.sqrt(dependence * study.rows / len(rows)))
 
 
 def _scored(study: Study, pairs: Pairs, units: np.ndarray, weights: np.ndarray) -> Sample:
@@ -179,9 +187,8 @@ def _scored(study: Study, pairs: Pairs, units: np.ndarray, weights: np.ndarray) 
     assert sums is not None
     values = np.vstack([np.hstack([chunk.values, chunk.covariates]) for chunk in study.chunks()]).T
     seen, (scores, squares) = ~np.isnan(values), np.zeros((2, *values.shape))
-    count, total, total_squares = sums.powers.diagonal(axis1=1, axis2=2)[:, :, None]
-    mean = total / np.maximum(count, 1)
-    std = np.sqrt(np.maximum(total_squares / np.maximum(count, 1) - mean**2, 1e-300))
+    _, mean, square = (sums.powers.diagonal(axis1=1, axis2=2) / pairs.weight.diagonal()[sums.continuous])[:, :, None]
+    std = np.sqrt(np.maximum(square - mean**2, 1e-300))
     standard = np.nan_to_num(((values[sums.continuous] - sums.origin[:, None]) / sums.unit[:, None] - mean) / std)
     scores[sums.continuous], squares[sums.continuous] = standard, standard**2
     # A polyserial correlation is a moment of normal scores over their reliability, which the thresholds move.

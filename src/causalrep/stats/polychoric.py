@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from causalrep.stats.design_effect import TINY
+
 # Stands for an infinite threshold: the normal tail beyond it is below 1e-15.
 FAR = 8.0
 LARGEST_CORRELATION = 0.995
@@ -23,14 +25,14 @@ class Polychoric(NamedTuple):
 
 def thresholds(counts: np.ndarray) -> np.ndarray:
     """Cut points (..., levels - 1) from counts (..., levels). An empty level has no width."""
-    below = np.cumsum(counts, -1)[..., :-1] / np.maximum(counts.sum(-1, keepdims=True), 1)
-    return np.clip(ndtri(below), -FAR, FAR)
+    below = np.cumsum(counts, -1)  # its own last entry is the total, or rounding could put a share above one
+    return np.clip(ndtri(below[..., :-1] / np.maximum(below[..., -1:], TINY)), -FAR, FAR)
 
 
 def normal_scores(counts: np.ndarray) -> np.ndarray:
     """The mean of the normal variable within each level, (..., levels)."""
     density = np.exp(-(thresholds(counts) ** 2) / 2) / np.sqrt(2 * np.pi)
-    share = counts / np.maximum(counts.sum(-1, keepdims=True), 1)
+    share = counts / np.maximum(counts.sum(-1, keepdims=True), TINY)
     return np.divide(-np.diff(density, prepend=0, append=0), share, out=np.zeros(counts.shape), where=share > 0)
 
 
@@ -63,7 +65,7 @@ def polychoric(tables: np.ndarray) -> Polychoric:
         moving = moving[np.abs(r[moving] - now) > 1e-5]
         if not len(moving):
             break
-    deviance = 2 * (tables * np.log(np.maximum(tables, 1) / (rows[:, None, None] * cells))).sum((1, 2))
+    deviance = 2 * (tables * np.log(np.maximum(tables, TINY) / (rows[:, None, None] * cells))).sum((1, 2))
     df = ((first > 0).sum(1) - 1) * ((second > 0).sum(1) - 1) - 1
     misfit = np.where(df > 0, np.sqrt(np.maximum(deviance / np.maximum(df, 1) - 1, 0) / rows), np.nan)
     return Polychoric(r, misfit, variances)
@@ -93,7 +95,7 @@ def cell_influence(tables: np.ndarray, r: np.ndarray) -> np.ndarray:
 def by_level(slopes: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Each level's influence (..., levels) on a statistic with these `slopes` in the shares below each threshold."""
     above = np.cumsum(np.append(slopes, np.zeros((*slopes.shape[:-1], 1)), -1)[..., ::-1], -1)[..., ::-1]
-    return above - (above * counts).sum(-1, keepdims=True) / np.maximum(counts.sum(-1, keepdims=True), 1)
+    return above - (above * counts).sum(-1, keepdims=True) / np.maximum(counts.sum(-1, keepdims=True), TINY)
 
 
 def _without_empty_cell(tables: np.ndarray) -> np.ndarray:

@@ -65,24 +65,31 @@ def first_rows(study: Study) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 def standard_residuals(
-    values: np.ndarray, covariates: np.ndarray | None, groups: np.ndarray | None = None
+    values: np.ndarray,
+    covariates: np.ndarray | None,
+    groups: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The columns given the covariates and groups, with variance 1. An empty cell is 0."""
+    """The columns given the covariates and groups, with variance 1. An empty cell is 0.
+
+    With `weights`, each row is multiplied by the root of its own, so that sums of products are weighted.
+    """
     groups = np.zeros(len(values), int) if groups is None else groups
-    centred = _centred(values, groups)
+    weights = np.ones(len(values)) if weights is None else weights
+    centred = _centred(values, groups, weights)
     if covariates is not None:
-        terms = _centred(covariates, groups)
+        terms = _centred(covariates, groups, weights)
         centred = np.where(np.isnan(values), 0, centred - terms @ np.linalg.lstsq(terms, centred)[0])
     return centred / np.maximum(centred.std(0), 1e-300)
 
 
-def _centred(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def _centred(values: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
     seen = np.isfinite(values)
     centred = np.where(seen, values, 0.0)
     for group in np.unique(groups):
         rows = groups == group
-        centred[rows] -= centred[rows].sum(0) / np.maximum(seen[rows].sum(0), 1)
-    return centred * seen
+        centred[rows] -= weights[rows] @ centred[rows] / np.maximum(weights[rows] @ seen[rows], 1e-300)
+    return centred * seen * np.sqrt(weights)[:, None]
 
 
 def bartlett_effects(values: np.ndarray) -> np.ndarray:

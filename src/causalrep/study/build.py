@@ -16,6 +16,7 @@ from causalrep.study.columns.labels import without_non_answers
 from causalrep.study.columns.measurements import Measurements, read_measurements
 from causalrep.study.columns.streamed import streamed_study
 from causalrep.study.design.columns import tidy_design
+from causalrep.study.design.weights import read_weights
 from causalrep.study.design.with_roles import with_roles
 from causalrep.study.files.sources import read_table
 from causalrep.study.matrix import read_matrix, refuse_matrix_without_n
@@ -121,6 +122,7 @@ def _with_design(
         covariates=covariates,
         covariate_values=covariate_values,
         design=labels,
+        weights=read_weights(design, *roles["--weights"]) if options.weights else None,
         left_out=read.left_out,
         notes=(*table.notes, *read.notes, *notes, *respelt),
     )

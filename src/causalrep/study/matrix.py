@@ -31,7 +31,7 @@ def read_matrix(table: Table, options: DataOptions) -> Study:
     assert options.n is not None
     if options.n < 2:
         raise InputError(f"--n {options.n} is too few. Give the number of rows that the matrix was computed from.")
-    for option in ("id", "env", "covariates", "types", "missing", "counts"):
+    for option in ("id", "weights", "env", "covariates", "types", "missing", "counts"):
         if getattr(options, option):
             raise InputError(f"--{option} needs rows, but with --n the input is a matrix. Drop one of the two options.")
     names, matrix = _named_matrix(table)

@@ -12,7 +12,8 @@ from causalrep.study.columns.cells import fold
 from causalrep.study.study import Kind
 from causalrep.study.table import tidy_name
 
-DESIGN_OPTIONS = ("id", "unit", "env", "target", "time", "series", "aux", "pair", "labels", "causes", "covariates")
+ROW_OPTIONS = ("id", "unit", "weights")
+DESIGN_OPTIONS = (*ROW_OPTIONS, "env", "target", "time", "series", "aux", "pair", "labels", "causes", "covariates")
 
 
 class Declared(NamedTuple):
@@ -78,7 +79,8 @@ def design_entries(options: DataOptions) -> dict[str, Sequence[str]]:
 
 def design_columns(options: DataOptions, names: Sequence[str]) -> dict[str, list[str]]:
     columns = {option: match(given, names, option) for option, given in design_entries(options).items()}
-    return columns | ({"--env": [match_one(options.env, names, "--env")]} if options.env else {})
+    single = {"--env": options.env, "--weights": options.weights}
+    return columns | {option: [match_one(entry, names, option)] for option, entry in single.items() if entry}
 
 
 def chosen_columns(options: DataOptions, names: Sequence[str]) -> list[str]:

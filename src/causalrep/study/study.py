@@ -86,6 +86,7 @@ class Study:
     codec: Codec | None = None  # what made the codes, unless a backbone did
     summed: tuple[object, Sums] | None = None  # some `values` and the first pass over them, if reading has made it
     units: np.ndarray | None = None  # (rows,) the number of each row's independent unit; None if each row is one
+    weights: np.ndarray | None = None  # (rows,) sampling weights, on any scale; None if all rows count the same
     is_serial: bool = False  # then the rows are a series, and its units are blocks of consecutive rows
     stands_for: int = 1  # a half that is refitted stands for twice its rows: it varies about the whole as they would
 
@@ -110,6 +111,11 @@ class Study:
     @property
     def spaced_rows(self) -> np.ndarray:
         return np.arange(0, self.rows, -(-self.rows // SPACED_ROWS) or 1)
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        """The weights (rows,) with mean one."""
+        return np.ones(self.rows) if self.weights is None else self.weights / self.weights.mean()
 
     def remembering(self, sums: Sums) -> Study:
         return replace(self, summed=(self.values, sums))
@@ -178,6 +184,7 @@ class Study:
             values=np.vstack(kept) if kept else self.values[rows],
             summed=None,
             units=self.units_of(rows),
+            weights=None if self.weights is None else self.weights[rows],
             pictures=None if self.pictures is None else self.pictures.take(rows),
             covariate_values=None if self.covariate_values is None else self.covariate_values[rows],
             design=self.design.iloc[rows].reset_index(drop=True) if len(self.design) else self.design,

@@ -23,6 +23,7 @@ class Roles:
     covariates: tuple[str, ...] = ()
     id: str | None = None
     unit: str | None = None
+    weights: str | None = None
     counts: bool = False
     backbone: str | None = None  # what made the codes of pictures, unless a codec did
     missing: tuple[str, ...] = ()  # this and `types` say how a target or a label is read

@@ -15,7 +15,7 @@ from causalrep.study.study import Study
 def with_roles(study: Study, options: DataOptions) -> Study:
     """Return the study with its `roles`, in which patterns have become the names of its columns."""
     names, given = list(study.design.columns), {own.name: getattr(options, own.name) for own in fields(Roles)}
-    for role in ("env", "target", "aux"):
+    for role in ("env", "target", "aux", "weights"):
         if given[role] is not None:
             given[role] = match_one(given[role], names, flag(role))
     if given["env"] is not None and given["env"] == given["target"]:
@@ -24,4 +24,6 @@ def with_roles(study: Study, options: DataOptions) -> Study:
         given[role] = tuple(match(given[role], names, flag(role)))
     for name in set(given["causes"]) & {given["env"], *match(options.covariates, names, "--covariates")}:
         raise InputError(f"The column {name!r} is in --causes, and also in --env or --covariates. Give it one role.")
-    return replace(study, roles=Roles(**given))
+    if given["weights"] and study.weights is None:
+        raise InputError("This Study was read without weights. Give them to read_study as well.")
+    return replace(study, roles=Roles(**given), weights=study.weights if given["weights"] else None)
