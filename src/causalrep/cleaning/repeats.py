@@ -86,9 +86,10 @@ def _hashed_parts(study: Study) -> Iterator[np.ndarray]:
 
 
 def _hashed_design(study: Study) -> np.ndarray:
-    """Rows of different groups or times are no copies. Their ids may differ, as those are often just line numbers."""
+    """Rows of different groups, times or weights are no copies. Their ids, often just line numbers, may differ."""
     roles = study.roles.env, study.roles.unit, study.roles.target, study.roles.time, study.roles.series, study.roles.aux
-    names = present([*filter(None, roles), *study.roles.labels, *study.roles.covariates], list(study.design.columns))
+    given = [*filter(None, (*roles, study.roles.weights)), *study.roles.labels, *study.roles.covariates]
+    names = present(given, list(study.design.columns))
     hashes = np.zeros(study.rows, np.uint64)
     for name, weight in zip(names, _weights(len(names), seed=1)):
         hashes += pd.factorize(study.design[name])[0].astype(np.uint64) * weight

@@ -19,12 +19,19 @@ from causalrep.result.wording import counted
 from causalrep.stats.serial import with_blocks
 from causalrep.study import Study
 from causalrep.study.design.units import with_units
+from causalrep.study.design.weights import with_weights
 from causalrep.study.table import free_name
 
 # Returns, for each reason, the ascending numbers of rows in the study that it is given.
 Detector = Callable[[Study, Method], dict[str, np.ndarray]]
+
+
+def zero_weights(study: Study, method: Method) -> dict[str, np.ndarray]:
+    return {} if study.weights is None else {"a weight of 0": np.flatnonzero(study.weights == 0)}
+
+
 # Each sees only the rows that those before it have kept.
-DETECTORS: tuple[Detector, ...] = (repeats, straight_lines, wild_values)
+DETECTORS: tuple[Detector, ...] = (zero_weights, repeats, straight_lines, wild_values)
 MOST_REASONS, MOST_ROWS = 8, 10
 
 
@@ -55,7 +62,7 @@ def clean(study: Study, method: Method) -> Cleaned:
     if derived := totals(kept, method):
         names, left_out = [name for name in study.names if name not in derived], study.left_out | derived
         study, kept = (replace(part.select(names), left_out=left_out) for part in (study, kept))
-    kept = _with_dependence(replace(kept, notes=(*study.notes, *_notes(set_aside))))
+    kept = _with_dependence(with_weights(replace(kept, notes=(*study.notes, *_notes(set_aside)))))
     return Cleaned(replace(study, notes=kept.notes), kept, set_aside)
 
 

@@ -69,7 +69,8 @@ class MethodEstimator(BaseEstimator):
             X: The measurements (rows, columns).
             y: The target, if the method requires one. Otherwise it is ignored.
             unit: Each row's independent unit, such as its person, where one has several rows.
-            **design: One value a row for each column of the method's design, such as `env` or `time`.
+            **design: One value a row for each column of the method's design, such as `env` or `time`, and
+                sampling `weights`. They are no `sample_weight`, which would count a row as so many observations.
         """
         return self._fit_design(X, unit, **({"target": y} if "target" in self._declared().requires else {}) | design)
 

@@ -11,11 +11,13 @@ from scipy import sparse
 from causalrep.measure.linear_scores import Standardisation
 from causalrep.measure.moments import positive_definite
 from causalrep.measure.screening import Screened
+from causalrep.stats.design_effect import TINY
+from causalrep.study.design.weights import kish_effect
 
 
 class GroupMeans(NamedTuple):
     means: np.ndarray  # (groups, columns) in standard deviations within groups; NaN where a group never saw a column
-    counts: np.ndarray  # (groups, columns) the rows behind each
+    counts: np.ndarray  # (groups, columns) the rows behind each, before the study's design effect
 
 
 def within_groups(screened: Screened, groups: np.ndarray) -> tuple[Screened, GroupMeans]:
@@ -25,20 +27,24 @@ def within_groups(screened: Screened, groups: np.ndarray) -> tuple[Screened, Gro
     """
     study, data = screened.study, screened.correlations
     scale, size = Standardisation.of(study, screened.pairs), int(groups.max()) + 1
-    totals, counts = np.zeros((2, size, len(study.columns)))
+    (totals, counts, squares), weights = np.zeros((3, size, len(study.columns))), study.row_weights
     for chunk in study.chunks():
         values, rows = scale.standardise(chunk), np.flatnonzero(groups[chunk.rows] >= 0)
-        members = sparse.csr_array((np.ones(len(rows)), (groups[chunk.rows][rows], rows)), (size, len(values)))
+        members = sparse.csr_array((weights[chunk.rows][rows], (groups[chunk.rows][rows], rows)), (size, len(values)))
         totals, counts = totals + members @ np.nan_to_num(values), counts + members @ ~np.isnan(values)
-    centred = (totals - counts * totals.sum(0) / counts.sum(0)) / np.maximum(counts, 1)
+        squares += members.power(2) @ ~np.isnan(values)
+    centred = (totals - counts * totals.sum(0) / counts.sum(0)) / np.maximum(counts, TINY)
+    mean_weight = squares / np.maximum(counts, TINY)  # by Kish, a mean is worth `counts` over this many rows
     weighted = centred * np.sqrt(counts / counts.sum(0))
     order = [study.names.index(name) for name in data.names]
     # Less what chance alone puts between so many groups.
-    between = (weighted.T @ weighted)[np.ix_(order, order)] - (size - 1) / study.rows * data.covariance
+    chance = (mean_weight.max(1).sum() - kish_effect(weights)) / study.rows
+    between = (weighted.T @ weighted)[np.ix_(order, order)] - chance * data.covariance
     kept = np.clip(1 - between.diagonal(), 0.05, None)
     matrix = (data.matrix - between) / np.sqrt(np.outer(kept, kept))
     np.fill_diagonal(matrix, 1.0)
     matrix = matrix if screened.has_few_rows else positive_definite(matrix, 1e-3)
     std = np.sqrt(kept)[np.argsort(order)]
     within = screened._replace(correlations=replace(data, matrix=matrix, noise=data.noise / kept), std_within=std)
-    return within, GroupMeans(np.where(counts > 0, centred / std, np.nan), counts)
+    rows = counts / np.maximum(mean_weight, TINY) * kish_effect(weights)
+    return within, GroupMeans(np.where(counts > 0, centred / std, np.nan), rows)

@@ -21,7 +21,7 @@ class RowScores:
     names: tuple[str, ...]
     values: np.ndarray  # (rows, variables); NaN where a row has no item of a scale
     error: np.ndarray  # (variables, variables)
-    weights: np.ndarray  # (rows,) with mean one
+    weights: np.ndarray  # (rows,) with mean one in the whole study
     units: np.ndarray | None  # (rows,) as in `Study`
     share: float  # of an independent row that a row is worth, for a correlation among the scales
     dispersion: float  # χ²/df of the measurement model
@@ -80,7 +80,9 @@ class RowScores:
         weighted, plain = products * self.weights[:, None], self.weights @ products**2
         if self.units is not None:
             weighted = np.column_stack([np.bincount(self.units, column) for column in weighted.T])
-        return float(max(np.mean((weighted**2).sum(0) / np.maximum(plain, 1e-12)) * self.share, 1.0))
+        return float(
+            max(np.mean((weighted**2).sum(0) / np.maximum(plain, 1e-12)) * self.share / self.weights.mean(), 1.0)
+        )
 
 
 def row_scores(

@@ -52,7 +52,7 @@ class Scales(LinearMethod):
     needs = "One table of items or test scores, or a covariance matrix with its number of rows."
     assumes = "Each item measures one scale mainly, and causes nothing. Linear relations without feedback."
     identifies = "The major common factors, and the Markov equivalence class of the graph among them."
-    accepts = frozenset({"covariates", "n", "causes", "env", "control"})
+    accepts = frozenset({"covariates", "n", "weights", "causes", "env", "control"})
     streams = True
 
     latents: int | None = LATENTS()
@@ -98,7 +98,7 @@ class RLCD(LinearMethod):
         "The latents and the Markov equivalence class of the graph. Latents that share all their children form a "
         "block, identified up to rotation."
     )
-    accepts = frozenset({"covariates", "n"})
+    accepts = frozenset({"covariates", "n", "weights"})
     streams = True
 
     latents: int | None = LATENTS()
@@ -174,7 +174,7 @@ class Confirmatory(Method):
     assumes = "Your model, with linear relations and no feedback."
     identifies = "Its parameters, what the data would add or drop, and the arrows that they tell from their reverse."
     requires = frozenset({"model"})
-    accepts = frozenset({"covariates", "n"})
+    accepts = frozenset({"covariates", "n", "weights"})
     most_columns = LinearMethod.most_columns
     streams = starts_from_pairs = needs_full_rank = True
     default_resamples = 0  # every half would give the graph that it was told

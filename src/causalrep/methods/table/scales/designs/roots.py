@@ -35,7 +35,7 @@ def roots_of(measured: Measured) -> list[Root]:
     if study.covariate_values is None:
         return roots
     terms = np.c_[np.ones(study.rows), np.nan_to_num(study.covariate_values - np.nanmean(study.covariate_values, 0))]
-    return [root._replace(values=_residual(root.values, terms)) for root in roots]
+    return [root._replace(values=_residual(root.values, terms, study.row_weights)) for root in roots]
 
 
 def _terms(cause: Cause, scores: RowScores) -> list[Root]:
@@ -61,6 +61,6 @@ def _terms(cause: Cause, scores: RowScores) -> list[Root]:
     return [Root(cause.name, "declared cause", contrast, is_contrast=True) for contrast in contrasts.T]
 
 
-def _residual(values: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    known = ~np.isnan(values)
-    return values - terms @ np.linalg.lstsq(terms[known], values[known])[0]
+def _residual(values: np.ndarray, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    known, root = ~np.isnan(values), np.sqrt(weights)
+    return values - terms @ np.linalg.lstsq((terms * root[:, None])[known], (values * root)[known])[0]
