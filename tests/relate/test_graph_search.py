@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from causalrep.graph.equivalence import Pattern
 from causalrep.measure.moments import Moments
-from causalrep.relate.graph_search import Known, arrow_margin, correlation_search, find_graph
+from causalrep.relate.graph_search import FINER, Known, arrow_margin, correlation_search, find_graph
 
 NOTHING = Known()
 
@@ -21,7 +21,8 @@ def moments(arrows, size, rows=5000, dispersion=1.0):
 
 
 def found(given, known=NOTHING, smallest=0.15):
-    return find_graph(correlation_search(given, smallest, known), known, arrow_margin(given.dispersion))
+    best = find_graph(correlation_search(given, FINER * smallest, known), known, arrow_margin(given.dispersion))
+    return best.shown(given.covariance, smallest, lambda a, b: False)
 
 
 @given(st.integers(0, 999))
@@ -43,7 +44,7 @@ def test_a_long_chain_has_no_arrow_until_its_start_is_known():
 
 @pytest.mark.parametrize("rows", [2000, 2_000_000])
 def test_more_rows_add_no_link_below_the_smallest_effect(rows):
-    given = moments({(0, 1): 0.4, (1, 2): 0.1}, 3, rows)
+    given = moments({(0, 1): 0.4, (1, 2): 0.13}, 3, rows)
     assert (len(found(given).arrows), len(found(given, smallest=0.05).arrows)) == (1, 2)
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 
 import numpy as np
@@ -16,6 +16,10 @@ from causalrep.relate.knowledge_check import POSITIVE, STRONG
 from causalrep.relate.order_search import UNSCREENED, OrderSearch, tucked
 
 Arrow = tuple[int, int]
+
+# A design's search also sees links with half the variance of the smallest that is shown. Blind to them, it would
+# take a wrong graph that does without one for the simpler.
+FINER = 0.75
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,18 @@ class Relations:
     @property
     def arrows(self) -> list[Arrow]:
         return [(parent, child) for child, parents in self.parents.items() for parent in parents]
+
+    def shown(self, covariance: np.ndarray, smallest: float, kept: Callable[[int, int], bool]) -> Relations:
+        """Return the graph without the links whose partial correlation is under `smallest`, unless they are `kept`."""
+
+        def is_shown(parent: int, child: int) -> bool:
+            if max(parent, child) >= len(covariance) or kept(parent, child):
+                return True
+            family = [child, parent, *(k for k in self.parents[child] if k != parent and k < len(covariance))]
+            precision = np.linalg.inv(covariance[np.ix_(family, family)])
+            return bool(precision[0, 1] ** 2 >= smallest**2 * precision[0, 0] * precision[1, 1])
+
+        return replace(self, parents={b: [a for a in parents if is_shown(a, b)] for b, parents in self.parents.items()})
 
     def weights(self, covariance: np.ndarray) -> np.ndarray:
         """Return the standardised effects [cause, effect]."""
@@ -86,12 +102,13 @@ def link_cost(moments: Moments, smallest: float) -> float:
     return float(max(-rows * np.log1p(-(smallest**2)), np.log(max(rows, 8)) + np.log(max(pairs, 1)) / 2))
 
 
-def arrow_margin(dispersion: float, is_refit: bool = False) -> float:
+def arrow_margin(dispersion: float, is_refit: bool = False, by_design: bool = False) -> float:
     """Return by how much an arrow must win. Under misfit (χ²/df), small differences between graphs mean nothing.
 
-    A refit is only asked which way it leans, since the whole has had to be sure.
+    Colliders alone need strong evidence beyond that. A refit is only asked which way it leans, since the whole has
+    had to be sure.
     """
-    return POSITIVE if is_refit else STRONG + dispersion - 1
+    return POSITIVE if is_refit else max(2 * POSITIVE, dispersion) if by_design else STRONG + dispersion - 1
 
 
 def correlation_search(moments: Moments, smallest: float, known: Known) -> OrderSearch:

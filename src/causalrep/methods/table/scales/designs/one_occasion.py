@@ -14,7 +14,7 @@ from causalrep.methods.table.scales.designs.related import Measured, Related
 from causalrep.methods.table.scales.designs.roots import Root, roots_of
 from causalrep.methods.table.scales.knowledge import known_among
 from causalrep.relate.changes import GroupSearch
-from causalrep.relate.graph_search import Known, Relations, find_graph, link_cost
+from causalrep.relate.graph_search import FINER, Known, Relations, find_graph, link_cost
 from causalrep.relate.order_search import OrderSearch
 
 CHANGES = "groups"
@@ -74,17 +74,21 @@ def search(measured: Measured, scores: RowScores, roots: list[Root], groups: np.
         if "declared cause" not in reasons or scores.names[k] in measured.levels.measurement.as_observed
     ]
     known = Known({**told.forbidden, **into_roots}, told.required, may_be_causes)
-    cost = np.full((size, size), link_cost(moments, measured.smallest))
+    sought = FINER * measured.smallest
+    cost = np.full((size, size), link_cost(moments, sought))
     for place, root in enumerate(roots, first):
-        cost[place] = _cost_of_root(scores, moments, place, first, root, measured.smallest)
+        cost[place] = _cost_of_root(scores, moments, place, first, root, sought)
     cost[len(scores.names) :] = 0
     cost += known.cost(size)
     searching = (
         OrderSearch(moments.covariance, moments.effective_rows, cost)
         if groups is None
-        else GroupSearch(scores, groups, measured.smallest, cost)
+        else GroupSearch(scores, groups, sought, cost)
     )
-    return find_graph(searching, known, measured.margin, DOWNSTREAM[reasons[-1]] if reasons else "collider")
+    found = find_graph(searching, known, measured.margin, DOWNSTREAM[reasons[-1]] if reasons else "collider")
+    arms = [place for place, root in enumerate(roots, first) if root.reason == "randomisation"]
+    among = moments if groups is None else scores.centred(groups).moments()
+    return found.shown(among.covariance, measured.smallest, lambda a, b: a in arms or (a, b) in known.required)
 
 
 def _cost_of_root(scores: RowScores, moments: Moments, place: int, first: int, root: Root, smallest: float) -> float:

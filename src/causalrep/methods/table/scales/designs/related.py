@@ -35,7 +35,7 @@ class Measured:
     @property
     def margin(self) -> float:
         """By how much an arrow must win."""
-        return arrow_margin(self.scores.dispersion, self.study.stands_for > 1)
+        return arrow_margin(self.scores.dispersion, self.study.stands_for > 1, by_design=True)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
