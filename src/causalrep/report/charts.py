@@ -10,9 +10,11 @@ import numpy as np
 from markupsafe import Markup
 
 from causalrep.pictures.png import png
+from causalrep.report.nodes import BOLD
 from causalrep.report.templating import fill
 from causalrep.report.text import shortened, width
-from causalrep.result.panels import Heatmap, Lines, Sheet
+from causalrep.result.panels import Forest, Heatmap, Lines, Sheet
+from causalrep.result.wording import interval_in_words
 
 FONT, LABEL_PITCH, LABEL_ROOM = 10, 13, 240
 MOST_SHAPES = 3600  # about 50 kB of paths
@@ -24,6 +26,7 @@ RAMP = np.column_stack([np.interp(np.linspace(0, 4, BLANK), range(5), channel) f
 PALETTE = np.vstack([RAMP, [190, 190, 190]]).round().astype(np.uint8)
 LENGTH, BAND, PADDING, TICKS, LINES_FONT, LINES_ROOM = 900, 56, 5, 6, 11, 160
 SHOWN_SIDE, GAP = 84, 4  # of a sheet's pictures
+FOREST_LENGTH, MOST_EFFECTS = 170, 200
 
 
 class Axis(NamedTuple):
@@ -135,6 +138,37 @@ def _trace(across: np.ndarray, values: np.ndarray) -> str:
     return "".join(
         f"L{x:.1f} {y:.1f}" if goes_on else f"M{x:.1f} {y:.1f}h0"
         for x, y, goes_on in zip(across[known], down[known], joined[known])
+    )
+
+
+def forest(panel: Forest) -> Markup:
+    """Return the plot. An interval that excludes zero is blue, and a range is a bar without a dot."""
+    rows = panel.lines()[:MOST_EFFECTS]
+    values = [0.0, *(value for *_, own in rows for interval in own for value in interval if value is not None)]
+    unit = _round_up((max(values) - min(values)) / 3)
+    first, last = math.floor(min(values) / unit), max(math.ceil(max(values) / unit), 1)
+
+    def across(value: float | None) -> float | None:
+        return None if value is None else FOREST_LENGTH * (value / unit - first) / (last - first)
+
+    lines = []
+    for k, (group, label, own) in enumerate(rows):
+        texts = [interval_in_words(*interval).replace("-", "−") for interval in own]
+        marks = [(*map(across, one), (one[1] or 0) * (one[2] or 0) > 0, text) for one, text in zip(own, texts)]
+        heading = None if k and rows[k - 1][0] == group else shortened(group, LINES_FONT, LABEL_ROOM)
+        lines.append((heading, shortened(label, LINES_FONT, LINES_ROOM), marks))
+    indent = 20 + max(width(heading or "", LINES_FONT * BOLD) for heading, _, _ in lines)
+    return fill(
+        "forest.svg",
+        title=panel.title,
+        header=panel.header,
+        lines=lines,
+        ticks=[(across(k * unit), f"{k * unit:g}".replace("-", "−")) for k in range(first, last + 1)],
+        indent=indent,
+        left=indent + 24 + max(width(label, LINES_FONT) for _, label, _ in lines),
+        step=FOREST_LENGTH + 36 + max(width(mark[-1], LINES_FONT) for *_, marks in lines for mark in marks),
+        length=FOREST_LENGTH,
+        FONT=LINES_FONT,
     )
 
 

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from causalrep.graph import Edge, Graph
 from causalrep.report import nodes as sizes
 from causalrep.report.layout import Box, arrange
-from causalrep.report.nodes import SMALL_FONT, Stacked, blocks_of, nodes_and_edges
+from causalrep.report.nodes import SMALL_FONT, Node, Stacked, blocks_of, nodes_and_edges
 from causalrep.report.templating import decimal, fill
 from causalrep.report.text import shortened, width
 from causalrep.result import Record, wording
@@ -60,7 +60,7 @@ def diagram(result: Record) -> Markup | None:
     room = max(max(rights) - min(lefts), LEAST_WIDTH)
     stacked = [row for node in nodes for row in node.stack]
     colours = {block: BLOCK_COLOURS[k % len(BLOCK_COLOURS)] for k, block in enumerate(result.blocks)}
-    legend = _flow(_legend(result.graph, edges, stacked, omitted, colours), room)
+    legend = _flow(_legend(result.graph, nodes, edges, stacked, omitted, colours), room)
     legend_top = max(bottoms) - min(tops) + 2 * MARGIN + 12
     return fill(
         "graph.svg",
@@ -128,7 +128,7 @@ def _patch(point: complex) -> tuple[int, int]:
 
 
 def _legend(
-    graph: Graph, edges: list[Edge], stacked: list[Stacked], omitted: int, colours: dict[str, str]
+    graph: Graph, nodes: list[Node], edges: list[Edge], stacked: list[Stacked], omitted: int, colours: dict[str, str]
 ) -> list[tuple[str, str, Edge | str | None]]:
     """Only what occurs, as (symbol, text, a sample edge or a colour)."""
     drawn, latents = [*edges, *(row.edge for row in stacked)], set(graph.latents)
@@ -143,6 +143,8 @@ def _legend(
     entries: list[tuple[str, str, Edge | str | None]] = [("latent", "hidden variable", None)] if latents else []
     if any({edge.source, edge.target} - latents for edge in drawn):
         entries.append(("column", "measured column", None))
+    designs = {"arm": "arm of the trial", "cause": "declared cause"}
+    entries += [(design, text, None) for design, text in designs.items() if any(n.design == design for n in nodes)]
     roles = {"facet": "facet, with its strongest columns", "cross": "cross-loading"}
     entries += [(role, text, None) for role, text in roles.items() if any(row.role == role for row in stacked)]
     entries += [("edge", text, edge) for text, edge, occurs in samples if occurs]

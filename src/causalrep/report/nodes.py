@@ -44,21 +44,26 @@ class Node:
     stack: list[Stacked]
     more: int  # columns that the stack leaves out
     box: Box
+    design: Literal["arm", "cause"] | None = None
 
 
 def nodes_and_edges(result: Record) -> tuple[list[Node], list[Edge], int]:
     """The nodes, the edges between them, and the number of edges left out."""
-    graph = result.graph
+    graph, of_arms = result.graph, wording.arrows_of_arms(result)
     stacks = _with_facets_stacked(result, indicators := _indicators(result))
     stacked = {edge.target for stack in (*indicators.values(), *stacks.values()) for edge, _, _ in stack}
-    structural = set(graph.structural_edges())
-    free = [edge for edge in graph if edge.target not in stacked]
+    structural = {*graph.structural_edges(), *of_arms}
+    free = [edge for edge in (*of_arms, *graph) if edge.target not in stacked]
     edges = sorted(free, key=lambda edge: (edge not in structural, -abs(edge.strength or 0)))[:MOST_EDGES]
     leaving, entering = Counter(edge.source for edge in edges), Counter(edge.target for edge in edges)
+    arms = [wording.arm_name(result, arm) for arm in result.targets] if "arm_effects" in result.tables else []
+    causes = [edge.source for edge in edges if edge.oriented_by == "declared cause"]
     nodes = [
         _node(name, stacks.get(name), ", ".join(blocks_of(result, name)), max(leaving[name], entering[name]))
-        for name in dict.fromkeys([*stacks, *leaving, *entering])
+        for name in dict.fromkeys([*arms[:MOST_STACKED], *causes, *stacks, *leaving, *entering])
     ]
+    for node in nodes:
+        node.design = "arm" if node.name in arms else "cause" if node.name in causes else None
     return nodes, edges, len(free) - len(edges)
 
 

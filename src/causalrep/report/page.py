@@ -11,7 +11,7 @@ from typing import Any
 from markupsafe import Markup
 
 from causalrep.graph.knowledge import Knowledge
-from causalrep.report.charts import chart, extremes
+from causalrep.report.charts import MOST_EFFECTS, chart, extremes, forest
 from causalrep.report.diagram import diagram, owners
 from causalrep.report.nodes import blocks_of
 from causalrep.report.templating import fill
@@ -42,6 +42,7 @@ def render(result: Record) -> str:
         owners=owners(graph),
         knowledge=asdict(knowledge) if knowledge else None,
         MOST_ROWS=MOST_ROWS,
+        MOST_EFFECTS=MOST_EFFECTS,
         MOST_LOADINGS=MOST_LOADINGS,
     )
     return str(page)
@@ -69,7 +70,9 @@ def _findings(result: Record) -> dict[str, Any]:
 def _drawings(result: Record) -> dict[str, Markup]:
     drawings = {"graph": svg} if (svg := diagram(result)) else {}
     for name, panel in zip(_panel_names(result), result.panels):
-        if panel.kind != "listing" and result.arrays[panel.array].size:
+        if panel.kind == "forest":
+            drawings |= {name: forest(panel)} if panel.rows else {}
+        elif panel.kind != "listing" and result.arrays[panel.array].size:
             drawings[name] = chart(panel, result.arrays[panel.array])
     return drawings
 

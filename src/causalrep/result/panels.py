@@ -10,6 +10,8 @@ import pandas as pd
 
 from causalrep.errors import InputError
 
+Interval = tuple[float | None, float | None, float | None]  # an estimate, and its lower and upper limit
+
 
 @dataclass(frozen=True, kw_only=True)
 class Heatmap:
@@ -78,5 +80,23 @@ class Sheet:
     kind: Literal["sheet"] = "sheet"
 
 
-Panel = Heatmap | Listing | Lines | Sheet
-PANELS: dict[str, type[Panel]] = {"heatmap": Heatmap, "listing": Listing, "lines": Lines, "sheet": Sheet}
+@dataclass(frozen=True, kw_only=True)
+class Forest:
+    """A forest plot: estimates with their intervals, side by side on one scale. The summary prints it too.
+
+    A row is its group, its label, and an (estimate, low, high) for each of `header`. Limits alone are a range.
+    """
+
+    title: str
+    caption: str
+    header: list[str]
+    rows: list[list[str | float | None]]
+    kind: Literal["forest"] = "forest"
+
+    def lines(self) -> list[tuple[str, str, list[Interval]]]:
+        """Return each row's group, label and intervals."""
+        return [(str(a), str(b), [*zip(*[iter(rest)] * 3)]) for a, b, *rest in self.rows]
+
+
+Panel = Heatmap | Listing | Lines | Sheet | Forest
+PANELS: dict[str, type[Panel]] = {panel.kind: panel for panel in (Heatmap, Listing, Lines, Sheet, Forest)}

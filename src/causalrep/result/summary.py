@@ -14,6 +14,7 @@ from causalrep.errors import listing
 from causalrep.graph import Edge
 from causalrep.printing import visible
 from causalrep.result import wording
+from causalrep.result.panels import Forest
 from causalrep.result.result import Record
 from causalrep.result.verdict import Check
 from causalrep.result.wording import LEVELS
@@ -53,13 +54,25 @@ def _parts(result: Record) -> Iterator[RenderableType]:
             "Higher hidden variables and their facets",
             ([name, _targets(facets, len(facets))] for name, facets in higher.items()),
         )
-    yield from _section("Blocks", ([block, listing(members, 20) or "none"] for block, members in result.blocks.items()))
-    yield from _section("Which environment hits which", _hits(result))
+    blocks = {block: listing(members, 20) or "none" for block, members in result.blocks.items()}
+    if result.method == "scales" and "changing" in blocks:
+        yield from _section("Scales that differ between the groups on their own", [[blocks.pop("changing")]])
+    yield from _section("Blocks", map(list, blocks.items()))
+    is_trial = "arm_effects" in result.tables
+    yield from _section("Moved directly by an arm" if is_trial else "Which environment hits which", _hits(result))
+    yield from _section(
+        "Items that differ between the groups on their own", [[listing(result.biased, 20)]] * bool(result.biased)
+    )
     links = wording.links(result)
     yield from _section(
         f"Links{OPEN * any(not edge.directed for edge in links)}",
         ([str(edge), _figures(edge), wording.correlations(edge) or wording.edge_in_words(edge)] for edge in links),
     )
+    for panel in result.panels:
+        if panel.kind == "forest" and panel.rows:
+            yield from _section(f"{panel.title} (with 95% intervals)", _effects(panel))
+            yield Padding(Text(visible(panel.caption), "dim"), (0, 0, 0, 2), expand=False)
+    yield from _section("What the arrows assume", ([by, assumed] for by, _, assumed in wording.assumptions(result)))
     yield from _section("Not placed", ([line] for line in wording.by_reason(result.unplaced)))
     named = [panel.name for panel in result.panels if panel.kind == "listing" and panel.name]
     yield from _section("Tables (in the report, and as NAME.table.csv)", [[", ".join(named)]] * bool(named))
@@ -69,6 +82,14 @@ def _parts(result: Record) -> Iterator[RenderableType]:
         groups = {words: [n for n, own in claim.latents.items() if own == level] for level, words in LEVELS.items()}
         yield _grid([[words, listing(names, 20)] for words, names in groups.items() if names])
     yield _grid([["-", advice] for advice in claim.to_improve])
+
+
+def _effects(panel: Forest) -> Iterator[list[str]]:
+    yield ["", "", *panel.header]
+    last = None
+    for group, label, intervals in panel.lines():
+        yield [group * (group != last), label, *(wording.interval_in_words(*interval) for interval in intervals)]
+        last = group
 
 
 def _check(check: Check) -> list:
@@ -103,7 +124,8 @@ def _targets(edges: list[Edge], most: int) -> str:
 
 def _hits(result: Record) -> Iterator[list[str]]:
     shares = result.stability.get("targets", {})
-    for latent in (*result.graph.latents, None):
+    moved = (name for hit in result.targets.values() for name in hit)
+    for latent in (*dict.fromkeys([*result.graph.latents, *moved]), None):
         hitting = [name for name, hit in result.targets.items() if latent in hit or not (hit or latent)]
         marked = [name + " (unstable)" * wording.unstable(shares.get(name, {}).get(latent)) for name in hitting]
         if marked:

@@ -19,6 +19,24 @@ EVIDENCE = {
     "knowledge": "background knowledge",
     "model": "your model",
     "model alone": "your model alone: the data do not favour it over the reverse",
+    "declared cause": "the declared cause",
+}
+# By `Edge.oriented_by`: what must be true for the arrow to be.
+ASSUMPTIONS = {
+    "collider": "Nothing unmeasured causes both ends, and no two paths cancel.",
+    "knowledge": "The knowledge is right. Unless they contradict it, the data do not test it.",
+    "model": "The rest of your model is right, so that its fit can tell the arrow from the reverse.",
+    "model alone": "Your model is right about this arrow.",
+    "declared cause": "Nothing in the study causes the cause, and nothing unmeasured causes both ends.",
+    "randomisation": "The arms were assigned at random, and who answers does not depend on the outcome.",
+    "causes upstream": "The declared causes come first, nothing unmeasured causes both ends, and no paths cancel.",
+    "treatments upstream": "Nothing unmeasured causes both ends, which randomisation does not secure; no paths cancel.",
+    "changing mechanisms": "Mechanisms differ between groups independently, and nothing unmeasured causes both ends.",
+    "time": "Nothing unmeasured that changes over time causes both ends, and no effect is faster than the sampling.",
+    "non-Gaussian noise": "The relations are linear, and each variable's own noise is independent and not Gaussian.",
+    "the latents' indicators": "The columns measure the latents as drawn, and nothing unmeasured causes both ends.",
+    "interventions": "Each intervention changes the mechanisms of its targets, and no others.",
+    "invariance": "The environments do not act on the target itself.",
 }
 
 
@@ -33,6 +51,45 @@ def is_symbol(name: str) -> bool:
 
 def links(result: Record) -> list[Edge]:
     return sorted(result.graph.links(), key=lambda edge: -abs(edge.strength or 0))
+
+
+def arm_name(result: Record, arm: str) -> str:
+    """With its column, since a label may be a variable's name too."""
+    return f"{result.options.env}: {arm}"
+
+
+def arrows_of_arms(result: Record) -> list[Edge]:
+    """From each arm of a trial, which is no node of the graph, to what it moves directly."""
+    if (effects := result.tables.get("arm_effects")) is None:
+        return []
+    direct = {(row.arm, row.outcome): row.direct for row in effects.dropna(subset="direct").itertuples()}
+    shares = result.stability.get("targets", {})
+    return [
+        Edge(
+            arm_name(result, arm),
+            target,
+            weight=direct.get((arm, target)),
+            stability=shares.get(arm, {}).get(target),
+            oriented_by="randomisation",
+        )
+        for arm, moved in result.targets.items()
+        for target in moved
+    ]
+
+
+def assumptions(result: Record) -> list[tuple[str, int, str]]:
+    """Each kind of evidence that oriented an arrow, how many it oriented, and what it assumes."""
+    counts = Counter(edge.oriented_by for edge in (*arrows_of_arms(result), *links(result)) if edge.directed)
+    return [(evidence, counts[evidence], assumed) for evidence, assumed in ASSUMPTIONS.items() if counts[evidence]]
+
+
+def interval_in_words(estimate: float | None, low: float | None, high: float | None) -> str:
+    """
+    >>> interval_in_words(0.5, 0.31, 0.69), interval_in_words(None, -0.1, 0.2), interval_in_words(0, None, None)
+    ('+0.50 (0.31, 0.69)', 'open (-0.10, 0.20)', 'none')
+    """
+    figure = "open" if estimate is None else f"{estimate:+z.2f}" if estimate or low is not None else "none"
+    return figure if low is None or high is None else f"{figure} ({low:z.2f}, {high:z.2f})"
 
 
 def strongest(result: Record, latent: str) -> dict[str, float]:
