@@ -118,7 +118,7 @@ def _resample(
         set(graph.latents),
         {frozenset((edge.source, edge.target)) for edge in graph},
         {(edge.source, edge.target) for edge in graph if edge.directed},
-        {environment: [names[latent] for latent in hit] for environment, hit in again.targets.items()},
+        {environment: [names.get(name, name) for name in hit] for environment, hit in again.targets.items()},
         held_out,
     )
 

@@ -166,7 +166,7 @@ def forest(panel: Forest) -> Markup:
         ticks=[(across(k * unit), f"{k * unit:g}".replace("-", "−")) for k in range(first, last + 1)],
         indent=indent,
         left=indent + 24 + max(width(label, LINES_FONT) for _, label, _ in lines),
-        step=FOREST_LENGTH + 36 + max(width(mark[-1], LINES_FONT) for *_, marks in lines for mark in marks),
+        step=FOREST_LENGTH + 36 + max(width(str(mark[-1]), LINES_FONT) for *_, marks in lines for mark in marks),
         length=FOREST_LENGTH,
         FONT=LINES_FONT,
     )

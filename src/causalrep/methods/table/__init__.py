@@ -57,13 +57,25 @@ class Scales(LinearMethod):
 
     latents: int | None = LATENTS()
     smallest_effect: float = SMALLEST_EFFECT()
+    model: Specification | None = MODEL()
+
+    def wanted_columns(self, names: list[str]) -> list[str] | None:
+        from causalrep.methods.table.scales.stated import columns_in
+
+        return columns_in(self.model, names) if self.model else None
 
     def fit(self, study: Study) -> Estimate[LinearGaussian]:
         from causalrep.measure.scales.items import measure_scales
         from causalrep.methods.table.inputs import screened_with_rules
         from causalrep.methods.table.scales.designs.stages import grouped, has_design
         from causalrep.methods.table.scales.method import fit
+        from causalrep.methods.table.scales.stated import as_knowledge
 
+        if self.model:
+            knowledge, notes = as_knowledge(self.model, study, self.knowledge)
+            latents = self.latents or len(knowledge.clusters) or None
+            estimate = replace(self, model=None, knowledge=knowledge, latents=latents).fit(study)
+            return replace(estimate, notes=(*estimate.notes, *notes))
         screened, rules = screened_with_rules(study, self.latents, self.knowledge, few_rows=True)
         screened, arms = grouped(screened)
         found = measure_scales(screened, self.latents)
@@ -72,11 +84,12 @@ class Scales(LinearMethod):
         return fit(study, screened, self.latents, rules, self.smallest_effect, found, arms)
 
     def route(self, estimate: Estimate[Any]) -> Method:
-        return self._among_columns().route(estimate) if estimate.details["route"] == "exact" else self
+        is_exact = estimate.details["route"] == "exact" and not self.model
+        return self._among_columns().route(estimate) if is_exact else self
 
     def _among_columns(self) -> RLCD:
         """Columns without a common factor form no scale, and are related as they are."""
-        return RLCD(**{name: getattr(self, name) for name in settings_of(self)}, _is_exact=True)
+        return RLCD(**{name: getattr(self, name) for name in settings_of(RLCD)}, _is_exact=True)
 
     def held_out_check(self, estimate: Estimate[Any], study: Study) -> Check | None:
         from causalrep.methods.table.held_out import same_scales

@@ -111,6 +111,7 @@ def _estimate(
             *related.checks,
             check_sample_size(levels.data.rows, 2 * p + k * (k - 1) // 2),
         ),
+        diagnostics=related.diagnostics,
         targets=related.targets,
         blocks=related.blocks,
         biased=related.biased,

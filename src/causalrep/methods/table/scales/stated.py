@@ -45,7 +45,10 @@ def as_knowledge(model: Specification, study: Study, given: Knowledge | None) ->
         forbid=(*(path for path in stated.forbid if path not in paths), *given.forbid),
         require=(*(path for path in stated.require if path not in paths), *given.require),
         tiers=given.tiers,
-        clusters={name: (*stated.clusters.get(name, ()), *given.clusters.get(name, ())) for name in stated.clusters | given.clusters},
+        clusters={
+            name: (*stated.clusters.get(name, ()), *given.clusters.get(name, ()))
+            for name in stated.clusters | given.clusters
+        },
     )
     return joined, notes
 

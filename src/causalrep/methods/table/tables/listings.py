@@ -47,20 +47,24 @@ def describe(
         _reliability(figures, found, screened),
         *_loadings(figures, found, graph),
         *_correlations(figures, found),
-        _effects(figures, found, graph),
-        _links(figures, found),
+        *edge_tables(figures, found, graph),
         _residuals(figures, found),
     ]
     return graph, [replace(table, decimals=table.decimals or 2) for table in tables if table.rows]
 
 
-def _cells(*parts: object) -> list[str | float | None]:
+def edge_tables(figures: Figures, found: Found, graph: Graph) -> list[Listing]:
+    """Return the tables `effects` and `links`."""
+    return [_effects(figures, found, graph), _links(figures, found)]
+
+
+def cells(*parts: object) -> list[str | float | None]:
     """One row from names, numbers and arrays. JSON has no NaN."""
     flat = (cell for part in parts for cell in (part.ravel().tolist() if isinstance(part, np.ndarray) else [part]))
     return [None if isinstance(cell, float) and not np.isfinite(cell) else cell for cell in flat]  # type: ignore[misc]
 
 
-def _with_limits(name: str) -> list[str]:
+def with_limits(name: str) -> list[str]:
     return [name, f"{name} low", f"{name} high"]
 
 
@@ -70,7 +74,7 @@ def _loadings(figures: Figures, found: Found, graph: Graph) -> list[Listing]:
     header = ["item", "scale", *(graph.latents[k] for k in used), "communality"]
 
     def rows(pattern: np.ndarray, shares: np.ndarray) -> list[list[str | float | None]]:
-        return [_cells(item, figures.homes.get(item, ""), *own) for item, *own in zip(figures.items, pattern, shares)]
+        return [cells(item, figures.homes.get(item, ""), *own) for item, *own in zip(figures.items, pattern, shares)]
 
     errors = np.where(loadings.values == 0, np.nan, loadings.errors)
     for k, latent in enumerate(graph.latents):
@@ -107,7 +111,7 @@ def _correlations(figures: Figures, found: Found) -> list[Listing]:
         title="Factor correlations",
         caption="Of the hidden variables themselves, free of measurement error. Their scores correlate differently.",
         header=["factor", *latents],
-        rows=[_cells(*row) for row in zip(latents, correlations.values)],
+        rows=[cells(*row) for row in zip(latents, correlations.values)],
         salient=SALIENT,
     )
     of_errors = Listing(
@@ -115,7 +119,7 @@ def _correlations(figures: Figures, found: Found) -> list[Listing]:
         title="Standard errors of the factor correlations",
         caption="They allow for the error of the loadings.",
         header=table.header,
-        rows=[_cells(*row) for row in zip(latents, errors)],
+        rows=[cells(*row) for row in zip(latents, errors)],
         decimals=3,
         folded=True,
     )
@@ -140,10 +144,10 @@ def _reliability(figures: Figures, found: Found, screened: Screened) -> Listing:
         name="reliability",
         title="Reliability",
         caption=f"{caption} {INTERVALS}",
-        header=["scale", "items", "reversed", *(h for kind in kinds.values() for h in _with_limits(kind))]
+        header=["scale", "items", "reversed", *(h for kind in kinds.values() for h in with_limits(kind))]
         + ["raw alpha"] * has_raw,
         rows=[
-            _cells(latent, len(items), int((keys < 0).sum()), own[list(kinds)], of_answers[: int(has_raw)])
+            cells(latent, len(items), int((keys < 0).sum()), own[list(kinds)], of_answers[: int(has_raw)])
             for (latent, (items, keys)), own, of_answers in zip(scales.items(), intervals, raw)
         ],
     )
@@ -174,13 +178,13 @@ def _effects(figures: Figures, found: Found, graph: Graph) -> Listing:
                 np.array(edge.weight), np.array(edge.standard_error or np.nan), totals.quantile
             ).interval()
         is_only_path = np.isclose(direct[0], total[0], rtol=0, atol=1e-9)
-        rows.append(_cells(*pair, direct, direct if is_only_path else total, "yes" if is_open else "no"))
+        rows.append(cells(*pair, direct, direct if is_only_path else total, "yes" if is_open else "no"))
     return Listing(
         name="effects",
         title="Direct and total effects",
         caption="Standardised, and along arrows only. Where an effect depends on links, it would change with the "
         f"direction of an undirected link, which its interval does not allow for. {INTERVALS}",
-        header=["cause", "effect", *_with_limits("direct"), *_with_limits("total"), "depends on links"],
+        header=["cause", "effect", *with_limits("direct"), *with_limits("total"), "depends on links"],
         rows=rows,
     )
 
@@ -191,9 +195,9 @@ def _links(figures: Figures, found: Found) -> Listing:
         title="Correlations of the links",
         caption="The partial correlation holds fixed what causes either end or has an undirected link to it. "
         + INTERVALS,
-        header=["from", "link", "to", *_with_limits("correlation"), *_with_limits("partial")],
+        header=["from", "link", "to", *with_limits("correlation"), *with_limits("partial")],
         rows=[
-            _cells(edge.source, "→" if edge.directed else "—", edge.target, own)
+            cells(edge.source, "→" if edge.directed else "—", edge.target, own)
             for edge, own in zip(figures.given, found["links"].bounded_interval())
         ],
         folded=True,
@@ -206,6 +210,6 @@ def _residuals(figures: Figures, found: Found) -> Listing:
         name="correlated_residuals",
         title="Correlated residuals",
         caption=f"Items that share more than their scales, as near-duplicates do. {INTERVALS}",
-        header=["item", "other item", *_with_limits("correlation")],
-        rows=[_cells(*sorted(pair), own) for pair, own in sorted(pairs, key=lambda entry: -abs(entry[1][0]))],
+        header=["item", "other item", *with_limits("correlation")],
+        rows=[cells(*sorted(pair), own) for pair, own in sorted(pairs, key=lambda entry: -abs(entry[1][0]))],
     )

@@ -89,8 +89,14 @@ def _panels(
         name=f"{kind}_effects",
         title=f"Effects of the {kind}s, as a table",
         caption=f"{SPLIT} {INTERVALS}",
-        header=[kind, *["comparison"] * (kind == "cause"), "outcome"]
-        + [*(head for part in PARTS for head in with_limits(part)), "through", "depends on links"],
+        header=[
+            kind,
+            *(["comparison"] * (kind == "cause")),
+            "outcome",
+            *(head for part in PARTS for head in with_limits(part)),
+            "through",
+            "depends on links",
+        ],
         rows=listed,
         decimals=2,
         folded=True,
@@ -115,7 +121,9 @@ def _of_edges(regressions: Regressions, edges: list[Edge]) -> tuple[list[Edge], 
     """Within arms. A cause with categories takes part as its contrasts, whose own figures mean nothing."""
     names, terms = regressions.scores.names, dict(zip(regressions.terms, regressions.roots))
     held = [k for k in regressions.fixed if k in regressions.arms or k not in terms]
-    keys = {k: f"\0{k}" if k in terms and terms[k].is_contrast else names[k] for k in range(len(names)) if k not in held}
+    keys = {
+        k: f"\0{k}" if k in terms and terms[k].is_contrast else names[k] for k in range(len(names)) if k not in held
+    }
     own = [
         replace(edge, source=key)
         for edge in edges

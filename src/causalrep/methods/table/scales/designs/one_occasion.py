@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,10 @@ from causalrep.errors import InputError, listing
 from causalrep.graph import Edge
 from causalrep.measure.moments import Moments
 from causalrep.measure.row_scores import RowScores
+from causalrep.methods.table.scales.designs.effects import describe
+from causalrep.methods.table.scales.designs.regressions import Regressions
 from causalrep.methods.table.scales.designs.related import Measured, Related
+from causalrep.methods.table.scales.designs.root_checks import check_roots
 from causalrep.methods.table.scales.designs.roots import Root, roots_of
 from causalrep.methods.table.scales.knowledge import known_among
 from causalrep.relate.changes import GroupSearch
@@ -39,12 +43,12 @@ def relate(measured: Measured) -> Related:
     relations = search(measured, scores, roots, groups)
     first, size = len(measured.scores.names), len(scores.names)
     arrows = {child: [a for a in parents if a < size] for child, parents in relations.parents.items() if child < size}
-    moments = (scores if groups is None else scores.centred(groups)).moments()
-    edges = replace(relations, parents=arrows).edges(moments)
+    regressions = Regressions(scores if groups is None else scores.centred(groups), roots)
+    edges = replace(relations, parents=arrows).edges(regressions.scores.moments())
     arms = [root.name for root in roots if root.reason == "randomisation"]
     scales = scores.names[: measured.levels.scales]
     moved = {
-        arm: [scales[k] for k in range(len(scales)) if any(_is_arm(roots, a - first, arm) for a in arrows[k])]
+        arm: [scores.names[k] for k in range(first) if any(_is_arm(roots, a - first, arm) for a in arrows[k])]
         for arm in arms
     }
     changing = [scales[k] for k in range(len(scales)) if size in relations.parents[k]]
@@ -54,6 +58,8 @@ def relate(measured: Measured) -> Related:
         columns=tuple(dict.fromkeys(root.name for root in roots if root.reason == "declared cause")),
         targets=moved,
         blocks={} if groups is None else {"changing": changing},
+        diagnostics=partial(check_roots, regressions, edges, measured),
+        describe=partial(describe, regressions),
         against_knowledge=relations.deviance - free.deviance,
     )
 

@@ -82,7 +82,5 @@ class Regressions:
         """Return the outcomes with an arrow into this one, and those with an undirected link to it."""
         among = [edge for edge in edges if not edge.lag and {edge.source, edge.target} <= self.outcomes.keys()]
         parents = [edge.source for edge in among if edge.directed and edge.target == name]
-        linked = [
-            b for e in among if e.is_open for a, b in ((e.source, e.target), (e.target, e.source)) if a == name
-        ]
+        linked = [b for e in among if e.is_open for a, b in ((e.source, e.target), (e.target, e.source)) if a == name]
         return [self.outcomes[parent] for parent in parents], [self.outcomes[other] for other in linked]

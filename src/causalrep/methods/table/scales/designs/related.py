@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,6 +51,7 @@ class Related:
     notes: tuple[str, ...] = ()
     panels: tuple[Panel, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
+    diagnostics: Callable[[], Iterable[Check]] | None = None  # checks that take time, as in `Estimate`
     # Given the edges that the confirm step leaves, returns them with their figures, and tables. It is called once.
     describe: Callable[[list[Edge]], tuple[list[Edge], list[Panel]]] = field(default=lambda edges: (edges, []))
     against_knowledge: float = 0.0  # the deviance that obeying it costs

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +10,11 @@ import numpy as np
 from causalrep.errors import listing
 from causalrep.graph import Edge
 from causalrep.methods.table.scales.designs.regressions import Regressions
+from causalrep.methods.table.scales.designs.related import Measured
+from causalrep.methods.table.scales.designs.roots import roots_of
 from causalrep.result import Check
 
-# Of each of the three checks, over all its tests, so that they and `item_bias` together alarm in under one study in ten.
+# Of each of the three checks, over all its tests, so that with `item_bias` they alarm in under one study in ten.
 LEVEL = 0.02
 # A smaller difference in the share of missing answers cannot move an effect by more than a few hundredths.
 SMALLEST_DROPOUT = 0.02
@@ -25,21 +27,12 @@ MEDIATION = Check(
 )
 
 
-def check_roots(
-    regressions: Regressions, edges: Sequence[Edge], direct: Collection[tuple[str, str]], missing: np.ndarray
-) -> Iterator[Check]:
-    """Yield the checks that apply.
-
-    Args:
-        regressions: The scores with their roots.
-        edges: The graph among them.
-        direct: The (root, outcome) pairs that an arrow joins.
-        missing: (rows,) the share of each row's answers that is missing.
-    """
-    yield from _instruments(regressions, edges, direct)
+def check_roots(regressions: Regressions, edges: Sequence[Edge], measured: Measured) -> Iterator[Check]:
+    """Yield the checks that apply. `edges` are the graph among the scores, with the arrows from arms and causes."""
+    yield from _instruments(regressions, edges) if regressions.roots else ()
     if regressions.arms:
         yield from _balance(regressions)
-        yield from _dropout(regressions, missing)
+        yield from _dropout(measured)
         yield from [MEDIATION] * (len(regressions.outcomes) > 1)
 
 
@@ -47,16 +40,15 @@ def _z(figures: np.ndarray) -> np.ndarray:
     return np.abs(figures[0]) / np.maximum(figures[1:].std(0, ddof=1), 1e-12)
 
 
-def _instruments(
-    regressions: Regressions, edges: Sequence[Edge], direct: Collection[tuple[str, str]]
-) -> Iterator[Check]:
+def _instruments(regressions: Regressions, edges: Sequence[Edge]) -> Iterator[Check]:
     """If a causes b, what moves a moves b in proportion (Hausman 1978). If they share a hidden cause, it does not.
 
     The search may have made up for that with an arrow from the root to b, which then just cancels the path through a.
     """
     names, roots, trials = regressions.scores.names, regressions.roots, []
-    among = regressions.covariances[0][np.ix_(regressions.terms, regressions.terms)] if roots else None
-    for name, b in regressions.outcomes.items() if roots else ():
+    among = regressions.covariances[0][np.ix_(regressions.terms, regressions.terms)]
+    direct = {(edge.source, edge.target) for edge in edges}
+    for name, b in regressions.outcomes.items():
         parents = regressions.neighbours(name, edges)[0]
         # The roots without an arrow to b make one instrument, and each of the others one of its own.
         sets = np.array([f"+{root.name}" if (root.name, name) in direct else "" for root in roots])
@@ -106,16 +98,14 @@ def _balance(regressions: Regressions) -> Iterator[Check]:
         yield Check("balance", "pass", float(z.max()), f"The arms differ in {alike} no more than by chance.")
 
 
-def _dropout(regressions: Regressions, missing: np.ndarray) -> Iterator[Check]:
+def _dropout(measured: Measured) -> Iterator[Check]:
+    missing = np.concatenate([np.isnan(chunk.values).mean(1) for chunk in measured.study.chunks()])
     if not np.ptp(missing):
         return
-    scores, arms = regressions.scores, regressions.arms
-    names, size = [scores.names[k] for k in arms], len(arms) + 1
-    values = np.column_stack([missing / missing.std(), scores.values[:, arms]])
-    of_gaps = Regressions(
-        replace(scores, names=("", *names), values=values, error=np.zeros((size, size))),
-        [root for root in regressions.roots if root.reason == "randomisation"],
-    )
+    arms = [root for root in roots_of(measured) if root.reason == "randomisation"]
+    names, values = [arm.name for arm in arms], np.column_stack([arm.values for arm in arms])
+    shares = replace(measured.scores, names=("",), values=missing[:, None] / missing.std(), error=np.zeros((1, 1)))
+    of_gaps = Regressions(shares.beside(names, values).take(np.flatnonzero(~np.isnan(values[:, 0]))), arms)
     gaps = of_gaps.of_roots(0) * missing.std()
     differs = (_z(gaps) > of_gaps.quantile(LEVEL / len(arms))) & (np.abs(gaps[0]) > SMALLEST_DROPOUT)
     largest = float(np.abs(gaps[0]).max())

@@ -22,6 +22,7 @@ class Root(NamedTuple):
     reason: Literal["declared cause", "randomisation"]
     values: np.ndarray  # (rows,)
     is_contrast: bool = False  # among categories, so that its sign means nothing
+    comparisons: tuple[tuple[str, float], ...] = (("", 1.0),)  # each effect to report, and how far it moves this term
 
 
 def roots_of(measured: Measured) -> list[Root]:
@@ -42,8 +43,8 @@ def _terms(cause: Cause, scores: RowScores) -> list[Root]:
     known = ~np.isnan(cause.values)
     line = (cause.values - cause.values[known].mean()) / cause.values[known].std()
     if len(cause.categories) < 3 and not cause.may_be_codes:
-        return [Root(cause.name, "declared cause", line)]
-    which = np.unique(cause.values[known], return_inverse=True)[1]
+        return [_as_line(cause, line)]
+    codes, which = np.unique(cause.values[known], return_inverse=True)
     root_shares = np.sqrt(np.bincount(which) / len(which))
     centred = np.nan_to_num(scores.values[known] - np.nanmean(scores.values[known], 0))
     means = np.column_stack([np.bincount(which, column) for column in centred.T]) / np.bincount(which)[:, None]
@@ -53,12 +54,28 @@ def _terms(cause: Cause, scores: RowScores) -> list[Root]:
         cause.may_be_codes
         and ((line[known] @ centred / len(which)) ** 2).sum() > AS_A_LINE * (between**2).sum() - chance
     ):
-        return [Root(cause.name, "declared cause", line)]
+        return [_as_line(cause, line)]
     # The contrasts along which the scores differ most, so that the categories' spelling and order do not matter.
     directions = np.linalg.svd(between, full_matrices=False)[0][:, : len(root_shares) - 1]
     contrasts = np.full((len(known), directions.shape[1]), np.nan)
     contrasts[known] = (directions / root_shares[:, None])[which]
-    return [Root(cause.name, "declared cause", contrast, is_contrast=True) for contrast in contrasts.T]
+    labels = [_label(cause, code) for code in codes]
+    return [
+        Root(cause.name, "declared cause", contrast, True, tuple(zip(labels, (own / root_shares).tolist())))
+        for contrast, own in zip(contrasts.T, directions.T)
+    ]
+
+
+def _as_line(cause: Cause, line: np.ndarray) -> Root:
+    codes = np.unique(cause.values[~np.isnan(line)])
+    comparison = ("per s.d.", 1.0)
+    if len(codes) == 2:
+        comparison = f"{_label(cause, codes[1])} vs {_label(cause, codes[0])}", float(np.nanmax(line) - np.nanmin(line))
+    return Root(cause.name, "declared cause", line, comparisons=(comparison,))
+
+
+def _label(cause: Cause, code: float) -> str:
+    return cause.categories[int(code)] if cause.categories else f"{code:g}"
 
 
 def _residual(values: np.ndarray, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
