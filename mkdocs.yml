@@ -58,8 +58,9 @@ nav:
       - scale.md
   - Choose a method:
       - By design: choosing.md
-      - One table:
+      - Questionnaires and tables:
           - scales: methods/scales.md
+          - Causes, trials, groups and time: methods/designs.md
           - confirmatory: methods/confirmatory.md
           - rlcd, gin, lingam: methods/one-table.md
           - Fit and errors: methods/fit.md
