@@ -1,4 +1,4 @@
-"""Items that work differently between groups: their means differ by more than their scales explain."""
+"""Items that work differently between groups: their means or loadings differ by more than their scales explain."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from causalrep.measure.scales.factor_model import FactorModel
 
 # Of an item's own shifts, in standard deviations. Two groups then differ by 0.3, a little more than a small effect.
 SMALLEST_BIAS = 0.15
+# Of an item's standardised loading. Two groups then differ by 0.2, as much as the smallest loading that counts.
+SMALLEST_LOADING_BIAS = 0.1
 LEVEL = 0.01
 
 
@@ -20,6 +22,7 @@ class Bias(NamedTuple):
     sizes: np.ndarray  # (items,) the standard deviation of every item's shifts
     unanchored: list[int]  # the scales that have no invariant majority. All their items count, with no shift
     scale_means: np.ndarray  # (groups, scales) by the other items
+    differences: np.ndarray  # (groups, items) the shifts that every item has or would have if it were freed
 
 
 def find_bias(model: FactorModel, means: np.ndarray, counts: np.ndarray) -> Bias:
@@ -30,29 +33,57 @@ def find_bias(model: FactorModel, means: np.ndarray, counts: np.ndarray) -> Bias
         means: (groups, items), with NaN where a group never saw an item.
         counts: (groups, items) the independent rows behind each mean.
     """
-    (groups, p), variances = means.shape, model.residual.diagonal() + model.data.noise
-    shares, biased = counts / counts.sum(0), list[int]()
+    variances = np.maximum(model.residual.diagonal() + model.data.noise, 0.02)
+    return _freed(model, model.loadings, means, counts, variances, SMALLEST_BIAS)
+
+
+def find_loading_bias(model: FactorModel, loadings: np.ndarray, counts: np.ndarray) -> Bias:
+    """Return the same for the loadings, which a scale's standard deviation in a group multiplies all alike.
+
+    `loadings` (groups, items, scales) are from each group's own fit, in which the scales have variance one.
+    """
+    own = model.home[:, None] == np.arange(len(model.correlations))
+    found = np.where(counts > 0, (loadings * own).sum(2), np.nan)
+    typical = (counts * np.nan_to_num(found)).sum(0) / np.maximum(counts.sum(0), 1e-12)
+    # A loading is a slope on the scale, which is known only as reliably as it is scored.
+    variances = np.maximum(model.residual.diagonal() + model.data.noise, 0.02) * (1 + own @ model.error.diagonal())
+    return _freed(model, own * typical[:, None], found, counts, variances, SMALLEST_LOADING_BIAS)
+
+
+def _freed(
+    model: FactorModel,
+    loadings: np.ndarray,
+    means: np.ndarray,
+    counts: np.ndarray,
+    variances: np.ndarray,
+    smallest: float,
+) -> Bias:
+    """`means` are `loadings` times each group's values of the scales, with errors of `variances / counts`."""
+    p, biased, df = means.shape[1], list[int](), np.maximum((counts > 0).sum(0) - 1, 1)
+    # Once its error is below the smallest bias, a group counts in a size as much as any larger one.
+    votes = counts / (counts + variances / smallest**2)
+    shares, votes = (part / np.maximum(part.sum(0), 1e-12) for part in (counts, votes))
     lengths = np.bincount(model.home + 1)[model.home + 1]
     while True:
-        precision = (counts > 0) / np.maximum(variances, 0.02)
+        precision = (counts > 0) / variances
         precision[:, biased] = 0
-        information = np.einsum("gi,ik,il->gkl", precision, model.loadings, model.loadings)
+        information = np.einsum("gi,ik,il->gkl", precision, loadings, loadings)
         covariance = np.linalg.inv(information + 1e-6 * np.eye(information.shape[1]))
-        scale_means = np.einsum("gkl,gl->gk", covariance, (precision * np.nan_to_num(means)) @ model.loadings)
+        scale_means = np.einsum("gkl,gl->gk", covariance, (precision * np.nan_to_num(means)) @ loadings)
         # An anchor pulls the scale's mean towards itself, so its shift is judged as if it were free.
-        leverage = precision * np.einsum("ik,gkl,il->gi", model.loadings, covariance, model.loadings)
+        leverage = precision * np.einsum("ik,gkl,il->gi", loadings, covariance, loadings)
         left = np.maximum(1 - leverage, 0.05)
-        shifts = np.nan_to_num(means - scale_means @ model.loadings.T) / left
+        shifts = np.nan_to_num(means - scale_means @ loadings.T) / left
         shifts -= (shares * shifts).sum(0)
         statistic = (counts * left * shifts**2).sum(0) / variances
-        chance = (groups - 1) * variances / (counts * left).sum(0)
-        sizes = np.sqrt(np.maximum((shares * shifts**2).sum(0) - chance, 0))
+        chance = variances * (votes * (1 - votes) / np.maximum(counts * left, 1e-12)).sum(0)
+        sizes = np.sqrt(np.maximum((votes * (shifts - (votes * shifts).sum(0)) ** 2).sum(0) - chance, 0))
         freed = np.bincount(model.home[biased] + 1, minlength=len(model.correlations) + 1)[model.home + 1]
         is_freed = np.isin(np.arange(p), biased)
-        differs = (model.home >= 0) & ~is_freed & (sizes > SMALLEST_BIAS) & (statistic > chdtri(groups - 1, LEVEL / p))
+        differs = (model.home >= 0) & ~is_freed & (sizes > smallest) & (statistic > chdtri(df, LEVEL / p))
         is_open = differs & (2 * (freed + 1) < lengths)
         if not is_open.any():
             unanchored = np.unique(model.home[differs]).tolist()
-            shifts *= is_freed & ~np.isin(model.home, unanchored)
-            return Bias([*biased, *np.flatnonzero(differs).tolist()], shifts, sizes, unanchored, scale_means)
+            allowed = shifts * (is_freed & ~np.isin(model.home, unanchored))
+            return Bias([*biased, *np.flatnonzero(differs).tolist()], allowed, sizes, unanchored, scale_means, shifts)
         biased.append(int(np.argmax(statistic * is_open)))
