@@ -104,7 +104,7 @@ def latent_means(items: GroupedItems, invariance: Invariance) -> LatentMeans:
     own = model.home[:, None] == np.arange(k)
     for_means, for_variances = (data.asked & equal for equal in (invariance.equal_intercepts, invariance.equal_loadings))
     to_means, to_variances = (_bartlett(loadings, residuals, used, own) for used in (for_means, for_variances))
-    means = np.matvec(to_means, data.means - intercepts)
+    means = np.einsum("gki,gi->gk", to_means, data.means - intercepts)
     unbiased = np.where(items.sizes < items.fewest_rows, items.sizes / (items.sizes - 1), 1)[:, None, None]
     scored = np.einsum("gki,gki->gk", to_variances @ (data.covariances * unbiased), to_variances)
     variances = scored - np.einsum("gki,gki->gk", to_variances @ residuals, to_variances)

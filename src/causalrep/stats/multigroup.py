@@ -69,7 +69,7 @@ class Parameters(NamedTuple):
 
     def implied(self, asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the items' means and covariances, laid out as in `GroupMoments`."""
-        means = self.intercepts + np.matvec(self.loadings, self.means)
+        means = self.intercepts + np.vecdot(self.loadings, self.means[:, None])
         covariances = self.loadings @ self.factors @ self.loadings.mT + self.residuals
         return means * asked, np.where(asked[:, None] & asked[..., None], covariances, np.eye(asked.shape[1]))
 
@@ -164,7 +164,7 @@ class _Layout:
         size, first, last = len(self.is_shared), slice(len(u)), slice(-len(w), None)
         gradient, information = np.zeros((len(means), size)), np.zeros((len(means), size, size))
         gradient[:, first] = misfit[:, u, v]
-        gradient[:, last] += np.vecmat(gaps, weighted)[:, w] * multiples
+        gradient[:, last] += np.vecdot(weighted.mT, gaps[:, None])[:, w] * multiples
         by_u, by_v = gram.take(u, 1), gram.take(v, 1)
         information[:, first, first] = by_u.take(u, 2) * by_v.take(v, 2) + by_u.take(v, 2) * by_v.take(u, 2)
         multiples = multiples * data.rows[:, None] ** 0.25

@@ -87,8 +87,10 @@ def _start(model: FactorModel, drawn: np.ndarray, data: GroupMoments) -> Paramet
 def _scalar(name: str, metric: Step, equal_loadings: np.ndarray, equal_intercepts: np.ndarray) -> Step:
     data, start = metric.fit.data, metric.fit.parameters
     # The items are centred, so the shared intercepts are near zero.
-    means = np.matvec(np.linalg.pinv(start.loadings * (data.asked & equal_intercepts)[..., None]), data.means)
-    start = start._replace(intercepts=(data.means - np.matvec(start.loadings, means)) * ~equal_intercepts, means=means)
+    anchors = start.loadings * (data.asked & equal_intercepts)[..., None]
+    means = np.vecdot(np.linalg.pinv(anchors), data.means[:, None])
+    intercepts = (data.means - np.vecdot(start.loadings, means[:, None])) * ~equal_intercepts
+    start = start._replace(intercepts=intercepts, means=means)
     return Step(name, fit_groups(data, start, equal_loadings, equal_intercepts), metric)
 
 
