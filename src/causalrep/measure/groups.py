@@ -35,16 +35,26 @@ def within_groups(screened: Screened, groups: np.ndarray) -> tuple[Screened, Gro
         squares += members.power(2) @ ~np.isnan(values)
     centred = (totals - counts * totals.sum(0) / counts.sum(0)) / np.maximum(counts, TINY)
     mean_weight = squares / np.maximum(counts, TINY)  # by Kish, a mean is worth `counts` over this many rows
-    weighted = centred * np.sqrt(counts / counts.sum(0))
     order = [study.names.index(name) for name in data.names]
     # Less what chance alone puts between so many groups.
     chance = (mean_weight.max(1).sum() - kish_effect(weights)) / study.rows
-    between = (weighted.T @ weighted)[np.ix_(order, order)] - chance * data.covariance
+    between = _between(centred[:, order], counts[:, order], data.matrix) - chance * data.covariance
     kept = np.clip(1 - between.diagonal(), 0.05, None)
     matrix = (data.matrix - between) / np.sqrt(np.outer(kept, kept))
     np.fill_diagonal(matrix, 1.0)
     matrix = matrix if screened.has_few_rows else positive_definite(matrix, 1e-3)
-    std = np.sqrt(kept)[np.argsort(order)]
-    within = screened._replace(correlations=replace(data, matrix=matrix, noise=data.noise / kept), std_within=std)
+    back = np.argsort(order)
+    std, correlations = np.sqrt(kept)[back], replace(data, matrix=matrix, noise=data.noise / kept)
+    within = screened._replace(correlations=correlations, std_within=std, between=between[np.ix_(back, back)])
     rows = counts / np.maximum(mean_weight, TINY) * kish_effect(weights)
     return within, GroupMeans(np.where(counts > 0, centred / std, np.nan), rows)
+
+
+def _between(means: np.ndarray, counts: np.ndarray, correlations: np.ndarray) -> np.ndarray:
+    """What the groups' means add to each correlation. It comes from the rows, and so the groups, that saw the pair."""
+    seen = counts / np.sqrt(np.maximum(counts.max(1, keepdims=True), TINY))
+    together = np.maximum(seen.T @ seen, TINY)
+    first, weighted = (seen * means).T @ seen / together, seen * means
+    variances = (weighted * means).T @ seen / together - first**2
+    totals = np.maximum(1 - variances.diagonal()[:, None] + variances, TINY)  # a column's variance in a pair's rows
+    return weighted.T @ weighted / together - first * first.T - correlations * (np.sqrt(totals * totals.T) - 1)

@@ -17,6 +17,7 @@ from causalrep.measure.scales.factor_model import FactorModel
 from causalrep.measure.scales.invariance import Invariance
 from causalrep.measure.screening import FEWEST_FOR_SCALES, FEWEST_TOGETHER, Screened
 from causalrep.stats.multigroup import GroupMoments
+from causalrep.study.design.weights import kish_effect
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,8 @@ class GroupedItems:
         covariances = np.where(both, np.where(seen, covariances, self.model.fitted), identity)
         for group in np.flatnonzero(self.sizes >= self.fewest_rows):
             covariances[group] = positive_definite(covariances[group], 1e-3)
-        rows = self.sizes / self.screened.correlations.design_effect
+        by_kish = self.totals**2 / np.bincount(self.groups + 1, self.weights**2)[1:]
+        rows = by_kish * kish_effect(self.weights) / self.screened.correlations.design_effect
         return GroupMoments(np.einsum("gii->gi", first) * asked, covariances, rows, seen & both)
 
 
@@ -102,7 +104,9 @@ def latent_means(items: GroupedItems, invariance: Invariance) -> LatentMeans:
     data, model, k = items.moments, items.model, len(items.model.correlations)
     loadings, intercepts, residuals = _measurement(items, invariance)
     own = model.home[:, None] == np.arange(k)
-    for_means, for_variances = (data.asked & equal for equal in (invariance.equal_intercepts, invariance.equal_loadings))
+    for_means, for_variances = (
+        data.asked & equal for equal in (invariance.equal_intercepts, invariance.equal_loadings)
+    )
     to_means, to_variances = (_bartlett(loadings, residuals, used, own) for used in (for_means, for_variances))
     means = np.einsum("gki,gi->gk", to_means, data.means - intercepts)
     unbiased = np.where(items.sizes < items.fewest_rows, items.sizes / (items.sizes - 1), 1)[:, None, None]

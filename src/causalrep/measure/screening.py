@@ -29,6 +29,7 @@ class Screened(NamedTuple):
     copies: dict[str, str]  # column -> why it was dropped
     notes: list[str]
     std_within: np.ndarray | float = 1.0  # (columns,) where the correlations are those within groups
+    between: np.ndarray | None = None  # (columns, columns) what the groups' means then added to the pairs' correlations
 
     @property
     def has_few_rows(self) -> bool:

@@ -104,6 +104,8 @@ def calibrate(
     errors = sampling_errors(
         screened, int(np.clip(CELLS / p**2, *DRAWS)), names=data.names, variances=directions.basis is not None
     )
+    if screened.between is not None:  # the errors are in the units of all rows, not those within groups
+        errors /= np.outer(*[_std_within(screened, data)] * 2)
     weighted = _Projection(fitted + np.diag(data.noise), directions)
     steps, discrepancies = weighted.of(errors)
     covariance = steps[:, :parameters].T @ steps[:, :parameters] / len(steps)
@@ -128,7 +130,15 @@ def _unsmoothed(screened: Correlated, data: Correlations) -> Correlations:
     kept = [names.index(name) for name in data.names]
     partial = partial_covariance(screened.pairs, len(names))[np.ix_(kept, kept)]
     scale = np.sqrt(np.maximum(partial.diagonal(), 1e-12))
-    return replace(data, matrix=partial / np.outer(scale, scale))
+    matrix = partial / np.outer(scale, scale)
+    if screened.between is not None:
+        matrix = (matrix - screened.between[np.ix_(kept, kept)]) / np.outer(*[_std_within(screened, data)] * 2)
+        np.fill_diagonal(matrix, 1.0)
+    return replace(data, matrix=matrix)
+
+
+def _std_within(screened: Correlated, data: Correlations) -> np.ndarray:
+    return np.asarray(screened.std_within)[[*map(screened.study.names.index, data.names)]]
 
 
 def _approximate_fit(

@@ -41,7 +41,9 @@ def test_exact_moments_fit_exactly_with_the_textbook_degrees_of_freedom():
     true = start._replace(factors=DEVIATIONS[:, None] * [[1, 0.4], [0.4, 1]] * DEVIATIONS[..., None], means=MEANS)
     data = GroupMoments(*true.implied(asked), np.full(4, 500), np.ones((4, 6, 6), bool))
     start = start._replace(loadings=np.sign(start.loadings) * 0.6)
-    fits = [fit_groups(data, start, np.full(6, a), np.full(6, b)) for a, b in [(False,) * 2, (True, False), (True,) * 2]]
+    fits = [
+        fit_groups(data, start, np.full(6, a), np.full(6, b)) for a, b in [(False,) * 2, (True, False), (True,) * 2]
+    ]
     assert [found.df for found in fits] == [32, 44, 56]
     assert max(found.chi_square for found in fits) < 0.02
     scalar = fits[-1].parameters

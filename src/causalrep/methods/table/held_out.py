@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from causalrep.core.estimate import Estimate
+from causalrep.measure.groups import within_groups
 from causalrep.measure.linear_scores import LinearGaussian
 from causalrep.measure.screening import screen
 from causalrep.methods.table.calibrated import calibrate_path
@@ -45,6 +46,8 @@ def same_scales(estimate: Estimate[LinearGaussian], study: Study) -> Check | Non
     """As many factors for the same items, with the same correlated residuals, estimated afresh."""
     items, factors = estimate.details["items"], estimate.details["factors"]
     screened = screen(study.select(items), few_rows=True)
+    if study.roles.env:
+        screened = within_groups(screened, study.design[study.roles.env].factorize(use_na_sentinel=False)[0])[0]
     data = screened.correlations
     if len(data.names) < len(items):
         return None

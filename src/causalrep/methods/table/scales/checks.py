@@ -49,7 +49,7 @@ def with_fit(
         arrays={"residuals": residuals, "loadings": loadings},
         panels=(*estimate.panels, *panels),
         details=estimate.details | {"fit": indices},
-        refine=partial(calibrated_scales, screened, model),
+        refine=lambda found: related.refine(calibrated_scales(screened, model, found)),
         describe=partial(_described, screened, levels, estimate.graph, related),
     )
 

@@ -64,6 +64,14 @@ class Levels:
         top = self.moments.select([k for k in range(len(self.moments.names)) if k not in below])
         return replace(top, covariance=positive_definite(top.covariance))
 
+    @cached_property
+    def drawn(self) -> np.ndarray:
+        """Which loadings (items, scales) are arrows."""
+        model = self.measurement.model
+        size, is_own = np.abs(model.loadings), model.home[:, None] == np.arange(self.scales)
+        # A cross-loading is drawn if it is salient. It stays below the item's own, which it exceeds only by decree.
+        return is_own | (size > SALIENT) & (size < (size * is_own).sum(1, keepdims=True))
+
     def edges(self) -> list[Edge]:
         """Return the arrows from each higher latent to its members, and from each scale to its items."""
         model, items, correlations = self.measurement.model, self.measurement.items, self.moments.covariance
@@ -73,11 +81,8 @@ class Levels:
             for k in group
         ]
         size = np.abs(model.loadings)
-        is_own = model.home[:, None] == np.arange(self.scales)
-        # A cross-loading is drawn if it is salient. It stays below the item's own, which it exceeds only by decree.
-        is_drawn = is_own | (size > SALIENT) & (size < (size * is_own).sum(1, keepdims=True))
         for scale in range(self.scales):
-            drawn = sorted(np.flatnonzero(is_drawn[:, scale]), key=lambda item: -round(size[item, scale], 5))
+            drawn = sorted(np.flatnonzero(self.drawn[:, scale]), key=lambda item: -round(size[item, scale], 5))
             edges += [Edge(self.latents[scale], items[j], weight=float(model.loadings[j, scale])) for j in drawn]
         return edges
 

@@ -24,7 +24,12 @@ INDICES = {"chi_square": "chi-square", "df": "df", "cfi": "CFI", "rmsea": "RMSEA
 
 def with_comparison(measured: Measured, estimate: Estimate[LinearGaussian]) -> Estimate[LinearGaussian]:
     """Return the estimate with the check `invariance`, its tables, and the items whose loadings differ."""
-    found, bias, levels, model = measured.environments, measured.bias, measured.levels, measured.levels.measurement.model
+    found, bias, levels, model = (
+        measured.environments,
+        measured.bias,
+        measured.levels,
+        measured.levels.measurement.model,
+    )
     assert found and bias
     items = GroupedItems(measured.screened, model, found.groups, measured.scores.weights)
     large, names = np.flatnonzero(items.sizes >= items.fewest_rows), [str(name) for name in found.names]
@@ -62,7 +67,7 @@ def _check(invariance: Invariance, latents: tuple[str, ...], unequal: list[str],
 
 def _notes(items: GroupedItems, names: list[str], invariance: Invariance) -> Iterator[str]:
     if small := [name for name, size in zip(names, items.sizes) if size < items.fewest_rows]:
-        yield f"Compared, but left out of the tests of invariance, with under {items.fewest_rows} rows: {listing(small)}."
+        yield f"Compared, but not tested for invariance, with under {items.fewest_rows} rows: {listing(small)}."
     lacking = [
         f"{name} ({listing(sorted(np.array(items.model.data.names)[~asked].tolist()), 4)})"
         for name, asked in zip(names, items.moments.asked)
@@ -89,7 +94,7 @@ def _steps(invariance: Invariance) -> Listing:
         title="Measurement invariance",
         name="invariance",
         caption="Maximum-likelihood fits of the drawn loadings in all groups. Metric: equal loadings. Scalar: equal "
-        f"intercepts too. Partial: but for the biased items. A step fails if CFI falls by {CFI_CHANGE} and either RMSEA "
+        f"intercepts too. Partial: but for the biased items. A step fails if CFI falls by {CFI_CHANGE} and RMSEA "
         f"rises by {RMSEA_CHANGE} or SRMR by {SRMR_CHANGE['loadings']} ({SRMR_CHANGE['intercepts']} for intercepts).",
         header=["model", *INDICES.values(), "against", *changed, "p", "holds"],
         rows=rows,

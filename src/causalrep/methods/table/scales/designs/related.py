@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from causalrep.core.estimate import Estimate
 from causalrep.graph import Edge
 from causalrep.graph.rules import Rules
 from causalrep.measure.row_scores import RowScores
@@ -52,6 +53,8 @@ class Related:
     panels: tuple[Panel, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
     diagnostics: Callable[[], Iterable[Check]] | None = None  # checks that take time, as in `Estimate`
+    # Adds the checks and tables that take time. It is called once, before the confirm step.
+    refine: Callable[[Estimate[Any]], Estimate[Any]] = field(default=lambda estimate: estimate)
     # Given the edges that the confirm step leaves, returns them with their figures, and tables. It is called once.
     describe: Callable[[list[Edge]], tuple[list[Edge], list[Panel]]] = field(default=lambda edges: (edges, []))
     against_knowledge: float = 0.0  # the deviance that obeying it costs

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from causalrep.measure.row_scores import row_scores
 from causalrep.measure.scales.bias import Bias, find_bias
 from causalrep.measure.screening import Screened
 from causalrep.methods.table.scales.designs import one_occasion
+from causalrep.methods.table.scales.designs.comparison import with_comparison
 from causalrep.methods.table.scales.designs.related import Measured, Related
 from causalrep.methods.table.scales.structure import Levels
 from causalrep.result import Check
@@ -69,6 +71,7 @@ def relate(screened: Screened, levels: Levels, arms: Grouped | None, rules: Rule
     return replace(
         related,
         biased=biased,
+        refine=partial(with_comparison, measured),
         checks=(*related.checks, _check_bias(bias, biased, levels)),
         notes=(*arms.environments.notes, *related.notes),
     )
