@@ -11,7 +11,7 @@ from causalrep.errors import InputError, suggestion
 from causalrep.settings import changed, setting, settings_of, texts
 
 # Every method takes these. It declares which of the others it `requires` and `accepts`.
-READING = frozenset({"columns", "exclude", "missing", "types", "id", "unit", "array", "encoding"})
+READING = frozenset({"columns", "exclude", "missing", "types", "waves", "id", "unit", "array", "encoding"})
 
 
 def _control(value: Any) -> str | tuple[str, ...] | None:
@@ -49,6 +49,7 @@ class DataOptions:
     target: str | None = _column("The column whose causes are wanted, or that is to be predicted.")
     time: str | None = _column("The column with each row's time: numbers or dates. Or two, as Date,Time.")
     series: str | None = _column("With --time: the column that names each row's series.")
+    waves: tuple[str, ...] = _names("For one row a person: the waves in the columns' names, in order, as T1,T2,T3.")
     aux: str | None = _column("A continuous side variable with which the latents change.")
     pair: str | None = _column("The id that the two rows of a pair share. The earlier row is before.")
     labels: tuple[str, ...] = _names("Columns that hold known concepts, for training.")
@@ -69,6 +70,11 @@ class DataOptions:
     array: str | None = _name("The array in an .npz, the sheet in a workbook, or the layer in an .h5ad.")
     encoding: str | None = _name("Of a text file that is neither Unicode nor Windows Western.", parse=_encoding)
     backbone: str | None = _name("For images: a pretrained model on huggingface.co, or its folder.")
+
+    def __post_init__(self) -> None:
+        if self.waves:  # the table is read with one row for each person and wave, under these names
+            object.__setattr__(self, "time", self.time or "wave")
+            object.__setattr__(self, "series", self.series or self.id or "person")
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:

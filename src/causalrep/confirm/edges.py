@@ -20,7 +20,7 @@ CLEAR_MAJORITY = 0.75
 NEARLY_ALL = 0.9
 # The values of `Edge.oriented_by` that rest on the sample. A design or knowledge gives the others.
 BY_COLLIDERS = (None, "collider")
-BY_DESIGNS = ("causes upstream", "treatments upstream", "changing mechanisms")
+BY_DESIGNS = ("causes upstream", "treatments upstream", "changing mechanisms", "earlier occasions")
 STATISTICAL = (*BY_COLLIDERS, "non-Gaussian noise", "the latents' indicators", *BY_DESIGNS)
 
 

@@ -10,12 +10,15 @@ import pandas as pd
 from causalrep.stats.distances import distances
 from causalrep.stats.halves import half
 from causalrep.study import Study
+from causalrep.study.design.times import read_times, time_cells
 
 PROBE_ROWS = 3000
 # Twenty refits of more rows would take many times as long as the fit, and only confirm what these already show.
 POOL_ROWS, POOL_VALUES = 100_000, 100_000_000
 # An environment's effect is judged by its own rows, so it keeps this many, however many environments there are.
 ROWS_OF_A_STRATUM = 1000
+# So many stretches of a series can be halved in 462 ways.
+STRETCHES = 12
 
 
 class Halves:
@@ -23,6 +26,8 @@ class Halves:
 
     def __init__(self, study: Study, seed: int, strata: str | None = None) -> None:
         self.notes: tuple[str, ...] = ()
+        if study.roles.time and study.units is None and study.values is not None:
+            study = replace(study, units=_stretches(study), is_serial=True)
         wanted = min(POOL_ROWS, POOL_VALUES // max(len(study.columns), 1))
         is_long = study.values is not None and study.rows > wanted
         if is_long and len(pool := _pool(study, wanted, seed, strata)) < study.rows:
@@ -66,9 +71,19 @@ class Halves:
         return std[:, None] * root[:, np.argsort((correlations**2).sum(0), kind="stable")]
 
 
+def _stretches(study: Study) -> np.ndarray:
+    """Units for series too few to resample: stretches of time, few enough for most rows to keep their neighbours."""
+    ranks = read_times(time_cells(study.design, study.roles.time)).argsort(kind="stable").argsort()
+    return ranks * STRETCHES // study.rows
+
+
 def _pool(study: Study, wanted: int, seed: int, strata: str | None) -> np.ndarray:
     """The ascending numbers of random rows, with the same share of each large stratum."""
     rng = np.random.default_rng(seed)
+    if study.roles.time and study.units is not None:  # rows that are drawn one by one have no neighbours in time
+        return np.flatnonzero(
+            rng.permutation(count := study.units.max() + 1)[study.units] < count * wanted / study.rows
+        )
     if not strata:
         return np.sort(rng.choice(study.rows, wanted, replace=False))
     groups, drawn = pd.factorize(study.design[strata], use_na_sentinel=False)[0], []

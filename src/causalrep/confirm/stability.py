@@ -39,8 +39,8 @@ class Refit(NamedTuple):
     """What one resample found, in the names of the estimate on all rows."""
 
     latents: set[str]
-    links: set[frozenset[str]]
-    arrows: set[tuple[str, str]]
+    links: set[frozenset[str]]  # within one occasion
+    arrows: set[tuple[str, str, int]]  # with their lags
     targets: dict[str, list[str]]
     held_out: Check | None
 
@@ -116,8 +116,8 @@ def _resample(
     graph = again.graph.renamed(names)
     return Refit(
         set(graph.latents),
-        {frozenset((edge.source, edge.target)) for edge in graph},
-        {(edge.source, edge.target) for edge in graph if edge.directed},
+        {frozenset((edge.source, edge.target)) for edge in graph if not edge.lag},
+        {(edge.source, edge.target, edge.lag) for edge in graph if edge.directed},
         {environment: [names.get(name, name) for name in hit] for environment, hit in again.targets.items()},
         held_out,
     )
@@ -143,12 +143,14 @@ def _counted(estimate: Estimate, runs: list[Refit], count: int) -> tuple[Estimat
     edges = {}
     for edge in estimate.graph:
         ends = edge.source, edge.target
+        # Across a lag, the reverse arrow is another effect, and no other direction of this one.
+        same = sum((*ends, edge.lag) in run.arrows for run in runs)
         seen = Recurrence(
             len(runs),
             sum(run.latents >= set(ends) & set(estimate.graph.latents) for run in runs),
-            sum(frozenset(ends) in run.links for run in runs),
-            sum(ends in run.arrows for run in runs),
-            sum(ends[::-1] in run.arrows for run in runs),
+            same if edge.lag else sum(frozenset(ends) in run.links for run in runs),
+            same,
+            0 if edge.lag else sum((edge.target, edge.source, 0) in run.arrows for run in runs),
         )
         direction = seen.same / count if edge.directed else None
         edges[replace(edge, stability=seen.adjacent / count, direction_stability=direction)] = seen

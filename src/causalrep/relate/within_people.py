@@ -85,7 +85,9 @@ def solve_process(moments: np.ndarray, held: np.ndarray) -> Process:
         before, near = near, _mixed(even, left + left.mT) / 2 + _mixed(odd, left - left.mT) / 2
         covariances = _stacked(near)
         effects = np.linalg.solve(covariances[:, size:, size:], covariances[:, size:, :size])
-        shift = np.broadcast_to(np.eye((order - 1) * size, (order - 2) * size), (len(near), *effects.shape[1:2], (order - 2) * size))
+        shift = np.broadcast_to(
+            np.eye((order - 1) * size, (order - 2) * size), (len(near), *effects.shape[1:2], (order - 2) * size)
+        )
         companion = np.concatenate([effects, shift], 2)
         roots = np.abs(np.linalg.eigvals(companion)).max(1)
         companion *= np.minimum(MOST_PERSISTENT / roots, 1)[:, None, None]

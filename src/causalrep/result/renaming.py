@@ -52,6 +52,7 @@ def _with_names(result: Record, names: Mapping[str, str]) -> Record:
     return replace(
         result,
         graph=result.graph.renamed(names),
+        between=replace(result.graph, edges=result.between).renamed(names).edges,
         identifiability=replace(result.identifiability, latents=keys(result.identifiability.latents)),
         checks=tuple(replace(c, latents=each(c.latents), arrows=tuple(map(each, c.arrows))) for c in result.checks),
         targets={label: each(hit) for label, hit in result.targets.items()},

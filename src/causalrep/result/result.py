@@ -11,7 +11,7 @@ import pandas as pd
 
 from causalrep.data_options import DataOptions
 from causalrep.errors import InputError
-from causalrep.graph import Graph
+from causalrep.graph import Edge, Graph
 from causalrep.pictures.images import Format
 from causalrep.printing import with_visible_repr
 from causalrep.result.panels import Panel
@@ -31,6 +31,7 @@ class Findings:
     targets: dict[str, list[str]] = field(default_factory=dict)  # environment -> the latents it acts on
     blocks: dict[str, list[str]] = field(default_factory=dict)
     biased: list[str] = field(default_factory=list)  # items that work differently between groups
+    between: tuple[Edge, ...] = ()  # among people's stable parts, where `graph` is the one within a person
     unplaced: dict[str, str] = field(default_factory=dict)  # column -> why it has no place in the graph
     strongest: dict[str, dict[str, float]] = field(default_factory=dict)  # dense mixing: latent -> column -> loading
     notes: tuple[str, ...] = ()  # what the method did or repaired, one sentence each

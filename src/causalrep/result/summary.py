@@ -73,6 +73,10 @@ def _parts(result: Record) -> Iterator[RenderableType]:
             yield from _section(f"{panel.title} (with 95% intervals)", _effects(panel))
             yield Padding(Text(visible(panel.caption), "dim"), (0, 0, 0, 2), expand=False)
     yield from _section("What the arrows assume", ([by, assumed] for by, _, assumed in wording.assumptions(result)))
+    yield from _section(
+        "Links between people, which say nothing of change within one",
+        ([str(edge), _figures(edge)] for edge in result.between),
+    )
     yield from _section("Not placed", ([line] for line in wording.by_reason(result.unplaced)))
     named = [panel.name for panel in result.panels if panel.kind == "listing" and panel.name]
     yield from _section("Tables (in the report, and as NAME.table.csv)", [[", ".join(named)]] * bool(named))

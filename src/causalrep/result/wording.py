@@ -30,6 +30,7 @@ ASSUMPTIONS = {
     "declared cause": "Nothing in the study causes the cause, and nothing unmeasured causes both ends.",
     "randomisation": "The arms were assigned at random, and who answers does not depend on the outcome.",
     "causes upstream": "The declared causes come first, nothing unmeasured causes both ends, and no paths cancel.",
+    "earlier occasions": "The past reaches the effect through the cause, and no lasting hidden cause acts on both.",
     "treatments upstream": "Nothing unmeasured causes both ends, which randomisation does not secure; no paths cancel.",
     "changing mechanisms": "Mechanisms differ between groups independently, and nothing unmeasured causes both ends.",
     "time": "Nothing unmeasured that changes over time causes both ends, and no effect is faster than the sampling.",

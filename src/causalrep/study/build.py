@@ -16,6 +16,7 @@ from causalrep.study.columns.labels import without_non_answers
 from causalrep.study.columns.measurements import Measurements, read_measurements
 from causalrep.study.columns.streamed import streamed_study
 from causalrep.study.design.columns import tidy_design
+from causalrep.study.design.waves import in_long_form
 from causalrep.study.design.weights import read_weights
 from causalrep.study.design.with_roles import with_roles
 from causalrep.study.files.sources import read_table
@@ -40,7 +41,7 @@ def read_study(data: object, options: DataOptions) -> Study:
 def table_of(data: object, options: DataOptions) -> Table:
     table = read_table(data, lambda names: _in_design(options, names), options)
     refuse_idle_array([table], options)
-    return table
+    return in_long_form(table, options)
 
 
 def refuse_idle_array(tables: Iterable[Table], options: DataOptions) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from causalrep.core.method import KNOWLEDGE, LATENTS, MODEL, SMALLEST_EFFECT, Method
+from causalrep.core.method import KNOWLEDGE, LATENTS, MAX_LAG, MODEL, SMALLEST_EFFECT, Method
+from causalrep.errors import InputError
 from causalrep.graph.knowledge import Knowledge
 from causalrep.graph.specification import Specification
 from causalrep.methods.table.residuals import Residuals
@@ -52,12 +53,13 @@ class Scales(LinearMethod):
     needs = "One table of items or test scores, or a covariance matrix with its number of rows."
     assumes = "Each item measures one scale mainly, and causes nothing. Linear relations without feedback."
     identifies = "The major common factors, and the Markov equivalence class of the graph among them."
-    accepts = frozenset({"covariates", "n", "weights", "causes", "env", "control"})
+    accepts = frozenset({"covariates", "n", "weights", "causes", "env", "control", "time", "series"})
     streams = True
 
     latents: int | None = LATENTS()
     smallest_effect: float = SMALLEST_EFFECT()
     model: Specification | None = MODEL()
+    max_lag: int = MAX_LAG(1)
 
     def wanted_columns(self, names: list[str]) -> list[str] | None:
         from causalrep.methods.table.scales.stated import columns_in
@@ -71,6 +73,8 @@ class Scales(LinearMethod):
         from causalrep.methods.table.scales.method import fit
         from causalrep.methods.table.scales.stated import as_knowledge
 
+        if not study.roles.time and (study.roles.series or self.max_lag > 1):
+            raise InputError("--series and --max-lag need --time. For rows that only belong together, give --unit.")
         if self.model:
             knowledge, notes = as_knowledge(self.model, study, self.knowledge)
             latents = self.latents or len(knowledge.clusters) or None
@@ -81,7 +85,7 @@ class Scales(LinearMethod):
         found = measure_scales(screened, self.latents)
         if found is None and not (screened.has_few_rows or has_design(study)):
             return self._among_columns().fit(study)
-        return fit(study, screened, self.latents, rules, self.smallest_effect, found, arms)
+        return fit(study, screened, self.latents, rules, self.smallest_effect, found, arms, self.max_lag)
 
     def route(self, estimate: Estimate[Any]) -> Method:
         is_exact = estimate.details["route"] == "exact" and not self.model

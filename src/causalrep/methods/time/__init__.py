@@ -6,9 +6,8 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from causalrep.core.method import Method
+from causalrep.core.method import MAX_LAG, Method
 from causalrep.methods.prior_method import PriorMethod
-from causalrep.settings import setting
 
 if TYPE_CHECKING:
     import numpy as np
@@ -34,7 +33,7 @@ class _ProcessMethod(PriorMethod["Sample"]):
     requires = frozenset({"time"})
     accepts = frozenset({"series", "env"})
 
-    max_lag: int = setting(2, "With --time: the longest lag to try. Default: 2.", metavar="STEPS", least=1, most=20)
+    max_lag: int = MAX_LAG(2)
 
     @abstractmethod
     def form(self, has_regimes: bool) -> Form:

@@ -50,7 +50,9 @@ class Occasions:
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """Return each person's means (people, variables) of values (rows, variables) that may have gaps."""
-        totals, counts = (np.add.reduceat(x, self.starts, dtype=float) for x in (np.nan_to_num(values), values == values))
+        totals, counts = (
+            np.add.reduceat(x, self.starts, dtype=float) for x in (np.nan_to_num(values), values == values)
+        )
         return totals / np.where(counts > 0, counts, np.nan)
 
     def centred(self, values: np.ndarray) -> np.ndarray:

@@ -34,6 +34,8 @@ class Timeline(NamedTuple):
     previous: np.ndarray  # (rows,) the row one step earlier; -1 at the start of a series and after a gap
     pace: Pace
     notes: list[str]
+    times: np.ndarray  # (rows,) as `read_times` gives them
+    steps: np.ndarray  # (rows,) a count of steps within each series, in which a gap takes as many as it lasts
 
     def history(self, lags: int) -> np.ndarray:
         """(rows, lags + 1): the rows from `lags` steps before each up to itself; -1 where there is none."""
@@ -71,6 +73,9 @@ def read_timeline(time: pd.Series, series: pd.Series | None = None, fitted: Pace
     usual = np.where(own.transform("size") >= FEWEST_STEPS, own.transform("median"), pace.step)
     is_gap, previous = steps.to_numpy() > GAP * usual, np.full(len(times), -1)
     previous[later[~is_gap]] = earlier[~is_gap]
+    counted = np.zeros(len(times), int)
+    counted[later] = np.where(is_gap, np.maximum(np.rint(steps / usual), 2), 1).cumsum()
+    counted[order] = np.maximum.accumulate(counted[order])
     notes = [f"{len(np.unique(numbers[order])):,} series; gaps in time, which no transition spans: {is_gap.sum():,}."]
     if pace.closed:
         notes.append("Two days of the week never occur, so the days were counted as working days.")
@@ -78,7 +83,7 @@ def read_timeline(time: pd.Series, series: pd.Series | None = None, fitted: Pace
         notes.append("The series differ in their usual step, yet a lag is one step in each. Resample them to one rate.")
     if unplaced := len(times) - len(order):
         notes.append(f"Rows without a time or a series ({unplaced:,}) were scored, but took no part in the fit.")
-    return Timeline(order, numbers, previous, pace, [*respelt, *notes])
+    return Timeline(order, numbers, previous, pace, [*respelt, *notes], times, counted)
 
 
 def labels_of(cells: pd.Series) -> pd.Series:

@@ -43,7 +43,9 @@ def in_long_form(table: Table, options: DataOptions) -> Table:
     columns = {part: name for name, part in parts.items() if part and (found[part[0]] > 1 or "".join(part) != name)}
     absent = [wave for wave in waves if not any(wave == own for _, own in columns)]
     if absent or len(waves) < 2:
-        problem = f"no column's name ends or starts with {listing(map(repr, absent))}" if absent else "there is only one"
+        problem = (
+            f"no column's name ends or starts with {listing(map(repr, absent))}" if absent else "there is only one"
+        )
         raise InputError(
             f"--waves takes the waves in order, as 1996,1997 for sad.1996 and sad.1997, but {problem}. The columns are "
             f"{listing(table.names)}."

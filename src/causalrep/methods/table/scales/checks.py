@@ -46,7 +46,7 @@ def with_fit(
     return replace(
         estimate,
         checks=(check_fit(indices), *estimate.checks),
-        arrays={"residuals": residuals, "loadings": loadings},
+        arrays=estimate.arrays | {"residuals": residuals, "loadings": loadings},
         panels=(*estimate.panels, *panels),
         details=estimate.details | {"fit": indices},
         refine=lambda found: related.refine(calibrated_scales(screened, model, found)),

@@ -40,9 +40,10 @@ def fit(
     smallest: float,
     found: Measurement | None = None,
     arms: Grouped | None = None,
+    lags: int = 1,
 ) -> Estimate[LinearGaussian]:
     """Return the estimate. `found` is the measurement without the knowledge, if it was made already."""
-    estimate = partial(_estimate, study, screened, arms, latents, smallest)
+    estimate = partial(_estimate, study, screened, arms, latents, smallest, lags)
     free = estimate(_measured(screened, latents, set(), found))[0]
     if rules is None:
         return free
@@ -82,6 +83,7 @@ def _estimate(
     arms: Grouped | None,
     latents: int | None,
     smallest: float,
+    lags: int,
     measured: Measurement,
     rules: Rules | None = None,
     named: dict[int, str] | None = None,
@@ -93,7 +95,7 @@ def _estimate(
     taken = [*study.names, *study.left_out, *study.design.columns]
     levels = Levels.named(screened.correlations, measured, groups, taken, named or {})
     if has_design(study):
-        related = relate(screened, levels, arms, rules, smallest)
+        related = relate(screened, levels, arms, rules, smallest, lags)
     else:
         related = _without_design(levels, rules, smallest)
     edges = sorted(related.edges, key=lambda edge: (edge.lag, -round(abs(edge.weight or 0), 5)))
@@ -115,6 +117,8 @@ def _estimate(
         targets=related.targets,
         blocks=related.blocks,
         biased=related.biased,
+        between=tuple(related.between),
+        arrays=related.arrays,
         panels=related.panels,
         unplaced=screened.copies | {name: UNPLACED for name in columns if name not in linked},
         notes=(treatment(screened), *screened.notes, *_notes(levels), *related.notes),

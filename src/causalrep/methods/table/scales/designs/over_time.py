@@ -23,7 +23,7 @@ from causalrep.study.design.occasions import Occasions, read_occasions
 
 # With fewer pairs of occasions, or people, a correlation's standard error is about 0.2 or more.
 FEWEST = 30
-# The jackknife's errors are good to about an eighth with so many folds. Below a third of that, people are cut in blocks.
+# The jackknife's errors are good to about an eighth with so many folds. Under ten people are cut into blocks.
 FOLDS = 30
 # A variable stays as it is if less than this share of its variance lies within people, or of that part is no error.
 STABLE, ALL_ERROR = 0.01, 0.1
@@ -70,8 +70,8 @@ def _shortfall(occasions: Occasions, lags: int) -> str | None:
     return (
         f"Telling effects over {lags} step{'s' * (lags > 1)} from stable differences needs people with {lags + 2} "
         f"or more occasions, and {FEWEST} pairs of occasions that far apart among them. These data have {pairs}, and "
-        f"at most {occasions.counts.max()} occasions a person. {'Lower --max-lag, or' if lags > 1 else 'Add waves, or'} "
-        "leave --time out and give the person as --unit. Two waves are enough for a trial, with --env and --control."
+        f"at most {occasions.counts.max()} occasions a person. {'Lower --max-lag' if lags > 1 else 'Add waves'}, "
+        "or leave --time out and give the person as --unit. Two waves are enough for a trial, with --env and --control."
     )
 
 
@@ -122,6 +122,7 @@ def _within_and_between(repeated: Repeated, groups: np.ndarray | None, trial: Re
         notes=(*notes, *between.notes),
         arrays={"lagged": np.linalg.solve(matrix[n:, n:], matrix[n:, :n])},
         details={"people": len(occasions.counts), "lags": lags},
+        diagnostics=trial and trial.diagnostics,
         describe=partial(_described, process, names, between, bool(trial)),
         against_knowledge=within.deviance - free.deviance,
     )

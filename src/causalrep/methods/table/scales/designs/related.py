@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from causalrep.core.estimate import Estimate
 from causalrep.graph import Edge
 from causalrep.graph.rules import Rules
@@ -48,6 +50,8 @@ class Related:
     targets: dict[str, list[str]] = field(default_factory=dict)
     blocks: dict[str, list[str]] = field(default_factory=dict)
     biased: list[str] = field(default_factory=list)
+    between: list[Edge] = field(default_factory=list)  # people, where `edges` are those within one
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
     checks: tuple[Check, ...] = ()
     notes: tuple[str, ...] = ()
     panels: tuple[Panel, ...] = ()

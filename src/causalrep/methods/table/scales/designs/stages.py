@@ -14,7 +14,7 @@ from causalrep.measure.groups import GroupMeans, within_groups
 from causalrep.measure.row_scores import row_scores
 from causalrep.measure.scales.bias import Bias, find_bias
 from causalrep.measure.screening import Screened
-from causalrep.methods.table.scales.designs import one_occasion
+from causalrep.methods.table.scales.designs import one_occasion, over_time
 from causalrep.methods.table.scales.designs.comparison import with_comparison
 from causalrep.methods.table.scales.designs.related import Measured, Related
 from causalrep.methods.table.scales.structure import Levels
@@ -46,7 +46,9 @@ def grouped(screened: Screened) -> tuple[Screened, Grouped | None]:
     return within, Grouped(found, groups, means)
 
 
-def relate(screened: Screened, levels: Levels, arms: Grouped | None, rules: Rules | None, smallest: float) -> Related:
+def relate(
+    screened: Screened, levels: Levels, arms: Grouped | None, rules: Rules | None, smallest: float, lags: int
+) -> Related:
     """Return what the design shows of the scales."""
     study, measurement = screened.study, levels.measurement
     groups, bias = np.zeros(study.rows, int), None
@@ -64,7 +66,7 @@ def relate(screened: Screened, levels: Levels, arms: Grouped | None, rules: Rule
         rules=rules,
         smallest=smallest,
     )
-    related = one_occasion.relate(measured)
+    related = over_time.relate(measured, lags) if study.roles.time else one_occasion.relate(measured)
     if not (arms and bias):
         return related
     biased = [measurement.items[item] for item in bias.items]
