@@ -1,39 +1,12 @@
-"""Questionnaires with the blemishes of real ones, for any values of their traits."""
+"""Simulated questionnaires, and what a result on one says in terms of its true traits."""
 
-import numpy as np
 import pandas as pd
 
+from causalrep.simulate.questionnaires import answers, rated, responses, traits
+
+__all__ = ["LETTERS", "answers", "letters", "links", "rated", "responses", "traits"]
+
 LETTERS = "abcdefghijklmnop"
-
-
-def traits(rng, rows, arrows, count):
-    """Standardised variables. `arrows` maps (cause, effect) to a weight, and causes come first."""
-    values = rng.normal(size=(rows, count))
-    for effect in range(count):
-        signal = sum(weight * values[:, cause] for (cause, end), weight in arrows.items() if end == effect)
-        values[:, effect] = signal + np.sqrt(1 - np.var(signal)) * values[:, effect]
-    return values
-
-
-def responses(rng, z, items=6, instrument=0, loading=0.7):
-    """Continuous responses with small cross-loadings and many minor factors, which no sparse graph fits."""
-    fixed, k = np.random.default_rng(instrument), z.shape[1]
-    own = np.repeat(np.eye(k), items, axis=0)
-    loadings = own * fixed.uniform(loading - 0.1, loading + 0.1, own.shape) + (1 - own) * fixed.normal(
-        0, 0.05, own.shape
-    )
-    minor = fixed.normal(0, 0.09, (len(own), len(own)))
-    noise = rng.normal(size=(len(z), len(own))) @ (np.eye(len(own)) + minor * (24 / len(own)) ** 0.5 / 2.2)
-    names = [f"{LETTERS[scale]}{item + 1}" for scale in range(k) for item in range(items)]
-    return pd.DataFrame(z @ loadings.T + np.sqrt(1 - loading**2) * noise / noise.std(0), columns=names)
-
-
-def rated(table, cuts=(-1.2, -0.4, 0.4, 1.2)):
-    return pd.DataFrame(np.digitize(table, cuts) + 1, columns=table.columns)
-
-
-def answers(rng, z, items=6, **others):
-    return rated(responses(rng, z, items, **others))
 
 
 def letters(result):

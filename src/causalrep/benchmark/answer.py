@@ -35,7 +35,7 @@ class Answer:
 
 Answered = Answer | Record
 # The options that name a column of the design.
-DESIGN = ("env", "target", "time", "series", "aux", "pair", "labels")
+DESIGN = ("env", "target", "time", "series", "aux", "pair", "labels", "causes")
 
 
 def measurements(data: Any, options: dict[str, Any]) -> Any:

@@ -12,11 +12,13 @@ from causalrep.simulate.scenarios import (
     processes,
     screens,
     sources,
+    studies,
     table,
     target,
     unpaired,
 )
 
-_MODULES = (table, interventions, target, unpaired, sources, processes, pairs, concepts, screens, others, pictures)
+_LINEAR = (table, studies, interventions, target, unpaired)
+_MODULES = (*_LINEAR, sources, processes, pairs, concepts, screens, others, pictures)
 
 SCENARIOS: dict[str, Scenario] = {scenario.name: scenario for module in _MODULES for scenario in module.SCENARIOS}
