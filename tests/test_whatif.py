@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 from models import COLLIDER, TWO_TRAITS, fit, graph, sample
 
-from causalrep import InputError
+from causalrep import InputError, simulate
 from causalrep.cli import main
 from causalrep.simulate import Experiment, LinearModel, as_items, matched_correlation
 
@@ -20,6 +20,8 @@ def test_a_latent_of_one_table_moves_its_descendants_by_the_true_effects_and_not
     np.testing.assert_allclose(effects, model.effects.loc[effects.index, "H1"].abs(), atol=0.02)
     np.testing.assert_allclose(high.measurements["b1"], table["b1"].head(5))
     np.testing.assert_allclose(high.latents[latent], 1)
+    listed = high.effects.set_index("outcome").loc[effects.index]
+    np.testing.assert_allclose(listed["effect"].abs(), effects * 10 / table.std(), atol=1e-3)
 
 
 def test_setting_an_effect_leaves_its_causes_and_answers_stay_on_their_scale():
@@ -50,10 +52,36 @@ def test_a_disentangled_latent_gives_the_true_counterfactual(experiment):
     assert error.abs().mean().mean() < 0.05 * np.abs(moves).mean()
 
 
-def test_it_refuses_what_is_not_identified(experiment):
+def test_an_undirected_link_gives_a_range_and_leaves_empty_what_it_decides():
     table = sample(TWO_TRAITS)
-    with pytest.raises(InputError, match=r"direction of L. -- L. is open"):
-        fit(table).whatif(table, {"L1": 1})
+    result = fit(table)
+    after, (link,) = result.whatif(table, {"L1": 1}), result.graph.links()
+    other = after.effects.set_index("outcome").loc["L2"]
+    assert sorted([other["smallest"], other["largest"]]) == pytest.approx(sorted([0, link.weight]))
+    assert np.isnan(other["effect"]) and "is open" in after.notes[-1]
+    assert set(after.measurements.dropna(axis=1)) == {edge.target for edge in result.graph.indicators("L1")}
+    assert after.latents["L2"].isna().all() and after.latents["L1"].tolist() == pytest.approx([1] * len(table))
+
+
+def test_a_declared_cause_is_set_in_its_own_units():
+    table, options, truth = simulate("causes", rows=3000)
+    result = fit(table, **options)
+    for cause, value, amounts in [("age", 60, table["age"]), ("sex", "male", table["sex"] == "male")]:
+        (true,), (latent,) = truth.graph.children(cause), result.graph.children(cause)
+        after = result.whatif(table, {cause: value})
+        effect = after.effects.set_index("outcome").loc[latent]
+        slope = np.polyfit(amounts.astype(float), truth.latents[true], 1)[0]
+        assert abs(effect["effect"]) == pytest.approx(abs(slope), rel=0.15)
+        assert effect["low"] < effect["effect"] < effect["high"]
+        change = after.latents[latent] - result.latents[latent]
+        np.testing.assert_allclose(change, effect["effect"] * ((60 if cause == "age" else 1) - amounts), atol=1e-6)
+    with pytest.raises(InputError, match="Give female or male"):
+        result.whatif(table, {"sex": "other"})
+    with pytest.raises(InputError, match="rows need that column"):
+        result.whatif(table.drop(columns="age"), {"age": 30})
+
+
+def test_it_refuses_what_is_not_identified(experiment):
     table = sample(graph("H1 H2 > a b c d e f"), 5000)
     with pytest.raises(InputError, match="up to rotation"):
         fit(table).whatif(table, {"L1": 1})
@@ -74,6 +102,8 @@ def test_the_command(tmp_path):
 
     assert [run(setting).exit_code for setting in ("L9=1", "L1=high", "L1", "L1=-1.5")] == [2, 2, 2, 0]
     assert pd.read_csv(tmp_path / "out/measurements.csv").shape == table.shape
+    effects = pd.read_csv(tmp_path / "out/effects.csv").set_index("outcome")
+    assert set(effects.index) == {*table, "L2", "L3"} and "Effects of one unit of L1" in run("L1=1").stdout
 
 
 def test_a_latent_that_a_rows_own_intervention_cut_off_stays_where_it_is(experiment):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +16,13 @@ from causalrep.data_options import DataOptions
 from causalrep.errors import InputError, listing
 from causalrep.outputs import check_writable, write_folder
 from causalrep.settings import settings_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from causalrep.graph import Graph
+
+PRINTED_STEPS = 3
 
 
 def reading_options() -> list[click.Option]:
@@ -56,23 +64,44 @@ def apply(result: Path, data: Path, out: Path, **options: Any) -> None:
 
 @_on_new_rows
 @click.option(
-    "--set", "settings", metavar="L=V", multiple=True, required=True, help="In standard deviations, or a label's units."
+    "--set", "settings", metavar="L=V", multiple=True, required=True, help="In s.d., or a label's or cause's units."
 )
 def whatif(result: Path, data: Path, out: Path, settings: tuple[str, ...], **options: Any) -> None:
-    """The measurements or pictures that the rows of DATA would have had with a latent set to a value."""
+    """The measurements or pictures that the rows of DATA would have had with a latent set to a value.
+
+    A linear model of one table also gives the effects with their intervals, and lets a declared cause be set.
+    """
     with working():
         from causalrep.pictures.showing.counterfactuals import FILES, picture_files
         from causalrep.spreadsheet import to_csv
 
         fitted = causalrep.load(result, tables=False)
         tables = ["latents", "rows"] if fitted.data.pictures else ["measurements", "latents", "rows"]
-        names = [f"{name}.csv" for name in tables] + (FILES if fitted.data.pictures else [])
+        names = [f"{name}.csv" for name in tables] + (FILES if fitted.data.pictures else ["effects.csv"])
         check_writable(out, "whatif", names, [data])
         after = causalrep.whatif(fitted, data, assigned := _assignments(settings, "2"), **options)
         files = picture_files(after, assigned)
         files |= {f"{name}.csv": to_csv(getattr(after, name)) for name in tables}
+        if after.effects is not None:
+            files["effects.csv"] = to_csv(after.effects)
         write_folder(out, "whatif", files)
-    show(*(after.notes if fitted.data.pictures else ()), f"Wrote {listing(files)} to {out}")
+    effects = () if after.effects is None else _effects_in_words(after.effects, fitted.graph)
+    show(*effects, *after.notes, f"Wrote {listing(files)} to {out}")
+
+
+def _effects_in_words(effects: pd.DataFrame, graph: Graph) -> Iterator[str]:
+    """Those on latents and measured outcomes over the first steps. The file has the items and the rest."""
+    above = {*graph.latents, *(end for edge in graph.links() for end in (edge.source, edge.target))}
+    shown = effects[effects["outcome"].isin(above) & (effects["step"] <= PRINTED_STEPS)]
+    for cause, own in shown.groupby("cause", sort=False):
+        yield f"Effects of one unit of {cause}, in standard deviations (95% interval):"
+        felt = own[(own["smallest"] != 0) | (own["largest"] != 0)]
+        for row in felt.to_dict("records"):
+            size = f"{row['smallest']:.2g}" + f" to {row['largest']:.2g}" * math.isnan(row["effect"])
+            interval = f" ({row['low']:.2g} to {row['high']:.2g})" * (not math.isnan(row["low"]))
+            yield f"  {row['outcome']}" + f", step {row['step']}" * bool(row["step"]) + f": {size}{interval}"
+        if felt.empty:
+            yield "  none on a latent or a measured outcome"
 
 
 @click.command()

@@ -20,6 +20,7 @@ from causalrep.methods.table.scales.knowledge import known_among
 from causalrep.relate.changes import GroupSearch
 from causalrep.relate.graph_search import FINER, Known, Relations, find_graph, link_cost
 from causalrep.relate.order_search import OrderSearch
+from causalrep.study.design.causes import read_causes
 
 CHANGES = "groups"
 # What orients an arrow between scales, by the design. Unlike the arrow from a root itself, it rests on the sample.
@@ -44,7 +45,7 @@ def relate(measured: Measured) -> Related:
     first, size = len(measured.scores.names), len(scores.names)
     arrows = {child: [a for a in parents if a < size] for child, parents in relations.parents.items() if child < size}
     regressions = Regressions(scores if groups is None else scores.centred(groups), roots)
-    edges = replace(relations, parents=arrows).edges(regressions.scores.moments())
+    edges = replace(relations, parents=arrows).edges(moments := regressions.scores.moments())
     arms = [root.name for root in roots if root.reason == "randomisation"]
     scales = scores.names[: measured.levels.scales]
     moved = {
@@ -58,6 +59,7 @@ def relate(measured: Measured) -> Related:
         columns=tuple(dict.fromkeys(root.name for root in roots if root.reason == "declared cause")),
         targets=moved,
         blocks={} if groups is None else {"changing": changing},
+        details={"causes": _units_of_causes(measured, moments)} if measured.study.roles.causes else {},
         diagnostics=partial(check_roots, regressions, edges, measured),
         describe=partial(describe, regressions),
         against_knowledge=relations.deviance - free.deviance,
@@ -95,6 +97,16 @@ def search(measured: Measured, scores: RowScores, roots: list[Root], groups: np.
     arms = [place for place, root in enumerate(roots, first) if root.reason == "randomisation"]
     among = moments if groups is None else scores.centred(groups).moments()
     return found.shown(among.covariance, measured.smallest, lambda a, b: a in arms or (a, b) in known.required)
+
+
+def _units_of_causes(measured: Measured, moments: Moments) -> dict[str, dict[str, object]]:
+    """For `whatif`: the standard deviation, in its own units, by which each cause's arrows are standardised."""
+    left = dict(zip(moments.names, np.sqrt(moments.covariance.diagonal())))
+    return {
+        cause.name: {"std": float(np.nanstd(cause.values) * left[cause.name]), "categories": cause.categories}
+        for cause in read_causes(measured.study)
+        if len(cause.categories) < 3 and moments.names.count(cause.name) == 1
+    }
 
 
 def _cost_of_root(scores: RowScores, moments: Moments, place: int, first: int, root: Root, smallest: float) -> float:
