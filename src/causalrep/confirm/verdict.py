@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from causalrep.errors import listing
-from causalrep.graph import Graph
+from causalrep.graph import Edge, Graph
 from causalrep.result import Check, Identifiability, Level
 
 LEVELS: tuple[Level, ...] = ("none", "partial", "full")
@@ -16,7 +17,7 @@ def verdict(claim: Identifiability, checks: Sequence[Check], graph: Graph) -> Id
 
     A check that warns or fails rules out `full`, for the whole and for each latent that it touches. An essential
     check that fails leaves those latents, and the whole if it touches all, at `none`. A graph with an undirected link
-    is not `full`. No level ever rises.
+    is not `full`, and gets advice on the design that would direct it. No level ever rises.
 
     >>> claim, graph = Identifiability("full", "Everything."), Graph(("L1", "L2"), (), ())
     >>> after = verdict(claim, [Check("restarts", "warn", 0.8, "They differ.", latents=("L2",))], graph)
@@ -45,8 +46,35 @@ def verdict(claim: Identifiability, checks: Sequence[Check], graph: Graph) -> Id
         doubted := [name for name in latents if latents[name] != claim.latents.get(name, level)]
     ):
         up_to = f"If its assumptions held: {up_to} The checks leave doubt about {listing(doubted)}."
-    advice = dict.fromkeys([*claim.to_improve, *(check.advice for check in doubts if check.advice)])
+    advice = dict.fromkeys([*claim.to_improve, *_to_direct(graph), *(check.advice for check in doubts if check.advice)])
     return Identifiability(level, up_to, list(advice), latents)
+
+
+def ends_to_move(graph: Graph) -> dict[str, list[Edge]]:
+    """Return few variables that between them touch every undirected link, each with its links.
+
+    Whatever moves one variable alone directs all its links. Latents come first, and then those with the most links.
+
+    >>> links = Edge("a", "b", directed=False), Edge("b", "c", directed=False)
+    >>> {end: len(own) for end, own in ends_to_move(Graph(("a", "b", "c"), (), links)).items()}
+    {'b': 2}
+    """
+    left, chosen = [edge for edge in graph if edge.is_open], {}
+    while left:
+        counts = Counter(end for edge in left for end in (edge.source, edge.target))
+        end = max(counts, key=lambda name: (name in graph.latents, counts[name]))
+        chosen[end] = [edge for edge in left if end in (edge.source, edge.target)]
+        left = [edge for edge in left if edge not in chosen[end]]
+    return chosen
+
+
+def _to_direct(graph: Graph) -> Iterator[str]:
+    chosen = ends_to_move(graph)
+    for end, links in chosen.items():
+        yield f"To direct {listing(links, len(links))}, randomise {end}, or measure a cause of {end} alone."
+    if chosen:
+        again = "Measuring more often" if any(edge.lag for edge in graph) else "Repeating the occasion"
+        yield f"{again} also directs a link, if its effect takes about as long as the gap between occasions."
 
 
 def _ceiling(check: Check) -> Level:

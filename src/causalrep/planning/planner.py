@@ -12,6 +12,7 @@ from causalrep.fitted import load
 from causalrep.planning.evidence import RANK, Shortfall, under_misfit
 from causalrep.planning.hypothesis import Experiments, GraphLike, Hypothesis, read_experiments, read_hypothesis
 from causalrep.planning.proposal import Plan, Step
+from causalrep.planning.sample_size import CORRELATION, EFFECT, directions
 from causalrep.relate.identification import (
     MOST_JOINT_EXPERIMENTS,
     MOST_JOINT_LATENTS,
@@ -49,11 +50,16 @@ def plan(
     graph: GraphLike | None = None,
     experiments: Experiments = (),
     interventions: str | None = None,
+    effect: float = EFFECT,
+    correlation: float = CORRELATION,
 ) -> Plan:
     """What the experiments identify, what stays open, and which further one would settle most.
 
     `result` is a result or its folder, and `experiments` add to its own. `graph` is text such as "A->B, C", a file,
     or (cause, effect) pairs. `interventions` is "soft" or "hard": by default as in the result, or else soft.
+
+    For a linear result on one table, `directions` has the people that would direct each undirected link: in a trial
+    whose treatment moves one end by `effect` standard deviations, or with a cause that has this `correlation` with it.
 
     >>> found = plan(graph="A->B->C", experiments=["A", "B"], interventions="hard")
     >>> found.latents, found.steps[0].target
@@ -70,6 +76,13 @@ def plan(
     hoped = design.identified()
     now = under_misfit(hoped, result) if result and fits is False else hoped
     latents, arrows, notes = design.graph
+    studies = directions(result, effect, correlation) if result and graph is None else []
+    if studies:
+        supposed = (
+            f"The numbers of people suppose the same items, and two equal arms {effect:g} standard deviations apart or "
+            f"a cause that correlates {correlation:g}. Either must act on the one end alone."
+        )
+        notes = [supposed, *notes]
     return Plan(
         interventions="hard" if design.hard else "soft",
         experiments=design.experiments,
@@ -83,6 +96,7 @@ def plan(
         model_fits=fits,
         steps=_ranked_steps(design, hoped),
         notes=[*(_result_notes(result, design, fits) if result else ()), *notes, *_design_notes(design)],
+        directions=studies,
     )
 
 
@@ -168,4 +182,4 @@ def _design_notes(design: Design) -> Iterator[str]:
         )
     if design.hard and used:
         yield "That the interventions are hard is an assumption. One experiment a latent cannot test it; two can."
-    yield "The plan supposes linear mechanisms, generic weights and exact covariances. It says nothing of sample size."
+    yield "What counts as identified supposes linear mechanisms, generic weights and exact covariances."

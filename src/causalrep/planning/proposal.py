@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from textwrap import fill
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from causalrep.relate.identification import Arrow, Level
 from causalrep.result.wording import LEVELS, counted
 
 MOST_NAMES, MOST_STEPS, WIDTH = 12, 3, 100
+POWER = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,25 @@ class Step:
         return " ".join([f"{action}.", *([f"It would identify {gains}."] if gains else []), *test])
 
 
+@dataclass(frozen=True, kw_only=True)
+class Direction:
+    """The studies that would direct one link. Their rows are None where no study of under a million would."""
+
+    end: str  # the one to randomise, or to measure a cause of
+    other: str
+    strength: float | None  # the link's partial correlation
+    trial_rows: int | None  # of both arms together
+    cause_rows: int | None
+    is_column: bool  # whether the other end is a measured column
+
+    def __str__(self) -> str:
+        ways = [f"randomise {self.end} in {self.trial_rows:,} people"] if self.trial_rows else []
+        ways += [f"measure a cause of {self.end} in {self.cause_rows:,} people"] if self.cause_rows else []
+        ways += [f"give {self.other} in --causes, if it is one"] * self.is_column
+        advice = ", or ".join(ways) or f"no number of people would direct it in {POWER:.0%} of studies"
+        return f"{self.end} -- {self.other} ({self.strength or 0:.2f}): {advice}."
+
+
 @with_visible_repr
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Plan:
@@ -56,6 +76,7 @@ class Plan:
     model_fits: bool | None  # None where no fit was checked
     steps: list[Step]  # best first
     notes: list[str]
+    directions: list[Direction] = field(default_factory=list)  # for a result's undirected links
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -64,6 +85,9 @@ class Plan:
         return "\n".join(self._lines())
 
     def _lines(self) -> Iterator[str]:
+        if self.directions:
+            yield from list(_section(f"To direct each link with {POWER:.0%} power", map(str, self.directions)))[1:]
+            yield ""
         is_misfit = self.model_fits is False
         design = counted(len(self.experiments), f"{self.interventions} experiment")
         verdict = "Nothing is established: the model does not fit" if is_misfit else LEVELS[self.level]

@@ -21,12 +21,7 @@ def identifiability(structure: Structure, named: Named) -> Identifiability:
     has_weak_latents = bool(advice)
     advice += sorted(_possible_latents(structure, named))
     undirected = [edge for edge in graph if not edge.directed]
-    if undirected:
-        advice.append(
-            f"To direct {listing(undirected, 3)}, intervene on one end, or measure a cause of one end that has no "
-            "link to the other."
-        )
-    if not advice:
+    if not (advice or undirected):
         up_to = "Every arrow is determined" + (", and every latent up to its sign and scale." if levels else ".")
         return Identifiability("full", up_to, advice, levels)
     gaps = [f"the direction of {counted(len(undirected), 'link')}"] if undirected else []

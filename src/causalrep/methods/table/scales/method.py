@@ -9,7 +9,7 @@ import numpy as np
 
 from causalrep.core.estimate import Estimate
 from causalrep.errors import InputError, listing
-from causalrep.graph import Edge, Graph
+from causalrep.graph import Graph
 from causalrep.graph.matching import match_latents
 from causalrep.graph.rules import Rules
 from causalrep.measure.linear_scores import LinearGaussian
@@ -107,7 +107,7 @@ def _estimate(
     estimate = Estimate(
         graph=graph,
         model=LinearGaussian.of(screened.study, screened.pairs, levels.joint(columns), screened.std_within),
-        identifiability=_claim(levels, edges),
+        identifiability=_claim(levels),
         checks=(
             *check_items(screened, levels),
             *related.checks,
@@ -137,7 +137,7 @@ def _estimate(
     return with_fit(estimate, screened, levels, related), related.against_knowledge
 
 
-def _claim(levels: Levels, edges: list[Edge]) -> Identifiability:
+def _claim(levels: Levels) -> Identifiability:
     advice = [
         f"{listing(levels.latents[k] for k in group)} are shown under {name}. With so few, links among them would fit "
         "as well as a common cause: measure a further facet."
@@ -146,11 +146,6 @@ def _claim(levels: Levels, edges: list[Edge]) -> Identifiability:
     ]
     sizes = np.bincount(levels.measurement.model.home + 1)[1:]
     advice += [f"{name} has only two items: add a third." for name, size in zip(levels.latents, sizes) if size < 3]
-    if undirected := [edge for edge in edges if not edge.directed]:
-        advice.append(
-            f"To direct {listing(undirected, 3)}, intervene on one end, or measure a cause of one end that has no "
-            "link to the other."
-        )
     up_to = "The latents are the columns' major common factors, and the links among them are approximate."
     return Identifiability("partial", up_to, advice)
 

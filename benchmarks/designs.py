@@ -1,0 +1,149 @@
+"""Questionnaires under designs: wrong arrows, time and memory, and the power that `plan` promises.
+
+`speed --lavaan` needs Rscript with lavaan.
+"""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import tempfile
+import tracemalloc
+from collections.abc import Iterator
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from common import print_table, timed
+
+import causalrep
+from causalrep.benchmark.answer import measurements
+from causalrep.benchmark.matching import match
+from causalrep.simulate.questionnaires import answers, traits
+from causalrep.simulate.scenario import Case
+from causalrep.simulate.scenarios import studies
+
+Row = dict[str, Any]
+VALID = [scenario for scenario in studies.SCENARIOS if not scenario.broken]
+LAVAAN = """
+suppressMessages(library(lavaan))
+given <- commandArgs(TRUE)
+answers <- read.csv(given[1])
+items <- grep("^[a-z][0-9]", names(answers), value = TRUE)
+group <- if ("country" %in% names(answers)) "country"
+equal <- if (is.null(group)) "" else c("loadings", "thresholds")
+took <- system.time(sem(given[2], answers, ordered = items, estimator = "WLSMV", group = group, group.equal = equal))
+cat(took[["user.self"]] + took[["sys.self"]])
+"""
+
+
+def discover(data: pd.DataFrame, options: dict[str, Any], resamples: int | None) -> causalrep.Result:
+    return causalrep.discover(data, **options, **({} if resamples is None else {"resamples": resamples}), jobs=1)
+
+
+def arrows(given: argparse.Namespace) -> Iterator[Row]:
+    """An arrow is wrong if the truth has none from its tail to its head. A check that doubts either end flags it."""
+    for scenario in studies.SCENARIOS:
+        if given.only and not scenario.name.startswith(tuple(given.only)):
+            continue
+        runs = []
+        for seed in range(given.first_seed, given.first_seed + given.seeds):
+            data, options, truth = scenario.draw(seed)
+            result = discover(data, options, given.resamples)
+            names, doubts = match(result, truth).names, [c for c in result.checks if c.status in ("warn", "fail")]
+            true = nx.DiGraph((edge.source, edge.target) for edge in truth.graph)
+            true.add_edges_from((arm, name) for arm, hit in truth.targets.items() for name in hit)
+            drawn = [(e.source, e.target) for e in result.graph.links() if e.directed and e.source != e.target]
+            drawn += [(arm, name) for arm, hit in result.targets.items() for name in hit]
+            wrong = [(a, b) for a, b in drawn if not true.has_edge(names.get(a, a), names.get(b, b))]
+            silent = [ends for ends in wrong if not any(check.touches(end) for check in doubts for end in ends)]
+            runs.append((1, len(drawn), len(wrong), len(silent), bool(silent), bool(doubts)))
+        header = "runs", "arrows", "wrong", "unflagged", "runs with one", "runs with an alarm"
+        yield {"scenario": f"`{scenario.name}`", **dict(zip(header, np.sum(runs, 0).tolist()))}
+
+
+def lavaan_seconds(case: Case) -> float:
+    """Of one fit of the true model, without R's start and the reading."""
+    data, graph = case.data.copy(), case.truth.graph
+    lines = [f"{name} =~ {' + '.join(e.target for e in graph.indicators(name))}" for name in graph.latents]
+    lines += [f"{edge.target} ~ {edge.source}" for edge in graph.links()]
+    for arm, hit in case.truth.targets.items():
+        data[arm] = (data["arm"] == arm).astype(int)
+        lines += [f"{name} ~ {arm}" for name in hit]
+    if "sex" in data:
+        data["sex"] = (data["sex"] == "male").astype(int)
+    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        data.to_csv(file.name, index=False)
+        words = ["Rscript", "-", file.name, "; ".join(lines)]
+        return float(subprocess.run(words, input=LAVAAN, check=True, capture_output=True, text=True).stdout.split()[-1])
+
+
+def speed(given: argparse.Namespace) -> Iterator[Row]:
+    for scenario in VALID:
+        case = scenario.draw(given.first_seed)
+        discover(case.data, case.options, 0)  # the imports
+        seconds = timed(discover, case.data, case.options, given.resamples)[1]
+        plain = timed(discover, measurements(case.data, case.options), {}, given.resamples)[1]
+        row = {"design": scenario.name, "rows": len(case.data), "seconds": seconds, "/ no design": seconds / plain}
+        if given.lavaan:
+            # lavaan has no model of lagged effects over many occasions.
+            row["/ lavaan"] = "-" if "time" in case.options else seconds / lavaan_seconds(case)
+        yield row
+
+
+def _cost(case: Case, resamples: int | None) -> np.ndarray:
+    """Seconds, and the peak of allocated bytes in a second run, since tracing slows it."""
+    seconds = timed(discover, case.data, case.options, resamples)[1]
+    tracemalloc.start()
+    discover(case.data, case.options, resamples)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return np.array([seconds, peak])
+
+
+def growth(given: argparse.Namespace) -> Iterator[Row]:
+    for scenario in VALID:
+        case = scenario.draw(given.first_seed)
+        discover(case.data, case.options, 0)
+        base, larger = _cost(case, given.resamples), {"people": scenario.draw(given.first_seed, 10 * scenario.rows)}
+        if "time" in case.options:
+            longer = scenario.variant("long", "", occasions=10 * case.data["day"].max())
+            larger["occasions"] = longer.draw(given.first_seed, 10 * scenario.rows)
+        for what, large in larger.items():
+            time, memory = (_cost(large, given.resamples) / base).tolist()
+            yield {"design": scenario.name, "ten times the": what, "time": time, "memory": memory}
+
+
+def power(given: argparse.Namespace) -> Iterator[Row]:
+    """Plan a trial from a survey of two scales that correlate 0.5, then run it, with either as the true cause."""
+    rng = np.random.default_rng(given.first_seed)
+    survey = discover(answers(rng, traits(rng, 2000, {(0, 1): 0.5}, 2)), {"method": "scales"}, 0)
+    (planned,) = causalrep.plan(survey).directions
+    moved = int(planned.end in survey.graph.parents("b1"))
+    arm = np.arange(planned.trial_rows) % 2
+    for cause in (moved, 1 - moved):
+        drawn = []
+        for _ in range(given.seeds):
+            z, shift = rng.normal(size=(len(arm), 2)), np.outer(0.5 * (arm - 0.5), np.eye(2)[moved])
+            z[:, cause] += shift[:, cause]
+            z[:, 1 - cause] = 0.5 * z[:, cause] + 0.75**0.5 * z[:, 1 - cause] + shift[:, 1 - cause]
+            table = answers(rng, z).assign(arm=np.array(["control", "treated"])[arm])
+            graph = discover(table, {"env": "arm", "control": "control"}, given.resamples).graph
+            tail, head = (graph.parents(f"{'ab'[k]}1")[0] for k in (cause, 1 - cause))
+            drawn.append(tail in graph.parents(head))
+        end = "cause" if cause == moved else "effect"
+        yield {"people": len(arm), "treated end": end, "trials": len(drawn), "true arrow drawn": sum(drawn)}
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (arrows, speed, growth, power)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--resamples", type=int, help="Default: as in discover.")
+    parser.add_argument("--only", nargs="+", help="For arrows: the scenarios whose names start so.")
+    parser.add_argument("--lavaan", action="store_true")
+    given = parser.parse_args()
+    print_table(pd.DataFrame(parts[given.part](given)))
