@@ -8,6 +8,7 @@ It needs Rscript with survey and lavaan. `pisa.csv` is `pisa.be.2003` of the R p
 from __future__ import annotations
 
 from argparse import ArgumentParser
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,6 +38,10 @@ if (given[2] == "svyvar") {
   figures(both[1, ], both[2, ])
 } else if (given[2] == "svyglm") {
   fit <- svyglm(as.formula(given[3]), design); figures(coef(fit)[-1], SE(fit)[-1])
+} else if (given[2] == "lavCor") {
+  items <- setdiff(names(rows), "w")
+  fit <- lavCor(rows, ordered = items, sampling.weights = "w", estimator = "DWLS", se = "robust.sem", output = "fit")
+  found <- subset(parameterEstimates(fit), op == "~~" & lhs != rhs); figures(found$est, found$se)
 } else {
   fit <- cfa(given[3], rows, sampling.weights = "w", cluster = if (!is.null(rows[["school"]])) "school",
              estimator = given[2], ordered = given[2] == "WLSMV")
@@ -66,8 +71,8 @@ def design_of(rows: pd.DataFrame) -> dict[str, str]:
     return {"weights": "w"} | ({"unit": "school"} if "school" in rows else {})
 
 
-def correlations(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    screened = screen(with_units(read_study(rows, Options(types=["*=continuous"], **design_of(rows)))))
+def correlations(rows: pd.DataFrame, kind: str = "continuous") -> tuple[np.ndarray, np.ndarray]:
+    screened = screen(with_units(read_study(rows, Options(types=[f"*={kind}"], **design_of(rows)))))
     names = screened.study.names
     pairs, errors = np.triu_indices(len(names), 1), sampling_errors(screened, 1000, names=names)
     return screened.correlations.select(names).matrix[pairs], errors.std(0)[pairs]
@@ -108,6 +113,9 @@ def agreement(rows: pd.DataFrame, regression: str, group: str, scales: dict[str,
     items, design = [item for scale in scales.values() for item in scale], [*design_of(rows).values()]
     part = rows[[*dict.fromkeys([outcome, *predictors, *items]), *design]]
     yield {"figures": "correlations"} | beside_r(part, correlations(part), "svyvar")
+    if "school" not in rows:  # lavaan takes no clusters with ordinal items
+        part = rows[[*items, "w"]]
+        yield {"figures": "polychoric correlations"} | beside_r(part, correlations(part, "ordinal"), "lavCor")
     table, fitted = parameters(rows, regression, types="*=continuous")
     ours = tuple(table.query("operator == '~'")[["estimate", "standard error"]].to_numpy(float).T)
     yield {"figures": "regression"} | beside_r(fitted, ours, "svyglm", regression)
@@ -127,23 +135,38 @@ def pisa(file: Path) -> Iterator[dict]:
     return agreement(rows, "PV1MATH1 ~ ESCS + male + ST31Q01 + ST32Q04", "male", scales)
 
 
-def errors_over_truth(seed: int, design: dict[str, str | None]) -> dict[str, float]:
-    """Each figure's distance from the population's, in its standard errors."""
-    rows = survey(seed, cuts=[-1.2, -0.4, 0.4, 1.2])
-    unused = [name for name in ("w", "school") if name not in design.values()]
-    rows = rows.drop(columns=unused).sample(frac=1, random_state=0)
-    variance = 1 + EFFECT**2 / 4
-    correlation = SLOPE * np.sqrt(variance / (SLOPE**2 * variance + 1 - SLOPE**2))
+def covered(seed: int, design: dict[str, str]) -> dict[str, float]:
+    """Whether each 95% interval holds the population's value, and whether the trial's graph is the population's."""
+    rows = survey(seed, cuts=[-1.2, -0.4, 0.4, 1.2]).sample(frac=1, random_state=0)
+    rows = rows.drop(columns=[name for name in ("w", "school") if name not in design.values()])
     model = "a =~ a0 + a1 + a2 + a3; b =~ b0 + b1 + b2 + b3; b ~ a"
     path = discover(rows, model=model, jobs=1, **design).tables["parameters"].query("operator == '~'").iloc[0]
-    return {"a path of --model": (path["standardised"] - correlation) / ((path["high"] - path["low"]) / 3.92)}
+    explained = SLOPE**2 * (1 + EFFECT**2 / 4)
+    trial = discover(rows, env="arm", control="0", resamples=0, jobs=1, **design)
+    trait = {
+        name: Counter(child[0] for child in trial.graph.children(name)).most_common(1)[0][0]
+        for name in trial.graph.latents
+    }
+    effects = trial.tables["arm_effects"]
+    truth = effects["outcome"].map(trait).map({"a": EFFECT, "b": EFFECT * SLOPE, "c": 0})
+    links = {
+        "".join(sorted(trait.get(end, end) for end in (e.source, e.target))): e for e in trial.graph.structural_edges()
+    }
+    return {
+        "a path of --model": path["low"] < np.sqrt(explained / (explained + 1 - SLOPE**2)) < path["high"],
+        "an arm's effects": truth.between(effects["total low"], effects["total high"]).mean(),
+        "a trial's link": "ab" in links and abs(links["ab"].weight - SLOPE) < 1.96 * links["ab"].standard_error,
+        "exactly the true link": set(links) == {"ab"},
+    }
 
 
 def coverage(surveys: int) -> Iterator[dict]:
-    for design in ({}, {"weights": "w"}, {"weights": "w", "unit": "school"}):
-        found = pd.DataFrame([timed(errors_over_truth, seed, design)[0] for seed in range(surveys)])
-        covered = {name: f"{(column.abs() < 1.96).mean():.1%}" for name, column in found.items()}
-        yield {"options": " ".join(f"--{option}" for option in design) or "neither"} | covered
+    """The two wrong analyses get fewer surveys, as their failure needs less precision."""
+    whole = {"weights": "w", "unit": "school"}
+    for design, count in [({}, surveys // 4), ({"weights": "w"}, surveys // 4), (whole, surveys)]:
+        shares = pd.DataFrame([timed(covered, seed, design)[0] for seed in range(count)]).mean()
+        options = " ".join(f"--{option}" for option in design) or "neither"
+        yield {"options": options, "surveys": count} | shares.map("{:.1%}".format).to_dict()
 
 
 def main() -> None:
