@@ -21,7 +21,14 @@ from causalrep.study.design.weights import read_weights
 from causalrep.study.design.with_roles import with_roles
 from causalrep.study.files.sources import read_table
 from causalrep.study.matrix import read_matrix, refuse_matrix_without_n
-from causalrep.study.selection import chosen_columns, declared_types, design_columns, split_entries
+from causalrep.study.selection import (
+    chosen_columns,
+    declared_types,
+    design_columns,
+    design_entries,
+    present,
+    split_entries,
+)
 from causalrep.study.study import FirstPass, Study
 from causalrep.study.table import Table
 
@@ -39,7 +46,10 @@ def read_study(data: object, options: DataOptions) -> Study:
 
 
 def table_of(data: object, options: DataOptions) -> Table:
-    table = read_table(data, lambda names: _in_design(options, names), options)
+    # A wide table has its design columns only once it is in long form.
+    named = [entry for entries in design_entries(options).values() for entry in entries]
+    verbatim = partial(present, named) if options.waves else partial(_in_design, options)
+    table = read_table(data, verbatim, options)
     refuse_idle_array([table], options)
     return in_long_form(table, options)
 

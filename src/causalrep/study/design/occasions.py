@@ -58,6 +58,10 @@ class Occasions:
     def centred(self, values: np.ndarray) -> np.ndarray:
         return values - self.means(values)[self.person]
 
+    def are_constant(self, values: np.ndarray) -> np.ndarray:
+        """Return for each variable whether no person's value ever changes."""
+        return np.abs(np.nan_to_num(self.centred(values))).max(0) < 1e-6
+
     @cached_property
     def _grid(self) -> tuple[np.ndarray, np.ndarray]:
         apart = self.horizon + 1

@@ -11,12 +11,12 @@ import pandas as pd
 from causalrep.errors import InputError, listing
 from causalrep.graph import Edge
 from causalrep.methods.table.scales.designs import one_occasion
-from causalrep.methods.table.scales.designs.baseline import given_baseline
+from causalrep.methods.table.scales.designs.baseline import relate_trial
 from causalrep.methods.table.scales.designs.lagged_graph import find_within
 from causalrep.methods.table.scales.designs.related import Measured, Related
 from causalrep.methods.table.scales.designs.repeated import Repeated
 from causalrep.methods.table.scales.designs.roots import Root, roots_of
-from causalrep.methods.table.scales.designs.time_checks import check_dropout, check_sampling_rate, check_stationarity
+from causalrep.methods.table.scales.designs.time_checks import check_attrition, check_sampling_rate, check_stationarity
 from causalrep.relate.within_people import Process, centred_moments, centring_weights, pairs_at, solve_process
 from causalrep.result.panels import Heatmap, Listing, Panel
 from causalrep.study.design.occasions import Occasions, read_occasions
@@ -35,9 +35,7 @@ def relate(measured: Measured, lags: int) -> Related:
     repeated, groups = Repeated.of(measured, occasions), _groups_of_people(measured, occasions)
     found, shortfall, trial = measured.environments, _shortfall(occasions, lags), None
     if found and found.control and groups is not None:
-        trial = one_occasion.relate(given_baseline(repeated, groups))
-        note = "The arms are compared on the mean of the waves after the first, adjusted for that baseline."
-        trial = replace(trial, notes=(*trial.notes, note))
+        trial = relate_trial(repeated, groups)
     if trial and shortfall:
         note = "The links are among the changes since the baseline. The waves are too few for lagged effects."
         related = replace(trial, notes=(*trial.notes, note))
@@ -45,8 +43,8 @@ def relate(measured: Measured, lags: int) -> Related:
         raise InputError(shortfall)
     else:
         related = _within_and_between(repeated, groups, trial, lags)
-    dropout = [check_dropout(repeated)] if len(occasions.counts) > 1 else []
-    return replace(related, checks=(*related.checks, *dropout), notes=(*occasions.notes, *related.notes))
+    attrition = [check_attrition(repeated, groups)] if len(occasions.counts) > 1 else []
+    return replace(related, checks=(*related.checks, *attrition), notes=(*occasions.notes, *related.notes))
 
 
 def _groups_of_people(measured: Measured, occasions: Occasions) -> np.ndarray | None:
@@ -169,8 +167,13 @@ def _between(
     stable[np.ix_(changing, changing)] -= process.covariances[0, : len(changing), : len(changing)]
     causes = tuple(name for name in measured.study.roles.causes if name not in passing)
     people = repeated.of_people(repeated.occasions.means(scores.values[:, :size]), groups, causes)
-    error = people.scores.scored_covariance() - stable[:size, :size]
-    return one_occasion.relate(replace(people, scores=replace(people.scores, error=error), rules=None))
+    means = replace(people.scores, error=people.scores.scored_covariance() - stable[:size, :size])
+    # The process that was taken out is an estimate too, and with few occasions a rough one.
+    moments, own = means.moments(), [k for k in changing if k < size]
+    std, folds = np.sqrt(moments.covariance.diagonal()[own]), process.covariances[1:, : len(own), : len(own)]
+    variances = (len(folds) - 1) * (folds / np.outer(std, std)).var(0)[np.triu_indices(len(own), len(own) > 1)]
+    share = means.share / (1 + moments.effective_rows * np.median(variances) / means.stands_for)
+    return one_occasion.relate(replace(people, scores=replace(means, share=float(share)), rules=None))
 
 
 def _described(

@@ -79,7 +79,10 @@ class Repeated:
     def of_people(self, values: np.ndarray, groups: np.ndarray | None, causes: tuple[str, ...]) -> Measured:
         """Return a study with one row a person, whose scores are `values` (people, variables)."""
         measured, occasions = self.measured, self.occasions
-        study, first = measured.study.take(occasions.rows[occasions.starts]), self.scores.take(occasions.starts)
+        first, terms = self.scores.take(occasions.starts), measured.study.covariate_values
+        # The last answers, but the first covariates, which no treatment has touched.
+        study = measured.study.take(occasions.rows[occasions.starts + occasions.counts - 1])
+        study = replace(study, covariate_values=None if terms is None else terms[occasions.rows[occasions.starts]])
         design = measured.study.design.iloc[occasions.rows].groupby(occasions.person).first().reset_index(drop=True)
         units = None if first.units is None or len(np.unique(first.units)) == study.rows else first.units
         weights, found = first.weights / first.weights.mean(), measured.environments

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -42,27 +44,31 @@ def check_stationarity(persistence: float) -> Check:
     return Check("stationarity", "fail", persistence, message)
 
 
-def check_dropout(repeated: Repeated) -> Check:
-    """Compare, wave by wave, the last answers of those who never return with the answers of those who do."""
-    occasions, latents = repeated.occasions, repeated.measured.levels.latents
+def check_attrition(repeated: Repeated, groups: np.ndarray | None) -> Check:
+    """Compare, wave by wave, those who never return with those who do: in their last answers, and in their group."""
+    occasions, latents, found = repeated.occasions, repeated.measured.levels.latents, repeated.measured.environments
     last, wave = occasions.starts + occasions.counts - 1, occasions.wave
     leaves = np.isin(np.arange(len(wave)), last)
     surprise = leaves - (np.bincount(wave, leaves) / np.maximum(np.bincount(wave), 1))[wave]
     leavers = int((surprise > 0).sum())
     if leavers < FEWEST_LEAVERS:
-        return Check("dropout", "pass", 0.0, f"Too few people leave early ({leavers}) to bias the answer.")
-    scores = repeated.scores.centred(wave).values[:, : len(latents)]
-    by_person = np.add.reduceat(np.nan_to_num(scores) * surprise[:, None], occasions.starts)
+        return Check("attrition", "pass", 0.0, f"Too few people leave early ({leavers}) to bias the answer.")
+    scores, names = repeated.scores, [*latents]
+    values = scores.values[:, : len(latents)]
+    if found and groups is not None:
+        members = groups[occasions.person, None] == np.arange(len(found.names))
+        values, names = np.hstack([values, members / np.maximum(members.std(0), 1e-9)]), [*names, *found.names]
+    values = replace(scores, names=tuple(names), values=values).centred(wave).values
+    by_person = np.add.reduceat(np.nan_to_num(values) * surprise[:, None], occasions.starts)
     difference = by_person.sum(0) / (surprise @ surprise)
     z = by_person.sum(0) / np.sqrt(np.maximum((by_person**2).sum(0), 1e-12))
-    is_selective = (np.abs(z) > -ndtri(LEVEL / 2 / len(latents))) & (np.abs(difference) > SMALL_DIFFERENCE)
+    selective = np.flatnonzero((np.abs(z) > -ndtri(LEVEL / 2 / len(names))) & (np.abs(difference) > SMALL_DIFFERENCE))
     largest = float(np.abs(difference).max())
-    if not is_selective.any():
-        return Check("dropout", "pass", largest, f"The {leavers:,} people who leave early answered as the others did.")
-    doubted = tuple(name for name, selective in zip(latents, is_selective) if selective)
-    gaps = (f"{latents[k]} ({difference[k]:+.2f})" for k in np.flatnonzero(is_selective))
+    if not len(selective):
+        return Check("attrition", "pass", largest, f"The {leavers:,} people who leave early were like the others.")
+    gaps = listing(f"{names[k]} ({difference[k]:+.2f})" for k in selective)
     message = (
         f"Just before they left, the {leavers:,} people who left early differed from the others, in standard "
-        f"deviations, in {listing(gaps)}. Effects on and of these describe those who stayed, and may be biased."
+        f"deviations, in {gaps}. Effects on and of these describe those who stayed, and may be biased."
     )
-    return Check("dropout", "warn", largest, message, latents=doubted)
+    return Check("attrition", "warn", largest, message, latents=tuple(names[k] for k in selective if k < len(latents)))
