@@ -67,6 +67,19 @@ def test_weights_remove_an_effect_that_the_sampling_gave_a_cause():
     assert links(discover(rows, causes="income", weights="w", **QUICK)) == {"a-b"}
 
 
+def test_weights_give_the_lagged_effect_of_the_population():
+    """A third of the sample stands for four fifths of the population, and only in them does a move b."""
+    rng, moved = np.random.default_rng(0), np.arange(600) < 200
+    traits = rng.normal(size=(600, 12, 2))
+    traits[:, 1:, 1] = 0.87 * traits[:, 1:, 1] + 0.5 * moved[:, None] * traits[:, :-1, 0]
+    answers = np.digitize(np.repeat(traits.reshape(-1, 2), 4, axis=1) + 0.6 * rng.normal(size=(7200, 8)), [-1, 0, 1])
+    person, day = np.divmod(np.arange(7200), 12)
+    rows = pd.DataFrame(answers).add_prefix("q").assign(person=person, day=day, w=np.where(moved, 8, 1)[person])
+    graph = discover(rows, time="day", series="person", weights="w", **QUICK).graph
+    (effect,) = (edge.weight for edge in graph if edge.lag and edge.source != edge.target)
+    assert effect == pytest.approx(0.8 * 0.5, abs=0.06)
+
+
 def test_a_whole_weight_moves_the_estimates_as_so_many_copies_do():
     rows = mixed(people=3000)
     rows["w"] = rows["w"].round()

@@ -115,6 +115,8 @@ def _preamble(
         yield from (
             f"  {line}" for line in wrap(", ".join(names[name] for name in ordinal), 100, break_long_words=False)
         )
+    if result.options.weights:
+        yield f"Rows were weighted. In lavaan, give as sampling.weights: {_inert(result.options.weights)}"
     if result.options.missing:
         yield f"Set these codes to missing first: {', '.join(map(_inert, result.options.missing))}"
     if result.data.covariates:

@@ -41,19 +41,18 @@ def roots_of(measured: Measured) -> list[Root]:
 
 def _terms(cause: Cause, scores: RowScores) -> list[Root]:
     known = ~np.isnan(cause.values)
-    line = (cause.values - cause.values[known].mean()) / cause.values[known].std()
+    shares = scores.weights[known] / scores.weights[known].sum()
+    line = cause.values - shares @ cause.values[known]
+    line /= np.sqrt(shares @ line[known] ** 2)
     if len(cause.categories) < 3 and not cause.may_be_codes:
         return [_as_line(cause, line)]
     codes, which = np.unique(cause.values[known], return_inverse=True)
-    root_shares = np.sqrt(np.bincount(which) / len(which))
-    centred = np.nan_to_num(scores.values[known] - np.nanmean(scores.values[known], 0))
-    means = np.column_stack([np.bincount(which, column) for column in centred.T]) / np.bincount(which)[:, None]
+    root_shares = np.sqrt(np.bincount(which, shares))
+    centred = np.nan_to_num(scores.values[known] - scores.take(np.flatnonzero(known)).mean())
+    means = np.column_stack([np.bincount(which, shares * column) for column in centred.T]) / root_shares[:, None] ** 2
     between = root_shares[:, None] * means
-    chance = (len(root_shares) - 2) * (centred**2).mean(0).sum() / len(which)
-    if (
-        cause.may_be_codes
-        and ((line[known] @ centred / len(which)) ** 2).sum() > AS_A_LINE * (between**2).sum() - chance
-    ):
+    chance = (len(root_shares) - 2) * (shares**2 @ centred**2).sum()
+    if cause.may_be_codes and ((shares * line[known] @ centred) ** 2).sum() > AS_A_LINE * (between**2).sum() - chance:
         return [_as_line(cause, line)]
     # The contrasts along which the scores differ most, so that the categories' spelling and order do not matter.
     directions = np.linalg.svd(between, full_matrices=False)[0][:, : len(root_shares) - 1]
