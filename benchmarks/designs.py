@@ -26,6 +26,7 @@ from causalrep.simulate.scenarios import studies
 
 Row = dict[str, Any]
 VALID = [scenario for scenario in studies.SCENARIOS if not scenario.broken]
+OF_FIT = "model_fit", "held_out_fit"
 LAVAAN = """
 suppressMessages(library(lavaan))
 given <- commandArgs(TRUE)
@@ -43,7 +44,10 @@ def discover(data: pd.DataFrame, options: dict[str, Any], resamples: int | None)
 
 
 def arrows(given: argparse.Namespace) -> Iterator[Row]:
-    """An arrow is wrong if the truth has none from its tail to its head. A check that doubts either end flags it."""
+    """An arrow is wrong if the truth has none from its tail to its head. A check that doubts either end flags it.
+
+    A warning that the items fit only approximately does not count, since nearly every questionnaire gets one.
+    """
     for scenario in studies.SCENARIOS:
         if given.only and not scenario.name.startswith(tuple(given.only)):
             continue
@@ -51,7 +55,8 @@ def arrows(given: argparse.Namespace) -> Iterator[Row]:
         for seed in range(given.first_seed, given.first_seed + given.seeds):
             data, options, truth = scenario.draw(seed)
             result = discover(data, options, given.resamples)
-            names, doubts = match(result, truth).names, [c for c in result.checks if c.status in ("warn", "fail")]
+            names = match(result, truth).names
+            doubts = [c for c in result.checks if c.status == "fail" or (c.status == "warn" and c.name not in OF_FIT)]
             true = nx.DiGraph((edge.source, edge.target) for edge in truth.graph)
             true.add_edges_from((arm, name) for arm, hit in truth.targets.items() for name in hit)
             drawn = [(e.source, e.target) for e in result.graph.links() if e.directed and e.source != e.target]

@@ -55,7 +55,7 @@ class Direction:
         ways = [f"randomise {self.end} in {self.trial_rows:,} people"] if self.trial_rows else []
         ways += [f"measure a cause of {self.end} in {self.cause_rows:,} people"] if self.cause_rows else []
         ways += [f"give {self.other} in --causes, if it is one"] * self.is_column
-        advice = ", or ".join(ways) or f"no number of people would direct it in {POWER:.0%} of studies"
+        advice = ", or ".join(ways) or "too weak for any number of people, unless the treatment or cause is stronger"
         return f"{self.end} -- {self.other} ({self.strength or 0:.2f}): {advice}."
 
 
