@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 from models import COLLIDER, TWO_TRAITS, fit, graph, sample
 
-from causalrep import InputError, simulate
+from causalrep import InputError, plan, simulate
 from causalrep.cli import main
 from causalrep.simulate import Experiment, LinearModel, as_items, matched_correlation
 
@@ -79,6 +79,18 @@ def test_a_declared_cause_is_set_in_its_own_units():
         result.whatif(table, {"sex": "other"})
     with pytest.raises(InputError, match="rows need that column"):
         result.whatif(table.drop(columns="age"), {"age": 30})
+
+
+def test_a_diary_gives_effects_step_by_step_and_changes_no_other_occasion():
+    table, options, _ = simulate("diary", rows=1800)
+    result = fit(table, **options)
+    edge = next(edge for edge in result.graph if edge.lag and edge.source != edge.target)
+    after = result.whatif(table, {edge.source: 1})
+    steps = after.effects[after.effects["outcome"] == edge.target]
+    assert steps["effect"].tolist()[:2] == pytest.approx([0, edge.weight])
+    assert abs(steps["effect"].iloc[-1]) < 0.02 < abs(steps["effect"].iloc[2])
+    np.testing.assert_allclose(after.latents[edge.target], result.latents[edge.target], atol=1e-6)
+    assert "Time directs the lagged arrows" in str(plan(result))
 
 
 def test_it_refuses_what_is_not_identified(experiment):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -34,7 +35,8 @@ def read_hypothesis(given: GraphLike, targeted: Collection[str] = ()) -> Hypothe
     Hypothesis(latents=['A', 'B', 'C', 'D'], arrows=[('A', 'B'), ('C', 'B')], notes=[])
     """
     graph = _as_graph(given, targeted)
-    latents = list(graph.latents)
+    latents, lagged = list(graph.latents), any(edge.lag for edge in graph)
+    graph = replace(graph, edges=tuple(edge for edge in graph if not edge.lag))
     onward = nx.DiGraph((edge.source, edge.target) for edge in graph if edge.source not in latents)
     arrows = [
         (edge.source, head)
@@ -43,7 +45,7 @@ def read_hypothesis(given: GraphLike, targeted: Collection[str] = ()) -> Hypothe
         for head in (edge.target, *(sorted(nx.descendants(onward, edge.target)) if edge.target in onward else ()))
         if head in latents
     ]
-    notes = []
+    notes = ["Time directs the lagged arrows, so the plan is of the graph within one occasion."] * lagged
     if graph.columns and isinstance(given, str | os.PathLike):
         notes.append(
             f"In the file, {listing(graph.columns)} only receive arrows and were taken for measured columns. "

@@ -77,14 +77,14 @@ class NextStudy:
 
 
 def directions(result: Record, effect: float, correlation: float) -> list[Direction]:
-    """Return a study for each undirected link at a latent of a linear model of one table."""
+    """Return a study for each undirected link at a latent of a linear model of one occasion."""
     if not 0 < effect < np.inf:
         raise InputError(f"--effect must be a positive number of standard deviations, not {effect!r}.")
     if not 0 < correlation < 1:
         raise InputError(f"--correlation must lie between 0 and 1, not {correlation!r}.")
     graph = result.graph
     chosen = {end: links for end, links in ends_to_move(graph).items() if end in graph.latents}
-    if not chosen or result.data.pictures or "joint" not in result.arrays:
+    if not chosen or result.data.pictures or result.options.time or "joint" not in result.arrays:
         return []
     model = opened(result)[1]
     assert isinstance(model, LinearGaussian)

@@ -125,4 +125,8 @@ SCENARIOS = (
     TRIAL.variant("dropout", "30% drop out, mostly those high in one trait", "other", dropout=0.3),
     GROUPS,
     GROUPS.variant(*CONFOUNDED, hidden=0.7),
+    DIARY,
+    DIARY.variant(*CONFOUNDED, hidden=0.7),
+    DIARY.variant("fast", "effects take a third of the gap between occasions", "other", every=3),
+    DIARY.variant("dropout", "30% of days are skipped, mostly those high in one trait", "other", dropout=0.3),
 )
