@@ -46,8 +46,8 @@ def within_groups(screened: Screened, groups: np.ndarray) -> tuple[Screened, Gro
     back = np.argsort(order)
     std, correlations = np.sqrt(kept)[back], replace(data, matrix=matrix, noise=data.noise / kept)
     within = screened._replace(correlations=correlations, std_within=std, between=between[np.ix_(back, back)])
-    rows = counts / np.maximum(mean_weight, TINY) * kish_effect(weights)
-    return within, GroupMeans(np.where(counts > 0, centred / std, np.nan), rows)
+    effective = counts / np.maximum(mean_weight, TINY) * kish_effect(weights)
+    return within, GroupMeans(np.where(counts > 0, centred / std, np.nan), effective)
 
 
 def _between(means: np.ndarray, counts: np.ndarray, correlations: np.ndarray) -> np.ndarray:
