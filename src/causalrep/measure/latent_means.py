@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import block_diag
 from scipy.special import stdtrit
 
 from causalrep.measure.linear_scores import Standardisation
@@ -150,7 +151,7 @@ def _bartlett(loadings: np.ndarray, residuals: np.ndarray, used: np.ndarray, own
     return np.linalg.pinv(pattern.mT @ weighted) @ weighted.mT
 
 
-def _covariance(items: GroupedItems, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _covariance(items: GroupedItems, influence: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
     """Of the groups' means and then their variances, from the rows' influence (rows, 2). With each group's df."""
     units, size, rows = items.screened.study.units, len(items.sizes), np.flatnonzero(items.groups >= 0)
     groups, units = items.groups[rows], rows if units is None else units[rows]
@@ -158,24 +159,23 @@ def _covariance(items: GroupedItems, influence: np.ndarray) -> tuple[np.ndarray,
     df = np.where(counts > 1, counts - 1, np.nan)  # a group that is one unit shows no error
     values = influence[rows] * np.sqrt(counts / np.maximum(counts - 1, 1))[groups, None]
     sums = sparse.csr_array((values.T.ravel(), (np.tile(units, 2), np.r_[groups, size + groups])))
-    return (sums.T @ sums).toarray(), df
+    return (sums.T @ sums).tocsr(), df
 
 
 def _standardised(
-    means: np.ndarray, variances: np.ndarray, weights: np.ndarray, covariance: np.ndarray, quantile: np.ndarray
+    means: np.ndarray, variances: np.ndarray, weights: np.ndarray, covariance: sparse.csr_array, quantile: np.ndarray
 ) -> np.ndarray:
     """One scale's figures (2, groups, 3) by the delta method. `weights` (2, groups) are zero where one is unknown."""
-    shares, identity = weights / np.maximum(weights.sum(1, keepdims=True), 1e-12), np.eye(len(means))
+    shares = weights / np.maximum(weights.sum(1, keepdims=True), 1e-12)
     if (pooled := shares[1] @ variances) <= 0:
         return np.full((2, len(means), 3), np.nan)
     means, variances = (means - shares[0] @ means) / np.sqrt(pooled), variances / pooled
-    jacobian = np.block(
-        [
-            [(identity - shares[0]) / np.sqrt(pooled), -np.outer(means, shares[1]) / (2 * pooled)],
-            [0 * identity, (identity - np.outer(variances, shares[1])) / pooled],
-        ]
-    )
-    errors = np.sqrt(np.maximum((jacobian @ covariance * jacobian).sum(1), 0)).reshape(2, -1)
+    # A figure errs with its group's own moment, and by `slopes` with the two averages that give the origin and unit.
+    averages, own = block_diag(*shares), np.repeat([pooled**-0.5, 1 / pooled], len(means))
+    slopes = -np.c_[np.repeat([pooled**-0.5, 0], len(means)), np.r_[means / 2, variances] / pooled]
+    cross = covariance @ averages.T
+    squares = own**2 * covariance.diagonal() + np.vecdot(slopes, 2 * own[:, None] * cross + slopes @ averages @ cross)
+    errors = np.sqrt(np.maximum(squares, 0)).reshape(2, -1)
     margins = (quantile * errors)[..., None] * [0, -1, 1]
     margins[..., 0] = 0
     found = np.stack([means, variances])[..., None] + margins

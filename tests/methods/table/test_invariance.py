@@ -82,6 +82,24 @@ def test_a_scale_without_an_unbiased_majority_is_named():
     assert column(result, "comparable")[0].tolist() == ["yes", "no"]
 
 
+def test_a_scale_that_one_group_answers_at_random_is_named():
+    table = survey()
+    table.loc[table["land"] == "x", ITEMS[6:]] = np.random.default_rng(1).normal(size=(600, 6))
+    result = fit(table)
+    assert (column(result, "comparable")[0].tolist(), list(result.biased)) == (["yes", "no"], [])
+
+
+def test_weights_undo_a_sample_that_favours_high_answers():
+    table = survey(rows=1500)
+    chance = np.where((table["land"] == "w") & (table[ITEMS[:6]].mean(axis=1) < -0.45), 0.25, 1)
+    table = table.assign(weight=1 / chance)[np.random.default_rng(1).random(len(table)) < chance]
+    weighted, plain = (fit(table, weights="weight"), fit(table.drop(columns="weight")))
+    assert column(weighted, "mean") == pytest.approx(MEANS, abs=0.1)
+    assert column(plain, "mean")[0, 0] > MEANS[0, 0] + 0.15
+    margins = [column(found, "mean high") - column(found, "mean") for found in (weighted, plain)]
+    assert margins[0][0, 0] > 1.1 * margins[1][0, 0]
+
+
 def test_small_groups_and_unseen_items_are_used_and_listed_whatever_the_labels():
     table = survey(rows=[600, 600, 600, 30])
     table.loc[table["land"] == "w", "a1"] = np.nan

@@ -40,13 +40,13 @@ def find_bias(model: FactorModel, means: np.ndarray, counts: np.ndarray) -> Bias
 def find_loading_bias(model: FactorModel, loadings: np.ndarray, counts: np.ndarray) -> Bias:
     """Return the same for the loadings, which a scale's standard deviation in a group multiplies all alike.
 
-    `loadings` (groups, items, scales) are from each group's own fit, in which the scales have variance one.
+    `loadings` (groups, items, scales) are from each group's own fit, in which the scales have variance one. `counts`
+    (groups, items) are the rows that would tell as much of a loading if the scale were seen without error.
     """
     own = model.home[:, None] == np.arange(len(model.correlations))
     found = np.where(counts > 0, (loadings * own).sum(2), np.nan)
     typical = (counts * np.nan_to_num(found)).sum(0) / np.maximum(counts.sum(0), 1e-12)
-    # A loading is a slope on the scale, which is known only as reliably as it is scored.
-    variances = np.maximum(model.residual.diagonal() + model.data.noise, 0.02) * (1 + own @ model.error.diagonal())
+    variances = np.maximum(model.residual.diagonal() + model.data.noise, 0.02)
     return _freed(model, own * typical[:, None], found, counts, variances, SMALLEST_LOADING_BIAS)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalrep.measure.scales.bias import Bias, find_loading_bias
-from causalrep.measure.scales.factor_model import FactorModel
+from causalrep.measure.scales.factor_model import SMALLEST_LOADING, FactorModel
 from causalrep.stats.multigroup import GroupFit, GroupMoments, Parameters, fit_groups
 
 # The customary limits (Chen 2007): a step fails if CFI falls by this much, and RMSEA or SRMR rises by as much too.
@@ -60,7 +60,7 @@ def fit_invariance(model: FactorModel, drawn: np.ndarray, data: GroupMoments, bi
     configural = Step("configural", fit_groups(data, start, none, none))
     metric = Step("metric", fit_groups(data, start, every, none), configural)
     steps = [configural, metric, _scalar("scalar", metric, every, every)]
-    loading_bias = find_loading_bias(model, configural.fit.parameters.loadings, data.asked * data.rows[:, None])
+    loading_bias = find_loading_bias(model, configural.fit.parameters.loadings, _rows_for_loadings(model, metric.fit))
     equal_intercepts, doubted = _anchors(model, [*bias.items, *loading_bias.items])
     equal_loadings = equal_intercepts | ~np.isin(range(len(drawn)), loading_bias.items)
     if not equal_loadings.all():
@@ -68,6 +68,7 @@ def fit_invariance(model: FactorModel, drawn: np.ndarray, data: GroupMoments, bi
         steps.append(metric)
     if not equal_intercepts.all():
         steps.append(_scalar("partial scalar", metric, equal_loadings, equal_intercepts))
+    doubted = sorted({*doubted, *_absent(model, metric.fit)})
     if not steps[-1].holds:
         losses = _losses(model, configural.fit, steps[-1].fit)
         doubted = sorted({*doubted, *np.flatnonzero(losses >= min(2 * CFI_CHANGE, losses.max())).tolist()})
@@ -99,6 +100,31 @@ def _anchors(model: FactorModel, biased: list[int]) -> tuple[np.ndarray, list[in
     is_biased, own = np.isin(range(len(model.home)), biased), model.home[:, None] == range(len(model.correlations))
     unanchored = np.flatnonzero(2 * own[is_biased].sum(0) >= own.sum(0))
     return ~is_biased | np.isin(model.home, unanchored), unanchored.tolist()
+
+
+def _shares(model: FactorModel, fit: GroupFit) -> np.ndarray:
+    """The share (groups, items) of each item's variance that its own scale explains."""
+    found, own = fit.parameters, model.home[:, None] == range(len(model.correlations))
+    explained = np.einsum("gik,ik,gkk->gi", found.loadings**2, own, found.factors)
+    return np.clip(explained / np.einsum("gii->gi", fit.data.covariances), 0, 0.99) * fit.data.asked
+
+
+def _rows_for_loadings(model: FactorModel, metric: GroupFit) -> np.ndarray:
+    """A loading is a slope on what the scale's other items measure, so a row counts by their reliability.
+
+    It takes two other items to tell a loading from the scale's variance.
+    """
+    data, shares = metric.data, _shares(model, metric)
+    others = (model.home[:, None] == model.home) - np.eye(len(model.home))
+    signal = shares / (1 - shares) @ others
+    return data.rows[:, None] * signal / (1 + signal) * (data.asked & (data.asked @ others >= 2))
+
+
+def _absent(model: FactorModel, fit: GroupFit) -> list[int]:
+    """The scales whose items do not hold together in some group. Equal loadings would fit that, times no variance."""
+    own, asked = (model.home[:, None] == range(len(model.correlations))).astype(int), fit.data.asked
+    shares = _shares(model, fit) @ own / np.maximum(asked @ own, 1)
+    return np.flatnonzero(((shares < SMALLEST_LOADING**2) & (asked @ own > 1)).any(0)).tolist()
 
 
 def _losses(model: FactorModel, configural: GroupFit, strict: GroupFit) -> np.ndarray:

@@ -134,7 +134,8 @@ def _means(measured: Measured, items: GroupedItems, names: list[str], invariance
         title="Latent means by group",
         name="latent_means",
         caption="By the items that work alike in all groups. Zero is the mean of all rows, and the unit is the "
-        "standard deviation within groups. Low and high bound a 95% interval, which takes the biased items as given.",
+        "standard deviation within groups. Low and high bound a 95% interval, which takes the biased items as given. "
+        "It is too narrow for yes/no items, whose floor and ceiling also shrink an extreme group's deviation.",
         header=["scale", "group", "rows", *with_limits("mean"), *with_limits("sd"), "comparable"],
         rows=[
             cells(scale, name, int(size), means, deviations, "no" if k in invariance.doubted else "yes")
