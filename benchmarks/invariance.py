@@ -66,7 +66,7 @@ def by_group(result: Result, column: str) -> pd.DataFrame:
 
 def from_lavaan(table: pd.DataFrame, result: Result) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return lavaan's indices of the same models, and the parameters of the last."""
-    graph, means = result.graph, result.tables["latent_means"]
+    graph = result.graph
     model = [f"{scale} =~ {' + '.join(edge.target for edge in graph.indicators(scale))}" for scale in graph.latents]
     model += [f"{a} ~~ {b}" for a, b in result.details["correlated_residuals"]]
     biased = result.tables.get("biased_items", pd.DataFrame(columns=["item", "scale", "parameter"]))
@@ -85,7 +85,7 @@ def from_lavaan(table: pd.DataFrame, result: Result) -> tuple[pd.DataFrame, pd.D
         rows.to_csv(files[0], index=False)
         files[1].write_text("\n".join(model) + "\n")
         pd.DataFrame(steps).to_csv(files[2], index=False)
-        return from_r(LAVAAN, *files), pd.read_csv(files[3]).query("lhs in @means.scale")
+        return from_r(LAVAAN, *files), pd.read_csv(files[3]).query("lhs in @graph.latents")
 
 
 def compared(name: str, table: pd.DataFrame, **options: object) -> dict[str, object]:
@@ -153,7 +153,10 @@ def main(part: str, *given: str) -> None:
         return print_table(pd.DataFrame(errors(name, int(*given or [20]), **how) for name, how in cases.items()))
     if part == "speed":
         return print_table(pd.DataFrame(speed(*size) for size in SIZES))
-    table = [compared("8 groups of 500, 40 items", simulated(0, 8, 500, 5, 8, bias="loading")[0])]
+    table = [
+        compared("8 groups of 500, 40 items", simulated(0, 8, 500, 5, 8, bias="loading")[0]),
+        compared("50 groups of 200, 25 items", simulated(0, 50, 200, 5, 5)[0]),
+    ]
     if given:
         real = pd.read_csv(given[0]).rename(columns={given[1]: "group"}).dropna()
         table += [compared("the file, as continuous", real, types="*=continuous"), compared("the file", real)]

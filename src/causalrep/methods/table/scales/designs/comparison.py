@@ -57,6 +57,7 @@ def _check(invariance: Invariance, latents: tuple[str, ...], unequal: list[str],
     seen = f"CFI changes by {of_loadings:+.3f} with equal loadings and by {of_intercepts:+.3f} with equal intercepts"
     loss, differ = -min(of_loadings, of_intercepts), f" The loadings of {listing(unequal)} differ." * bool(unequal)
     if not doubted:
+        seen += ", while RMSEA and SRMR keep within their limits" * (loss > CFI_CHANGE)
         return Check("invariance", "pass", loss, f"{last.name.capitalize()} invariance holds: {seen}.{differ}")
     message = (
         f"The items of {listing(doubted)} do not measure alike in all groups ({seen}).{differ} Do not compare the "
