@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from diaries import LAGGED, states
 
 from causalrep.relate.within_people import centred_moments, centring_weights, solve_process
+from causalrep.simulate.diaries import LAGGED, states
 from causalrep.study.design.occasions import Occasions
 
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from diaries import LAGGED, diary, states
 from models import fit
 from questionnaires import letters, links
 
 from causalrep import InputError, apply, load
+from causalrep.simulate.diaries import LAGGED, diary, states
 
 LASTING = {f"{name} -> {name} (lag 1)" for name in "abc"}
 WITHIN = LASTING | {"a -> b (lag 1)"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
@@ -26,7 +27,7 @@ class Within(NamedTuple):
     deviance: float
 
 
-def find_within(measured: Measured, process: Process, names: list[str], reasons: list[str]) -> Within:
+def find_within(measured: Measured, process: Process, names: list[str], reasons: Sequence[str]) -> Within:
     """Return the edges among these variables. The last are roots, for these `reasons`."""
     size, matrix = len(names), process.correlations()[0]
     effects, past = range(size - len(reasons)), list(range(size, len(matrix)))
@@ -72,7 +73,7 @@ def find_within(measured: Measured, process: Process, names: list[str], reasons:
     return Within(edges, joint.deviance)
 
 
-def _known(measured: Measured, names: list[str], reasons: list[str], total: int) -> Known:
+def _known(measured: Measured, names: list[str], reasons: Sequence[str], total: int) -> Known:
     """What is forbidden is so at every lag. A required arrow takes one step, and a required link none."""
     size, first = len(names), len(names) - len(reasons)
     told = known_among(measured.rules, names) if measured.rules else Known()

@@ -43,7 +43,7 @@ def relate(measured: Measured, lags: int) -> Related:
         raise InputError(shortfall)
     else:
         related = _within_and_between(repeated, groups, trial, lags)
-    attrition = [check_attrition(repeated, groups)] if len(occasions.counts) > 1 else []
+    attrition = [check_attrition(repeated)] if len(occasions.counts) > 1 else []
     return replace(related, checks=(*related.checks, *attrition), notes=(*occasions.notes, *related.notes))
 
 
@@ -120,7 +120,7 @@ def _within_and_between(repeated: Repeated, groups: np.ndarray | None, trial: Re
         notes=(*notes, *between.notes),
         arrays={"lagged": np.linalg.solve(matrix[n:, n:], matrix[n:, :n])},
         details={"people": len(occasions.counts), "lags": lags},
-        diagnostics=trial and trial.diagnostics,
+        diagnostics=trial.diagnostics if trial else None,
         describe=partial(_described, process, names, between, bool(trial)),
         against_knowledge=within.deviance - free.deviance,
     )

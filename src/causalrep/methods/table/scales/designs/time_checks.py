@@ -44,7 +44,7 @@ def check_stationarity(persistence: float) -> Check:
     return Check("stationarity", "fail", persistence, message)
 
 
-def check_attrition(repeated: Repeated, groups: np.ndarray | None) -> Check:
+def check_attrition(repeated: Repeated) -> Check:
     """Compare, wave by wave, those who never return with those who do: in their last answers, and in their group."""
     occasions, latents, found = repeated.occasions, repeated.measured.levels.latents, repeated.measured.environments
     last, wave = occasions.starts + occasions.counts - 1, occasions.wave
@@ -55,8 +55,8 @@ def check_attrition(repeated: Repeated, groups: np.ndarray | None) -> Check:
         return Check("attrition", "pass", 0.0, f"Too few people leave early ({leavers}) to bias the answer.")
     scores, names = repeated.scores, [*latents]
     values = scores.values[:, : len(latents)]
-    if found and groups is not None:
-        members = groups[occasions.person, None] == np.arange(len(found.names))
+    if found:
+        members = found.groups[occasions.rows, None] == np.arange(len(found.names))
         values, names = np.hstack([values, members / np.maximum(members.std(0), 1e-9)]), [*names, *found.names]
     values = replace(scores, names=tuple(names), values=values).centred(wave).values
     by_person = np.add.reduceat(np.nan_to_num(values) * surprise[:, None], occasions.starts)
