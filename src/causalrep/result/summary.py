@@ -60,9 +60,7 @@ def _parts(result: Record) -> Iterator[RenderableType]:
     yield from _section("Blocks", map(list, blocks.items()))
     is_trial = "arm_effects" in result.tables
     yield from _section("Moved directly by an arm" if is_trial else "Which environment hits which", _hits(result))
-    yield from _section(
-        "Items that differ between the groups on their own", [[listing(result.biased, 20)]] * bool(result.biased)
-    )
+    yield from _section(wording.biased_title(result), [[listing(result.biased, 20)]] * bool(result.biased))
     links = wording.links(result)
     yield from _section(
         f"Links{OPEN * any(not edge.directed for edge in links)}",

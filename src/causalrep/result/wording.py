@@ -78,6 +78,11 @@ def arrows_of_arms(result: Record) -> list[Edge]:
     ]
 
 
+def biased_title(result: Record) -> str:
+    is_trial = "arm_effects" in result.tables
+    return f"Items that {'an arm moves' if is_trial else 'differ between the groups'} apart from their scale"
+
+
 def assumptions(result: Record) -> list[tuple[str, int, str]]:
     """Each kind of evidence that oriented an arrow, how many it oriented, and what it assumes."""
     counts = Counter(edge.oriented_by for edge in (*arrows_of_arms(result), *links(result)) if edge.directed)

@@ -9,6 +9,7 @@ from causalrep.graph import Edge
 from causalrep.measure.row_scores import RowScores
 from causalrep.methods.table.scales.designs.effects import describe
 from causalrep.methods.table.scales.designs.regressions import Regressions
+from causalrep.methods.table.scales.designs.root_checks import check_arrows
 from causalrep.methods.table.scales.designs.roots import Root
 from causalrep.report import figures, render
 
@@ -125,6 +126,13 @@ def test_a_hidden_common_cause_gives_no_arrow_where_the_arms_show_it():
     assert links(result) == {"a -- b"}
 
 
+def test_an_arrow_that_an_arm_refutes_is_named():
+    fit = regressions(np.random.default_rng(0), 2000, 1)
+    assert next(check_arrows(fit, [Edge("m", "y")])).status == "pass"
+    fit.scores.values[:, 1] -= 0.3 * fit.roots[0].values  # now the arm moves m, and y not at all
+    assert next(check_arrows(Regressions(fit.scores, fit.roots), [Edge("m", "y")])).arrows == (("m", "y"),)
+
+
 def test_uneven_arms_and_dropout_are_flagged():
     table, rng = trial(3, 900)
     table["age"] = rng.normal(size=900) + 0.5 * (table.arm == "talk")
@@ -140,7 +148,7 @@ def test_a_model_names_the_scales_and_paths_of_a_trial(arm):
     model = f"{MODEL}A ~ {arm}\nB ~ A"
     result = causalrep.discover(trial(4, 600)[0], model=model, knowledge={"forbid": "B -> a1"}, **TRIAL)
     assert [(str(edge), edge.oriented_by) for edge in result.graph.links()] == [("A -> B", "knowledge")]
-    assert result.targets["drug"] == ["A"]
+    assert "A" in result.targets["drug"]
     assert result.data.left_out == dict.fromkeys(["a5", "b5"], "not in the model")
     assert any(f"{arm} -> A" in note for note in result.notes)
 

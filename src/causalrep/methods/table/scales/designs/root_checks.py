@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,7 +30,7 @@ MEDIATION = Check(
 
 def check_roots(regressions: Regressions, edges: Sequence[Edge], measured: Measured) -> Iterator[Check]:
     """Yield the checks that apply. `edges` are the graph among the scores, with the arrows from arms and causes."""
-    yield from _instruments(regressions, edges) if regressions.roots else ()
+    yield from check_arrows(regressions, edges) if regressions.roots else ()
     if regressions.arms:
         yield from _balance(regressions)
         yield from _dropout(measured)
@@ -40,45 +41,64 @@ def _z(figures: np.ndarray) -> np.ndarray:
     return np.abs(figures[0]) / np.maximum(figures[1:].std(0, ddof=1), 1e-12)
 
 
-def _instruments(regressions: Regressions, edges: Sequence[Edge]) -> Iterator[Check]:
+class _Instrumented(NamedTuple):
+    """What an instrument of a does to b: in all, and apart from the path through a. Each is (1 + draws,)."""
+
+    arrow: tuple[str, str]
+    total: np.ndarray
+    direct: np.ndarray
+    is_drawn: bool  # an arrow from the instrument to b
+
+
+def _instrumented(regressions: Regressions, edges: Sequence[Edge]) -> Iterator[_Instrumented]:
+    """For each arrow and both directions of each link, by each instrument that clearly moves the tail."""
+    names, roots, terms = regressions.scores.names, regressions.roots, regressions.terms
+    among, drawn = regressions.covariances[0][np.ix_(terms, terms)], {(edge.source, edge.target) for edge in edges}
+    for name, b in regressions.outcomes.items():
+        parents, linked = regressions.neighbours(name, edges)
+        # The roots without an arrow to b make one instrument, and each of the others one of its own.
+        sets = np.array([f"+{root.name}" if (root.name, name) in drawn else "" for root in roots])
+        for a in (*parents, *linked):
+            others = [parent for parent in parents if parent != a]
+            moved, total, direct = (regressions.of_roots(*own) for own in ((a, others), (b, others), (b, [a, *others])))
+            for key in np.unique(sets):
+                step = among @ (moved[0] * (sets == key)) * (sets == key)
+                if _z(moved @ step) > regressions.quantile(LEVEL / len(roots)):
+                    yield _Instrumented((names[a], name), total @ step, direct @ step, bool(key))
+
+
+def check_arrows(regressions: Regressions, edges: Sequence[Edge]) -> Iterator[Check]:
     """If a causes b, what moves a moves b in proportion (Hausman 1978). If they share a hidden cause, it does not.
 
     The search may have made up for that with an arrow from the root to b, which then just cancels the path through a.
     """
-    names, roots, trials = regressions.scores.names, regressions.roots, []
-    among = regressions.covariances[0][np.ix_(regressions.terms, regressions.terms)]
-    direct = {(edge.source, edge.target) for edge in edges}
-    for name, b in regressions.outcomes.items():
-        parents = regressions.neighbours(name, edges)[0]
-        # The roots without an arrow to b make one instrument, and each of the others one of its own.
-        sets = np.array([f"+{root.name}" if (root.name, name) in direct else "" for root in roots])
-        for a in parents:
-            others = [parent for parent in parents if parent != a]
-            moved, net, rest = (regressions.of_roots(*own) for own in ((a, others), (b, others), (b, parents)))
-            for key in np.unique(sets):
-                step = among @ (moved[0] * (sets == key)) * (sets == key)
-                if _z(moved @ step) > regressions.quantile(LEVEL / len(roots)):
-                    trials.append(((names[a], name), bool(key), net @ step, rest @ step))
-    if not trials:
-        return
-    doubted = {
-        arrow: None
-        for arrow, is_drawn, net, rest in trials
-        # Less than half of what the arrow predicts arrives. Beside a drawn arrow, that is to say nothing at all.
-        if _z(rest) > regressions.quantile(LEVEL / len(trials))
-        and net[0] / (net[0] - rest[0]) < 0.5
-        and not (is_drawn and _z(net) > regressions.quantile(LEVEL))
+    found = list(_instrumented(regressions, edges))
+    refuted = {
+        arrow
+        for arrow, total, direct, is_drawn in found
+        # Less than half of what the path predicts arrives, and beside a drawn arrow nothing that is clear.
+        if _z(direct) > regressions.quantile(LEVEL / len(found))
+        and total[0] / (total[0] - direct[0]) < 0.5
+        and not (is_drawn and _z(total) > regressions.quantile(LEVEL))
     }
-    tested = {arrow for arrow, *_ in trials}
-    if not doubted:
-        message = f"What moves the tail of an arrow moves its head too, as far as {len(tested)} could be tested."
-        yield Check("hidden_common_cause", "pass", 0.0, message)
-        return
-    message = (
-        f"An arm or a cause moves {listing(f'{a} without moving {b}' for a, b in doubted)} as an arrow would. The two "
-        "may share a hidden cause, or a direct effect cancels the path. Measure what they may have in common."
-    )
-    yield Check("hidden_common_cause", "warn", float(len(doubted)), message, latents=(), arrows=tuple(doubted))
+    pairs = {(e.source, e.target): e for e in edges if {e.source, e.target} <= regressions.outcomes.keys()}
+    if doubted := [
+        pair for pair, edge in pairs.items() if pair in refuted and (edge.directed or pair[::-1] in refuted)
+    ]:
+        message = (
+            f"What moves one end of {listing(f'{a} -- {b}' for a, b in doubted)} does not move the other in "
+            "proportion, so the two may share a hidden cause. Doubt the direct and mediated effects on them."
+        )
+        yield Check("hidden_common_cause", "warn", float(len(doubted)), message, latents=(), arrows=tuple(doubted))
+    elif arrows := [pair for pair, edge in pairs.items() if edge.directed]:
+        untested = [pairs[pair] for pair in arrows if pair not in {own.arrow for own in found}]
+        is_tested = len(untested) < len(arrows)
+        parts = ["What moves the tail of an arrow moves its head too."] * is_tested
+        parts += [
+            f"No arm or cause moves the tail of {listing(untested)}, so a hidden common cause would look the same."
+        ] * bool(untested)
+        named = tuple((edge.source, edge.target) for edge in untested)
+        yield Check("hidden_common_cause", "pass" if is_tested else "untestable", None, " ".join(parts), arrows=named)
 
 
 def _balance(regressions: Regressions) -> Iterator[Check]:
