@@ -47,6 +47,7 @@ nav:
   - Start: index.md
   - Worked examples:
       - examples/questionnaire.md
+      - examples/trial.md
       - examples/screen.md
       - examples/sites.md
       - examples/time-series.md

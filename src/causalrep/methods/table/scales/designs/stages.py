@@ -74,19 +74,20 @@ def relate(
         related,
         biased=biased,
         refine=partial(with_comparison, measured),
-        checks=(*related.checks, _check_bias(bias, biased, levels)),
+        checks=(*related.checks, _check_bias(bias, biased, levels, bool(arms.environments.control))),
         notes=(*arms.environments.notes, *related.notes),
     )
 
 
-def _check_bias(bias: Bias, biased: list[str], levels: Levels) -> Check:
+def _check_bias(bias: Bias, biased: list[str], levels: Levels, is_trial: bool) -> Check:
     """Freed items do no harm. A scale is in doubt if so many differ that too few are left to anchor it."""
     largest, doubted = float(bias.sizes.max()), tuple(levels.latents[k] for k in bias.unanchored)
+    differ = "are moved by an arm on their own" if is_trial else "differ between the groups on their own"
     if doubted:
         message = (
-            f"So many items of {listing(doubted)} differ between the groups on their own that a difference in the "
-            "scale cannot be told from a difference in how its items are understood."
+            f"So many items of {listing(doubted)} {differ} that {'an effect on' if is_trial else 'a difference in'} "
+            "the scale cannot be told from a difference in how its items are understood."
         )
         return Check("item_bias", "warn", largest, message, latents=doubted)
-    freed = f"{listing(biased)} differ between the groups on their own, which the scores allow for. " * bool(biased)
+    freed = f"{listing(biased)} {differ}, which the scores allow for. " * bool(biased)
     return Check("item_bias", "pass", largest, f"{freed}The {'other ' * bool(biased)}items differ as their scales do.")
