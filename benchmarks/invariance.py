@@ -153,10 +153,7 @@ def main(part: str, *given: str) -> None:
         return print_table(pd.DataFrame(errors(name, int(*given or [20]), **how) for name, how in cases.items()))
     if part == "speed":
         return print_table(pd.DataFrame(speed(*size) for size in SIZES))
-    table = [
-        compared("8 groups of 500, 40 items", simulated(0, 8, 500, 5, 8, bias="loading")[0]),
-        compared("50 groups of 200, 25 items", simulated(0, 50, 200, 5, 5)[0]),
-    ]
+    table = [compared("8 groups of 500, 40 items", simulated(0, 8, 500, 5, 8, bias="loading")[0])]
     if given:
         real = pd.read_csv(given[0]).rename(columns={given[1]: "group"}).dropna()
         table += [compared("the file, as continuous", real, types="*=continuous"), compared("the file", real)]
