@@ -36,7 +36,7 @@ class GroupMoments(NamedTuple):
         return GroupMoments(*(part[groups] for part in self))
 
     def select(self, items: np.ndarray) -> GroupMoments:
-        block = np.ix_(range(len(self.rows)), items, items)
+        block = np.ix_(np.arange(len(self.rows)), items, items)
         return GroupMoments(self.means[:, items], self.covariances[block], self.rows, self.seen[block])
 
     def chi_squares(self, means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
@@ -145,7 +145,7 @@ class _Layout:
         _, p, k = start.loadings.shape
         residuals, loadings = np.nonzero(np.triu(start.residuals.any(0))), np.nonzero(start.loadings.any(0))
         factors, means = np.triu_indices(k, int(not equal_loadings.any())), np.arange(k * equal_intercepts.any())
-        self.places = (residuals, factors, loadings, (np.arange(p),), (means,))
+        self.places: tuple[tuple[np.ndarray, ...], ...] = (residuals, factors, loadings, (np.arange(p),), (means,))
         self.u = np.r_[residuals[0], p + factors[0], loadings[0]]
         self.v = np.r_[residuals[1], p + factors[1], p + k + loadings[1]]
         self.w, self.loaded = np.r_[loadings[0], np.arange(p), p + means], loadings[1]

@@ -16,10 +16,12 @@ from causalrep.measure.scales.invariance import CFI_CHANGE, RMSEA_CHANGE, SRMR_C
 from causalrep.methods.table.scales.designs.related import Measured
 from causalrep.methods.table.tables.listings import cells, with_limits
 from causalrep.result import Check
-from causalrep.result.panels import Listing
+from causalrep.result.panels import Forest, Listing
 from causalrep.stats.test import Test
 
 INDICES = {"chi_square": "chi-square", "df": "df", "cfi": "CFI", "rmsea": "RMSEA", "srmr": "SRMR"}
+# More lines than fit on a page are left to the table.
+MOST_PLOTTED = 60
 
 
 def with_comparison(measured: Measured, estimate: Estimate[LinearGaussian]) -> Estimate[LinearGaussian]:
@@ -36,8 +38,10 @@ def with_comparison(measured: Measured, estimate: Estimate[LinearGaussian]) -> E
     invariance = fit_invariance(model, levels.drawn, items.moments.take(large), bias)
     loading_bias = invariance.loading_bias
     unequal = [model.data.names[item] for item in (loading_bias.items if loading_bias else ())]
-    tables = [_steps(invariance), _biased(measured, items, names, bias, loading_bias, large)]
-    tables += [] if found.control else [_means(measured, items, names, invariance)]  # a trial has its effects
+    tables: list[Listing | Forest] = [_steps(invariance), _biased(measured, items, names, bias, loading_bias, large)]
+    if not found.control:  # a trial has its effects
+        means = _means(measured, items, names, invariance)
+        tables += [_plotted(means), means]
     return replace(
         estimate,
         biased=list(dict.fromkeys([*estimate.biased, *unequal])),
@@ -144,4 +148,14 @@ def _means(measured: Measured, items: GroupedItems, names: list[str], invariance
             for name, size, means, deviations in zip(names, items.sizes, found.means[:, k], found.deviations[:, k])
         ],
         decimals=2,
+    )
+
+
+def _plotted(means: Listing) -> Forest:
+    rows = [[*row[:2], *row[3:6]] for row in means.rows if row[3] is not None and row[-1] == "yes"]
+    return Forest(
+        title="Means of the scales that groups can be compared on",
+        caption="In standard deviations within groups, from the mean of all rows, with 95% intervals.",
+        header=["mean"],
+        rows=rows if len(rows) <= MOST_PLOTTED else [],
     )
