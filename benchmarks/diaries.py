@@ -84,5 +84,7 @@ if __name__ == "__main__":
         name: pd.DataFrame([judged(make(np.random.default_rng(seed))) for seed in seeds]).mean()
         for name, make in (sizes | BROKEN).items()
     }
-    print_table(pd.DataFrame(means).T.reset_index(names="case"))
+    table = pd.DataFrame(means).T
+    print_table(table.loc[list(sizes)].reset_index(names="people × occasions"))
+    print_table(table.loc[list(BROKEN), ["wrong arrow", "unflagged", "alarm"]].reset_index(names="case"))
     print_table(pd.DataFrame([cost(*size) for size in [(200, 50), (2000, 50), (200, 500)]]).astype(object))

@@ -12,7 +12,7 @@ from causalrep.errors import InputError, listing
 from causalrep.graph import Edge
 from causalrep.methods.table.scales.designs import one_occasion
 from causalrep.methods.table.scales.designs.baseline import relate_trial
-from causalrep.methods.table.scales.designs.lagged_graph import find_within
+from causalrep.methods.table.scales.designs.lagged_graph import CLEAR, find_within
 from causalrep.methods.table.scales.designs.related import Measured, Related
 from causalrep.methods.table.scales.designs.repeated import Repeated
 from causalrep.methods.table.scales.designs.roots import Root, roots_of
@@ -173,7 +173,10 @@ def _between(
     std, folds = np.sqrt(moments.covariance.diagonal()[own]), process.covariances[1:, : len(own), : len(own)]
     variances = (len(folds) - 1) * (folds / np.outer(std, std)).var(0)[np.triu_indices(len(own), len(own) > 1)]
     share = means.share / (1 + moments.effective_rows * np.median(variances) / means.stands_for)
-    return one_occasion.relate(replace(people, scores=replace(means, share=float(share)), rules=None))
+    related = one_occasion.relate(replace(people, scores=replace(means, share=float(share)), rules=None))
+    # No resample confirms these links, so each must stand clear of its own error.
+    clear = [e for e in related.edges if e.weight is None or abs(e.weight) > CLEAR * (e.standard_error or 0)]
+    return replace(related, edges=clear)
 
 
 def _described(
