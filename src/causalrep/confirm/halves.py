@@ -26,8 +26,6 @@ class Halves:
 
     def __init__(self, study: Study, seed: int, strata: str | None = None) -> None:
         self.notes: tuple[str, ...] = ()
-        if study.roles.time and study.units is None and study.values is not None:
-            study = replace(study, units=_stretches(study), is_serial=True)
         wanted = min(POOL_ROWS, POOL_VALUES // max(len(study.columns), 1))
         is_long = study.values is not None and study.rows > wanted
         if is_long and len(pool := _pool(study, wanted, seed, strata)) < study.rows:
@@ -71,10 +69,12 @@ class Halves:
         return std[:, None] * root[:, np.argsort((correlations**2).sum(0), kind="stable")]
 
 
-def _stretches(study: Study) -> np.ndarray:
-    """Units for series too few to resample: stretches of time, few enough for most rows to keep their neighbours."""
+def in_stretches(study: Study) -> Study:
+    """Return series too few to resample with stretches of time as units, in which rows keep their neighbours."""
+    if not study.roles.time or study.units is not None:
+        return study
     ranks = read_times(time_cells(study.design, study.roles.time)).argsort(kind="stable").argsort()
-    return ranks * STRETCHES // study.rows
+    return replace(study, units=ranks * STRETCHES // study.rows, is_serial=True)
 
 
 def _pool(study: Study, wanted: int, seed: int, strata: str | None) -> np.ndarray:

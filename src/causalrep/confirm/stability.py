@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from causalrep import limits
 from causalrep.confirm.edges import Recurrence
-from causalrep.confirm.halves import Halves
+from causalrep.confirm.halves import Halves, in_stretches
 from causalrep.core.estimate import Estimate
 from causalrep.core.method import Method
 from causalrep.errors import InputError
@@ -51,6 +51,7 @@ def with_stability(estimate: Estimate, method: Method, study: Study) -> tuple[Es
         return estimate, {}
     if study.is_on_disk and not limits.is_large(study.rows, len(study.columns)):
         study = study.take(np.arange(study.rows))  # loaded once, in place of once for each half
+    study = in_stretches(study) if "series" in method.accepts else study
     halves = Halves(study, method.seed, study.roles.env or study.domain_column)
     estimate = replace(estimate, notes=(*estimate.notes, *halves.notes))
     probe = halves.probe() if estimate.graph.latents else None
