@@ -1,4 +1,4 @@
-"""Questionnaires under designs: wrong arrows, time and memory, and the power that `plan` promises.
+"""Questionnaires under designs: wrong arrows, time and memory, the power of `plan` and the intervals of `whatif`.
 
 `speed --lavaan` needs Rscript with lavaan.
 """
@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import tracemalloc
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import networkx as nx
@@ -20,7 +21,7 @@ from common import print_table, timed
 import causalrep
 from causalrep.benchmark.answer import measurements
 from causalrep.benchmark.matching import match
-from causalrep.simulate.questionnaires import answers, traits
+from causalrep.simulate.questionnaires import answers, rated, traits
 from causalrep.simulate.scenario import Case
 from causalrep.simulate.scenarios import studies
 
@@ -120,12 +121,17 @@ def growth(given: argparse.Namespace) -> Iterator[Row]:
             yield {"design": scenario.name, "ten times the": what, "time": time, "memory": memory}
 
 
+def _scale(result: causalrep.Result, letter: str) -> str:
+    """The latent on which the items a1, a2, ... or those of another letter load most."""
+    return result.loadings.filter(regex=rf"^{letter}\d", axis=0).abs().sum().idxmax()
+
+
 def power(given: argparse.Namespace) -> Iterator[Row]:
     """Plan a trial from a survey of two scales that correlate 0.5, then run it, with either as the true cause."""
     rng = np.random.default_rng(given.first_seed)
     survey = discover(answers(rng, traits(rng, 2000, {(0, 1): 0.5}, 2)), {"method": "scales"}, 0)
     (planned,) = causalrep.plan(survey).directions
-    moved = int(planned.end in survey.graph.parents("b1"))
+    moved = int(planned.end == _scale(survey, "b"))
     arm = np.arange(planned.trial_rows) % 2
     for cause in (moved, 1 - moved):
         drawn = []
@@ -134,15 +140,37 @@ def power(given: argparse.Namespace) -> Iterator[Row]:
             z[:, cause] += shift[:, cause]
             z[:, 1 - cause] = 0.5 * z[:, cause] + 0.75**0.5 * z[:, 1 - cause] + shift[:, 1 - cause]
             table = answers(rng, z).assign(arm=np.array(["control", "treated"])[arm])
-            graph = discover(table, {"env": "arm", "control": "control"}, given.resamples).graph
-            tail, head = (graph.parents(f"{'ab'[k]}1")[0] for k in (cause, 1 - cause))
-            drawn.append(tail in graph.parents(head))
+            result = discover(table, {"env": "arm", "control": "control"}, given.resamples)
+            tail, head = (_scale(result, "ab"[k]) for k in (cause, 1 - cause))
+            drawn.append(tail in result.graph.parents(head))
         end = "cause" if cause == moved else "effect"
         yield {"people": len(arm), "treated end": end, "trials": len(drawn), "true arrow drawn": sum(drawn)}
 
 
+def coverage(given: argparse.Namespace) -> Iterator[Row]:
+    """How often `whatif`'s interval holds the effect of a on c, on 1,000 rows of a new questionnaire each time."""
+    graphs = [("a -> c <- b", {(0, 2): 0.45, (1, 2): 0.45}, 0.45), ("a -> b -> c", {(0, 1): 0.5, (1, 2): 0.5}, 0.25)]
+    for (name, true, effect), is_pure in product(graphs, (True, False)):
+        runs = []
+        for seed in range(given.first_seed, given.first_seed + given.seeds):
+            rng = np.random.default_rng(seed)
+            table = answers(rng, z := traits(rng, 1000, true, 3), instrument=seed)
+            if is_pure:
+                pure = 0.7 * z.repeat(6, axis=1) + 0.7 * rng.normal(size=table.shape)
+                table = rated(pd.DataFrame(pure, columns=table.columns))
+            result = discover(table, {"method": "scales"}, given.resamples)
+            cause, outcome = _scale(result, "a"), _scale(result, "c")
+            row = result.whatif(table[:1], {cause: 1}).effects.set_index("outcome").loc[outcome]
+            runs.append((1, np.isnan(row["effect"]), row["low"] <= effect <= row["high"]))
+        yield {
+            "truth": f"`{name}`",
+            "items": "pure" if is_pure else "cross-loaded",
+            **dict(zip(("runs", "a range", "covered"), np.sum(runs, 0).tolist())),
+        }
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (arrows, speed, growth, power)}
+    parts = {part.__name__: part for part in (arrows, speed, growth, power, coverage)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seeds", type=int, default=10)
