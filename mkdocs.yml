@@ -48,6 +48,7 @@ nav:
   - Worked examples:
       - examples/questionnaire.md
       - examples/trial.md
+      - examples/countries.md
       - examples/diary.md
       - examples/screen.md
       - examples/sites.md
