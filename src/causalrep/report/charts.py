@@ -146,7 +146,7 @@ def forest(panel: Forest) -> Markup:
     rows = panel.lines()[:MOST_EFFECTS]
     values = [0.0, *(value for *_, own in rows for interval in own for value in interval if value is not None)]
     least = max(max(values) - min(values), 0.1) / 4
-    unit = next(own for k in (1, 2, 5, 10) if (own := k * 10.0 ** math.floor(math.log10(least))) >= least)
+    unit = next(step for k in (1, 2, 5, 10) if (step := k * 10.0 ** math.floor(math.log10(least))) >= least)
     first, last = math.floor(min(values) / unit), max(math.ceil(max(values) / unit), 1)
 
     def across(value: float | None) -> float | None:
