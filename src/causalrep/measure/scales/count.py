@@ -36,6 +36,10 @@ class Solution(NamedTuple):
         return self.pattern.shape[1]
 
     @property
+    def factors(self) -> int:
+        return self.extraction.loadings.shape[1]
+
+    @property
     def crossed(self) -> float:
         """The share of the squared loadings that are not an item's largest."""
         return float(1 - (self.pattern**2).max(1).sum() / (self.pattern**2).sum())
@@ -84,7 +88,7 @@ def _adds_only_detail(level: Solution, kept: Solution) -> bool:
     is_uneven = level.short > 1 or (level.short == 1 and kept.strength > STEP**2 * level.strength)
     is_split = not kept.short and is_uneven and level.strength < 2 * RELIABLE
     # A weak factor must follow on directly, and be worth its scale: it must take apart a long one.
-    is_idle = level.strength < RELIABLE and (level.scales > kept.scales + 1 or level.short > 0)
+    is_idle = level.strength < RELIABLE and (level.factors > kept.factors + 1 or level.short > 0)
     return is_split or is_idle or level.crossed > MOST_CROSSED
 
 
@@ -93,7 +97,7 @@ def with_count(data: Correlations, scales: int) -> Solution | None:
     for solution in solutions(data, asked=scales):
         if solution.scales == scales:
             return solution
-        if solution.extraction.loadings.shape[1] > scales + 3:
+        if solution.factors > scales + 3:
             break
     return None
 
