@@ -175,7 +175,7 @@ class _Layout:
         changes = [np.zeros(part.shape) for part in at]
         ends = np.cumsum([len(place[0]) for place in self.places])
         for change, place, part in zip(changes, self.places, np.split(step, ends[:-1], 1)):
-            change[:, *place] = part
+            np.moveaxis(change, 0, -1)[place] = part.T
         changes[:2] = [change + change.mT for change in changes[:2]]
         return Parameters(*map(np.add, at, changes))
 
