@@ -102,7 +102,9 @@ def options_of(method: type[Method]) -> set[str]:
 def _default(given: Mapping[str, Any], several_files: bool, pictures: bool) -> str:
     name = "multidomain" if several_files else next(name for design, name in DEFAULTS if design <= given.keys())
     if not pictures:
-        return name
+        # Hard interventions, and a count of latents, are for the covariances to show.
+        is_screen = name == "lcd" and {"counts", "control"} <= given.keys() and given.get("interventions") != "hard"
+        return "programmes" if is_screen and "latents" not in given else name
     return "gscale" if name == "lcd" and given.get("interventions") == "hard" else DEFAULTS_FOR_PICTURES.get(name, name)
 
 

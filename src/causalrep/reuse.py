@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from causalrep.core.method import Method
-from causalrep.core.model import Model, Predicting
+from causalrep.core.model import Annotating, Model, Predicting
 from causalrep.data_options import DATA_OPTIONS, DataOptions
 from causalrep.errors import InputError
 from causalrep.folder import load_record
@@ -26,6 +26,7 @@ from causalrep.study import Study, read_like
 from causalrep.study.design.spelling import one_spelling
 from causalrep.study.new_rows import present
 from causalrep.study.several import read_domain_like
+from causalrep.study.table import free_name
 
 Fitted = Record | str | os.PathLike[str]
 
@@ -110,6 +111,8 @@ def score_rows(
     if graph.latents:
         scores = latents_of(model, graph, study) if known is None else known
         latents = pd.DataFrame(scores, columns=list(graph.latents), copy=False)
+        if isinstance(model, Annotating) and (more := model.annotate(study, scores)) is not None:
+            rows = rows.assign(**{free_name(name, rows.columns): more[name].to_numpy() for name in more})
     if isinstance(model, Predicting):
         measured = _measured(graph, study)
         predictions, cautions = model.predict(measured, graph) if predict else None, model.cautions(measured)

@@ -115,6 +115,14 @@ class Predicting(Model):
         return []
 
 
+class Annotating(Model):
+    """A model that says more of each row than its latents. It adds columns to `rows.csv`."""
+
+    @abstractmethod
+    def annotate(self, study: Study, latents: np.ndarray) -> pd.DataFrame | None:
+        """Return one row for each of the study's, given their latents (rows, latents), or None if it cannot tell."""
+
+
 class Decoding(Model):
     """A model that turns a change in the latents into measurements. It gives `whatif`."""
 

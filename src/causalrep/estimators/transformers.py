@@ -66,6 +66,12 @@ class LCD(_InEnvironments):
     method, defaults = "lcd", {"interventions": "soft"}
 
 
+class Programmes(_InEnvironments):
+    """`fit` takes counts, and each cell's perturbation as `env` or `y`."""
+
+    method, defaults = "programmes", {"counts": True}
+
+
 class ShiftDirections(LCD):
     method = "shift-directions"
 

@@ -27,6 +27,32 @@ _UNDER_LINEAR_MIXING = (
 )
 
 
+class Programmes(Method):
+    """Sparse gene programmes and their order, from the nested effects of perturbations on mean counts."""
+
+    name = "programmes"
+    orients_by = "nested effects"
+    title = "Gene programmes from nested effects"
+    papers = "after Markowetz et al. 2005"
+    needs = "Counts of cells from a control and from perturbations, labelled in one column."
+    assumes = "Each programme has genes of its own. A perturbation moves one programme, and through it those below."
+    identifies = "The programmes that some perturbation hits, which hits which, and which lies above which."
+    requires = _DESIGN | {"counts"}
+    accepts = frozenset({"covariates", "interventions"})
+    most_columns = 60_000
+    streams = True
+
+    def fit(self, study: Study) -> Estimate[Any]:
+        from causalrep.methods.interventions.programmes.fitting import fit
+
+        return fit(study)
+
+    def restore(self, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]) -> Model | None:
+        from causalrep.methods.interventions.programmes.model import ProgrammeModel
+
+        return ProgrammeModel.restored(arrays, details) if "weights" in arrays else None
+
+
 class LCD(Method):
     """Linear causal disentanglement (Squires et al. 2023), by penalised maximum likelihood on each group's moments.
 
@@ -235,4 +261,4 @@ class DVAE(NeuralMethod):
         return ScreenModel.restored(arrays, details)
 
 
-METHODS = [LCD, ShiftDirections, JointDiagonalisation, LSCALE, GSCALE, DVAE]
+METHODS = [Programmes, LCD, ShiftDirections, JointDiagonalisation, LSCALE, GSCALE, DVAE]

@@ -1,0 +1,1 @@
+"""Programmes: sparse sets of genes that perturbations move together."""

@@ -1,0 +1,145 @@
+"""Programmes from nested effects (after Markowetz et al. 2005).
+
+A perturbation moves its own programme and every one below it. So those at the bottom move one programme alone, and
+once its genes are taken out of the others' effects, the next are at the bottom.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from causalrep.measure.programmes.effects import Effects, median_slopes
+
+LEVEL = 0.05
+# One gene is a knock-down, and two may be neighbours on a chromosome.
+FEWEST_GENES = 3
+# In a gene's standard deviations: half of a small effect.
+SMALLEST_EFFECT = 0.1
+# Two effects are parallel, and what is left of one is a detail, if this share of its square is in common.
+IN_COMMON = 0.8
+# A whole programme follows if this share of its genes does, each by at least a third of its due.
+MOST_GENES, OF_ITS_DUE = 3 / 4, 1 / 3
+# In standard errors. Of genes that should move by less, too many would fall short or follow by chance.
+VISIBLE = 2.0
+
+
+class Programmes(NamedTuple):
+    """Sets of genes that move together, and which moves when another does."""
+
+    loadings: np.ndarray  # (programmes, genes) the effect of its own perturbations on its own genes
+    members: list[list[int]]  # the perturbations that each was found in
+    totals: np.ndarray  # (programmes, programmes) [cause, effect]: zero where the lower one does not follow
+    errors: np.ndarray  # (programmes,) the standard error of each of its loadings
+
+    def in_order(self) -> Programmes:
+        """Return them with the strongest first, each rising with most of its genes."""
+        order = np.argsort(-(self.loadings**2).sum(1), kind="stable")
+        signs = np.where(self.loadings[order].sum(1) < 0, -1.0, 1.0)
+        totals = self.totals[np.ix_(order, order)] * np.outer(signs, signs)
+        return Programmes(
+            self.loadings[order] * signs[:, None], [self.members[k] for k in order], totals, self.errors[order]
+        )
+
+
+def find_programmes(effects: Effects) -> Programmes:
+    """Return the programmes of the perturbations that move several genes."""
+    groups = _parallel(effects.values, effects.errors)
+    values, errors = _pooled(effects, groups)
+    left, whole = values.copy(), _energies(values, errors)
+    waiting, found, loadings, totals = list(range(len(groups))), list[int](), [], []
+    while waiting := [g for g in waiting if _is_own_programme(left[g], errors[g], whole[g])]:
+        lines = np.array([left[g] * moved_genes(left[g], errors[g]) for g in waiting])
+        above = np.array([following(left[waiting], errors[waiting], line) != 0 for line in lines]).T
+        sizes = np.count_nonzero(lines, axis=1)
+        above &= ~above.T | (sizes[:, None] > sizes)
+        lowest = min(range(len(waiting)), key=lambda k: (above[k].sum(), sizes[k]))
+        found.append(waiting.pop(lowest))
+        totals.append(np.zeros(len(groups)))
+        totals[-1][waiting] = following(left[waiting], errors[waiting], lines[lowest])
+        left[waiting] -= totals[-1][waiting, None] * lines[lowest]
+        # On the lower programme's genes, what is left has that programme's error too.
+        doubt = np.hypot(errors, totals[-1] * errors[found[-1]])[:, None] * (totals[-1][:, None] * lines[lowest] != 0)
+        left[np.abs(left) < 3 * doubt] = 0
+        loadings.append(lines[lowest])
+    among = np.reshape(totals, (len(found), len(groups)))[:, found].T + np.eye(len(found))
+    return Programmes(
+        np.reshape(loadings, (len(found), values.shape[1])), [groups[g] for g in found], among, errors[found]
+    )
+
+
+def moved_genes(values: np.ndarray, error: float) -> np.ndarray:
+    """Return which genes move, at a false discovery rate of 5% and by enough to matter."""
+    sizes = np.sort(np.abs(values))[::-1] / error
+    passing = np.flatnonzero(sizes > -ndtri(LEVEL * np.arange(1, len(sizes) + 1) / len(sizes) / 2))
+    return np.abs(values) >= max(sizes[passing[-1]] * error if len(passing) else np.inf, SMALLEST_EFFECT)
+
+
+def following(values: np.ndarray, errors: np.ndarray, line: np.ndarray) -> np.ndarray:
+    """Return by how much a programme moves in each row of effects; zero where it does not, or only some genes do.
+
+    Three quarters of it must follow in proportion. Half will do if it moves about as far as under its own perturbation,
+    which a few shared genes could not bring about.
+    """
+    genes = np.flatnonzero(line)
+    values, line = values[:, genes], line[genes]
+
+    def share(slopes: np.ndarray) -> np.ndarray:
+        due = slopes[:, None] * line
+        is_visible = np.median(np.abs(due), axis=1) > VISIBLE * errors
+        return is_visible * np.average(values * due > OF_ITS_DUE * due**2, axis=1, weights=np.abs(line))
+
+    typical, overall = median_slopes(values, line), values @ line / (line @ line)
+    is_far = (overall**2 > 1 / 2) & (share(overall) > 1 / 2)
+    return np.where(share(typical) > MOST_GENES, typical, overall * is_far)
+
+
+def _clear_genes(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """How many genes each row moves beyond doubt."""
+    limit = np.maximum(-ndtri(LEVEL / values.shape[-1] / 2) * np.asarray(errors)[..., None], SMALLEST_EFFECT)
+    return (np.abs(values) > limit).sum(-1)
+
+
+def _energies(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Each row's squared length without the noise, and without its largest gene, which may be the one knocked down."""
+    squares = np.where(np.abs(values) > 3 * np.asarray(errors)[..., None], values**2, 0)
+    return squares.sum(-1) - squares.max(-1, initial=0)
+
+
+def _is_own_programme(left: np.ndarray, error: float, whole: float) -> bool:
+    return bool(_clear_genes(left, error) >= FEWEST_GENES and _energies(left, error) > (1 - IN_COMMON) / 2 * whole)
+
+
+def _parallel(values: np.ndarray, errors: np.ndarray) -> list[list[int]]:
+    """The active perturbations in groups, each around its strongest."""
+    active = np.flatnonzero(_clear_genes(values, errors) >= FEWEST_GENES)
+    # A knocked-down gene counts as much as the next largest.
+    limits = np.sort(np.abs(values[active]), axis=1)[:, -2:-1]
+    clipped = np.clip(values[active], -limits, limits)
+    genes = (np.abs(clipped) > 3 * errors[active, None]).astype(np.float32)
+    groups: list[list[int]] = []
+    for k in np.argsort(-_energies(clipped, errors[active]) / errors[active] ** 2, kind="stable"):
+        leads = [group[0] for group in groups]
+        either = np.maximum(genes[leads], genes[k])
+        own = np.maximum(either @ clipped[k] ** 2 - either.sum(1) * errors[active[k]] ** 2, 1e-12)
+        theirs = np.maximum((either * clipped[leads] ** 2).sum(1) - either.sum(1) * errors[active[leads]] ** 2, 1e-12)
+        cross = (either * clipped[leads]) @ clipped[k]
+        common = cross**2 / own / theirs
+        if len(leads) and common.max() > IN_COMMON:
+            groups[common.argmax()].append(k)
+        else:
+            groups.append([k])
+    return [active[group].tolist() for group in groups]
+
+
+def _pooled(effects: Effects, groups: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's effect at the strength of its first member, and its standard error."""
+    values, errors = np.zeros((len(groups), effects.values.shape[1])), np.zeros(len(groups))
+    for k, group in enumerate(groups):
+        own, noise = effects.values[group], effects.errors[group]
+        strengths = median_slopes(own, own[0] * moved_genes(own[0], noise[0]))
+        weights = strengths / noise**2
+        values[k], errors[k] = weights @ own / (weights @ strengths), (weights @ strengths) ** -0.5
+    return values, errors

@@ -1,0 +1,67 @@
+"""`programmes` from end to end: effects on genes, nested programmes, their arrows, and the cells that respond."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from causalrep.core.estimate import Estimate
+from causalrep.graph import Edge, Graph, latent_names
+from causalrep.measure.programmes.effects import measure_effects, typical_expression
+from causalrep.measure.programmes.nested import find_programmes
+from causalrep.methods.interventions.programmes.model import ProgrammeModel, scoring
+from causalrep.methods.interventions.programmes.pathway import direct_effects, pushes
+from causalrep.methods.interventions.programmes.responders import fit_responses
+from causalrep.progress import report
+from causalrep.result import Identifiability
+from causalrep.study import Study
+from causalrep.study.design.guides import read_guides
+
+# So many cells show the main axes of their variation.
+SAMPLED_CELLS = 4000
+UP_TO = (
+    "Each programme is known by the genes that its perturbations move. An arrow says that the whole lower programme "
+    "follows the upper one; a missing arrow was only not detected."
+)
+
+
+def fit(study: Study) -> Estimate[ProgrammeModel | None]:
+    guides, expression = read_guides(study), typical_expression(study)
+    report("Summing the cells")
+    effects = measure_effects(study, guides.matrix, guides.used, expression)
+    report("Finding programmes")
+    programmes = find_programmes(effects).in_order()
+    count, loadings, totals = len(programmes.members), programmes.loadings, programmes.totals
+    if not count:
+        claim = Identifiability("none", "No perturbation moves several genes, so there is no programme.")
+        idle = {name: list[str]() for name in guides.names}
+        return Estimate(
+            graph=Graph((), tuple(study.names), ()), identifiability=claim, targets=idle, notes=(*guides.notes,)
+        )
+
+    rows = np.flatnonzero(guides.used)[:: -(-int(guides.used.sum()) // SAMPLED_CELLS)]
+    sample = study.take(rows)
+    raw = scoring(sample, guides.matrix[rows], expression, effects, loadings)
+    weights = raw.weights * np.where(np.isfinite(effects.std), effects.std, 0)[:, None]
+    covariance = np.atleast_2d(np.cov((raw.transform(sample) - guides.matrix[rows] @ (effects.values @ weights)).T))
+    hits, std = pushes(effects, programmes, weights, covariance), np.sqrt(covariance.diagonal())
+    scorer = replace(raw, weights=raw.weights / std, baseline=raw.baseline / std)
+    report("Scoring the cells")
+    scores = scorer.transform(study)
+    responses = fit_responses(scores, guides, effects.values @ weights / std * hits.any(1, keepdims=True))
+
+    names = latent_names(count, [*study.names, *study.left_out, *study.design.columns, *guides.names])
+    direct, loadings = direct_effects(totals) * std[:, None] / std, loadings * std[:, None]
+    edges = [Edge(names[a], names[b], weight=float(direct[a, b])) for a, b in np.argwhere(direct)]
+    for name, own in zip(names, loadings):
+        genes = sorted(np.flatnonzero(own), key=lambda gene: -abs(own[gene]))
+        edges += [Edge(name, study.names[gene], weight=float(own[gene])) for gene in genes]
+    return Estimate(
+        graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
+        model=ProgrammeModel(**scorer.parameters(), responses=responses),
+        identifiability=Identifiability("partial", UP_TO),
+        targets={name: [names[k] for k in np.flatnonzero(own)] for name, own in zip(guides.names, hits)},
+        notes=(*guides.notes,),
+        scores=scores,
+    )

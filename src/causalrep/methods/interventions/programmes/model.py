@@ -1,0 +1,93 @@
+"""What scores cells: their programmes' levels, and whether their guides acted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import expit
+from sklearn.utils.extmath import randomized_svd
+
+from causalrep.core.model import Annotating, Model
+from causalrep.measure.programmes.effects import Effects, Expression
+from causalrep.study import Study
+from causalrep.study.design.guides import guide_matrix
+from causalrep.study.storage.block import slabs_of
+from causalrep.study.storage.disk.scratch import gathered
+
+# The axes along which like cells differ most, such as type and cycle. A score looks past them.
+STATE_AXES = 15
+
+
+class Scoring(Model):
+    """From counts to programmes, which have mean zero in the control."""
+
+    expression: Expression
+    weights: np.ndarray  # (genes, programmes)
+    baseline: np.ndarray  # (2 + covariates, programmes) the control's score, then the slopes of log size and covariates
+
+    def transform(self, study: Study) -> np.ndarray:
+        return gathered(self._scores(study), (study.rows, self.weights.shape[1]))
+
+    def _scores(self, study: Study) -> Iterator[np.ndarray]:
+        start, weights = 0, self.weights.astype(np.float32)
+        for slab in slabs_of(study.matrix):
+            rows = slice(start, start := start + slab.shape[0])
+            values, sizes = self.expression.of(slab)
+            yield values @ weights - _terms(study, rows, sizes) @ self.baseline
+
+
+class Responses(Model):
+    """Each active perturbation as a mixture of cells that it moved and cells in which it failed."""
+
+    names: list[str]
+    controls: list[str]
+    shifts: np.ndarray  # (perturbations, programmes) of a cell that responds; zero for an idle perturbation
+    shares: np.ndarray  # (perturbations,) of the cells that do
+    precision: np.ndarray  # (programmes, programmes) of the scores of like cells
+
+    def probabilities(self, scores: np.ndarray, guides: sparse.csr_array) -> sparse.coo_array:
+        """Return, for each cell and each of its perturbations, the probability that it acted there."""
+        cells, which = guides.nonzero()
+        shifts, shares = self.shifts[which], np.clip(self.shares[which], 1e-3, 1 - 1e-3)
+        # The cell's other perturbations are taken at their mean effect.
+        own = scores[cells] - (guides @ (self.shares[:, None] * self.shifts))[cells] + shares[:, None] * shifts
+        odds = ((own - shifts / 2) @ self.precision * shifts).sum(1) + np.log(shares / (1 - shares))
+        return sparse.coo_array((expit(odds) * shifts.any(1), (cells, which)), guides.shape)
+
+
+class ProgrammeModel(Scoring, Annotating):
+    """Gene programmes, and the perturbations that move them."""
+
+    responses: Responses
+
+    def annotate(self, study: Study, latents: np.ndarray) -> pd.DataFrame | None:
+        """Return `responded`: for a cell with a guide, the probability that one moved its programmes."""
+        if study.roles.env not in study.design:
+            return None
+        guides = guide_matrix(study.design[study.roles.env], self.responses.names, self.responses.controls)
+        acted = self.responses.probabilities(latents, guides)
+        failed = np.exp(np.bincount(acted.row, np.log1p(-np.minimum(acted.data, 1 - 1e-12)), study.rows))
+        return pd.DataFrame({"responded": np.where(guides.sum(1) > 0, 1 - failed, np.nan).round(4)})
+
+
+def scoring(
+    sample: Study, guides: sparse.csr_array, expression: Expression, effects: Effects, loadings: np.ndarray
+) -> Scoring:
+    """Return the scores, in units of `loadings` (programmes, genes), that the cells' other differences disturb least."""
+    values, sizes = expression.of(sample.matrix[np.arange(sample.rows)])
+    residuals = (values.toarray() - _terms(sample, slice(None), sizes) @ effects.baseline) / effects.std
+    residuals -= guides @ effects.values
+    _, lengths, axes = randomized_svd(residuals.astype(np.float32), min(STATE_AXES, *residuals.shape), random_state=0)
+    # Beyond what noise alone would give so many genes in so few cells.
+    excess = np.maximum(lengths**2 / len(residuals) - (1 + np.sqrt(residuals.shape[1] / len(residuals))) ** 2, 0)
+    weighted = loadings.T - axes.T @ ((excess / (1 + excess))[:, None] * (axes @ loadings.T))
+    weights = weighted @ np.linalg.pinv(loadings @ weighted) / effects.std[:, None]
+    return Scoring(expression=expression, weights=weights, baseline=effects.baseline @ weights)
+
+
+def _terms(study: Study, rows: slice, sizes: np.ndarray) -> np.ndarray:
+    others = [] if study.covariate_values is None else [np.nan_to_num(study.covariate_values[rows])]
+    return np.column_stack([np.ones(len(sizes)), sizes, *others])
