@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from causalrep.errors import InputError, import_extra, suggestion
@@ -36,6 +36,17 @@ def _hierarchy() -> pd.DataFrame:
     return LinearModel.random(rng, graph).sample(rng, 3000)
 
 
+def _screen() -> pd.DataFrame:
+    import numpy as np
+
+    from causalrep.simulate import Pathway, untreated_cells
+
+    rng = np.random.default_rng(0)
+    cells = untreated_cells(rng, 6000)
+    chain = np.diag([0.8, -0.7, 0], 1)
+    return replace(Pathway.random(rng, cells), weights=chain).plant(rng, cells)[0]
+
+
 EXAMPLES = {
     "bfi": Example(
         "2,800 people's answers to 25 personality items (Revelle, Wilt and Rosenthal 2010). The items were written "
@@ -48,6 +59,12 @@ EXAMPLES = {
         "and practice changes one of them.",
         _hierarchy,
     ),
+    "screen": Example(
+        "A simulated knock-out screen of 6,000 cells and 200 genes. Each of four programmes is hit by two guides (ko1a "
+        "and ko1b hit the first), which fail in three cells of ten. The first raises the second, which lowers the third.",
+        _screen,
+        {"env": "guide", "control": "control", "counts": True},
+    ),
 }
 
 
@@ -58,7 +75,7 @@ def find_example(name: str) -> Example:
 
 
 def example(name: str) -> Result:
-    """Return the result of a worked example: "bfi" (it needs the extra `examples`) or "hierarchy".
+    """Return the result of a worked example: "bfi" (it needs the extra `examples`), "hierarchy" or "screen".
 
     ```python
     print(causalrep.example("hierarchy"))

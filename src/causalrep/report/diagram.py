@@ -140,10 +140,12 @@ def _legend(
         ("negative weight", Edge("", "", weight=-0.3), any((e.strength or 0) < 0 for e in drawn)),
         (f"in under {STABLE:.0%} of resamples", Edge("", "", stability=0), any(unstable(e.stability) for e in drawn)),
     ]
-    entries: list[tuple[str, str, Edge | str | None]] = [("latent", "hidden variable", None)] if latents else []
+    is_screen = any(node.design == "perturbation" for node in nodes)
+    latent, column = ("programme", "gene") if is_screen else ("hidden variable", "measured column")
+    entries: list[tuple[str, str, Edge | str | None]] = [("latent", latent, None)] if latents else []
     if any({edge.source, edge.target} - latents for edge in drawn):
-        entries.append(("column", "measured column", None))
-    designs = {"arm": "arm of the trial", "cause": "declared cause"}
+        entries.append(("column", column, None))
+    designs = {"arm": "arm of the trial", "cause": "declared cause", "perturbation": "perturbations"}
     entries += [(design, text, None) for design, text in designs.items() if any(n.design == design for n in nodes)]
     roles = {"facet": "facet, with its strongest columns", "cross": "cross-loading"}
     entries += [(role, text, None) for role, text in roles.items() if any(row.role == role for row in stacked)]

@@ -7,15 +7,18 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
+from causalrep.errors import listing
 from causalrep.graph import Edge
 from causalrep.report.layout import Box
 from causalrep.report.text import shortened, width, wrapped
-from causalrep.result import Record, wording
+from causalrep.result import Record, screens, wording
 
 # Past these a drawing cannot be read. The first also bounds the time that the layout takes.
 MOST_EDGES, MOST_STACKED = 120, 30
 # A column of so many stacks fills a screen. Past it, facets are stacked in place of their columns.
 MOST_FACETS = 6
+# A screen's graph has room for about so many genes, and for so many names in a box of perturbations.
+MOST_GENES, MOST_PERTURBATIONS = 36, 5
 FONT, SMALL_FONT, LINE = 12, 10, 14
 NAME_ROOM = 210
 INDENT, WEIGHT_ROOM = 30, 38  # left and right of a stacked column's name
@@ -44,11 +47,13 @@ class Node:
     stack: list[Stacked]
     more: int  # columns that the stack leaves out
     box: Box
-    design: Literal["arm", "cause"] | None = None
+    design: Literal["arm", "cause", "perturbation"] | None = None
 
 
 def nodes_and_edges(result: Record) -> tuple[list[Node], list[Edge], int]:
     """The nodes, the edges between them, and the number of edges left out."""
+    if screens.is_screen(result):
+        return _of_screen(result)
     graph, of_arms = result.graph, wording.arrows_of_arms(result)
     stacks = _with_facets_stacked(result, indicators := _indicators(result))
     stacked = {edge.target for stack in (*indicators.values(), *stacks.values()) for edge, _, _ in stack}
@@ -65,6 +70,26 @@ def nodes_and_edges(result: Record) -> tuple[list[Node], list[Edge], int]:
     for node in nodes:
         node.design = "arm" if node.name in arms else "cause" if node.name in causes else None
     return nodes, edges, len(free) - len(edges)
+
+
+def _of_screen(result: Record) -> tuple[list[Node], list[Edge], int]:
+    """Each programme with its top genes, shared or not, and one box for the perturbations that move it alike."""
+    graph, nodes, links = result.graph, [], wording.links(result)
+    edges, most = links[:MOST_EDGES], max(MOST_GENES // max(len(graph.latents), 4), screens.NAMING_GENES)
+    for programme, names, shift in screens.hits(result):
+        shown = names if len(names) <= MOST_PERTURBATIONS else names[: MOST_PERTURBATIONS - 1]
+        lines = [shortened(name, FONT, NAME_ROOM) for name in shown]
+        lines += [f"and {len(names) - len(shown):,} more"] * (len(shown) < len(names))
+        height = LINE * len(lines) + 10
+        box = Box(math.ceil(max(width(line, FONT) for line in lines)) + 20, height, height)
+        name = f"{listing(names, 20)} (on {programme})"
+        nodes.append(Node(name, False, lines, "", [], 0, box, "perturbation"))
+        edges.append(Edge(name, programme, weight=shift))
+    degree = Counter(end for edge in edges for end in (edge.source, edge.target))
+    for name in graph.latents:
+        stack: list[Entry] = [(edge, edge.target, "own") for edge in screens.genes(graph, name)]
+        nodes.append(_node(name, stack, ", ".join(blocks_of(result, name)), degree[name], most))
+    return nodes, edges, max(len(links) - MOST_EDGES, 0)
 
 
 def blocks_of(result: Record, name: str) -> list[str]:
@@ -96,14 +121,14 @@ def _with_facets_stacked(result: Record, stacks: dict[str, list[Entry]]) -> dict
     return kept
 
 
-def _node(name: str, indicators: list[Entry] | None, blocks: str, degree: int) -> Node:
+def _node(name: str, indicators: list[Entry] | None, blocks: str, degree: int, most: int = MOST_STACKED) -> Node:
     latent, indicators = indicators is not None, indicators or []
     lines, tag = wrapped(name, FONT * BOLD, NAME_ROOM), shortened(blocks, SMALL_FONT, NAME_ROOM)
     head = max(LINE * (len(lines) + bool(tag)) + (20 if latent else 10), 10 * min(degree, 8) + 4)
     widths = [width(line, FONT * BOLD) + (40 if latent else 16) for line in lines]
     widths += [width(tag, SMALL_FONT) + 36, 96 if latent else 0]
     stack, bottom = [], head + (6 if indicators else 0)
-    for edge, text, role in indicators[:MOST_STACKED]:
+    for edge, text, role in indicators[:most]:
         label = wrapped(text, FONT, NAME_ROOM)
         stack.append(Stacked(edge, role, label, bottom + 2, LINE * len(label) + 4))
         bottom += stack[-1].height + 2

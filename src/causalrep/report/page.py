@@ -10,12 +10,13 @@ from typing import Any
 
 from markupsafe import Markup
 
+from causalrep.errors import listing
 from causalrep.graph.knowledge import Knowledge
 from causalrep.report.charts import MOST_EFFECTS, chart, extremes, forest
 from causalrep.report.diagram import diagram, owners
 from causalrep.report.nodes import blocks_of
 from causalrep.report.templating import fill
-from causalrep.result import Record, wording
+from causalrep.result import Record, screens, wording
 
 # Longer tables would only make the page slow; result.json has every row.
 MOST_ROWS, MOST_LOADINGS = 500, 60
@@ -34,10 +35,12 @@ def render(result: Record) -> str:
         figures=_drawings(result),
         panels=list(zip(_panel_names(result), result.panels)),
         extremes=extremes,
+        screens=screens,
+        listing=listing,
         links=wording.links(result),
         indicators={latent: graph.indicators(latent) for latent in graph.latents},
         facets={latent: graph.facets(latent) for latent in graph.latents},
-        crossed=wording.cross_loadings(result),
+        crossed=set() if screens.is_screen(result) else wording.cross_loadings(result),
         blocks={latent: blocks_of(result, latent) for latent in graph.latents},
         owners=owners(graph),
         knowledge=asdict(knowledge) if knowledge else None,

@@ -14,6 +14,7 @@ import pandas as pd
 
 from causalrep import limits
 from causalrep.errors import InputError, import_extra
+from causalrep.result import screens
 from causalrep.result.result import Record
 from causalrep.result.storable import storable
 from causalrep.study.files.annotated import gene_names
@@ -42,6 +43,7 @@ def to_anndata(result: Record) -> Any:
     else:
         copy = result.cells.to_memory(copy=True)
     copy.obsm[LATENTS], copy.varm[LOADINGS], copy.uns["causalrep"] = _additions(result, copy.n_obs, copy.var_names)
+    copy.obs = _with_responded(result, copy.obs)
     return copy
 
 
@@ -74,7 +76,9 @@ def _add_to_file(result: Record, path: Path, in_memory: Sequence[str]) -> None:
         for group, name, value in zip(("obsm", "varm", "uns"), (LATENTS, LOADINGS, "causalrep"), added):
             if group not in file:
                 io.write_elem(file, group, {})
-            io.write_elem(file[group], name, value)
+            io.write_elem(file[group], name, storable(value))
+        if screens.is_screen(result):
+            io.write_elem(file, "obs", storable(_with_responded(result, io.read_elem(file["obs"]))))
 
 
 @contextmanager
@@ -99,5 +103,27 @@ def _additions(result: Record, cells: int, genes: pd.Index) -> tuple[np.ndarray,
     assert result.latents is not None
     if cells != len(result.latents):
         raise InputError(f"The AnnData has changed since the fit: it has {cells} cells, not {len(result.latents)}.")
-    about = {"method": result.method, "latents": list(result.graph.latents)}
+    about: dict[str, Any] = {"method": result.method, "latents": list(result.graph.latents)}
+    if screens.is_screen(result):
+        about |= result.tables | _of_screen(result)
     return result.latents.to_numpy(), result.loadings.reindex(gene_names(genes)[0]).to_numpy(), about
+
+
+def _of_screen(result: Record) -> dict[str, Any]:
+    """`genes` has the form that scanpy's plots take as `var_names`."""
+    graph = result.graph
+    links = [(edge.source, edge.target, edge.directed, edge.weight, edge.stability) for edge in graph.links()]
+    types = {"from": object, "to": object, "directed": bool, "weight": float, "stability": float}
+    return {
+        "genes": {name: [edge.target for edge in screens.genes(graph, name)] for name in graph.latents},
+        "effects": screens.shifts(result),
+        "links": pd.DataFrame(links, columns=list(types)).astype(types),
+    }
+
+
+def _with_responded(result: Record, obs: pd.DataFrame) -> pd.DataFrame:
+    """A column of that name may be the user's own, and stays."""
+    if not screens.is_screen(result) or result.rows is None or "responded" not in result.rows:
+        return obs
+    name = "causalrep_responded" if "responded" in obs else "responded"
+    return obs.assign(**{name: pd.to_numeric(result.rows["responded"], errors="coerce").to_numpy(float)})

@@ -13,7 +13,7 @@ from rich.text import Text
 from causalrep.errors import listing
 from causalrep.graph import Edge
 from causalrep.printing import visible
-from causalrep.result import wording
+from causalrep.result import screens, wording
 from causalrep.result.panels import Forest
 from causalrep.result.result import Record
 from causalrep.result.verdict import Check
@@ -38,7 +38,9 @@ def _parts(result: Record) -> Iterator[RenderableType]:
     graph, claim = result.graph, result.identifiability
     yield from (Text(visible(line)) for line in (*wording.understood(result), *result.notes))
     yield Text(f"\n{visible(wording.headline(result))}", "bold")
-    if result.data.pictures:
+    if is_screen := screens.is_screen(result):
+        yield from _screen(result)
+    elif result.data.pictures:
         described = [[name, effect] for name, effect in wording.effects_on_pictures(result).items()]
         rest = graph.latents[len(described) :]
         described += [[listing(rest, 12), ""]] * bool(rest)
@@ -59,7 +61,8 @@ def _parts(result: Record) -> Iterator[RenderableType]:
         yield from _section("Scales that differ between the groups on their own", [[blocks.pop("changing")]])
     yield from _section("Blocks", map(list, blocks.items()))
     is_trial = "arm_effects" in result.tables
-    yield from _section("Moved directly by an arm" if is_trial else "Which environment hits which", _hits(result))
+    if not is_screen:
+        yield from _section("Moved directly by an arm" if is_trial else "Which environment hits which", _hits(result))
     yield from _section(wording.biased_title(result), [[listing(result.biased, 20)]] * bool(result.biased))
     links = wording.links(result)
     yield from _section(
@@ -84,6 +87,24 @@ def _parts(result: Record) -> Iterator[RenderableType]:
         groups = {words: [n for n, own in claim.latents.items() if own == level] for level, words in LEVELS.items()}
         yield _grid([[words, listing(names, 20)] for words, names in groups.items() if names])
     yield _grid([["-", advice] for advice in claim.to_improve])
+
+
+def _screen(result: Record) -> Iterator[RenderableType]:
+    graph, shares = result.graph, result.stability.get("targets", {})
+    lines = []
+    for programme, names, shift in screens.hits(result):
+        marked = [name + " (unstable)" * wording.unstable(shares.get(name, {}).get(programme)) for name in names]
+        lines.append([screens.title(graph, programme), f"{shift:+.1f}", listing(marked, 2 * MOST_ITEMS)])
+    lines += [["none", "", listing(idle, MOST_ITEMS)]] if (idle := screens.idle(result)) else []
+    yield from _section("Perturbations by the programme that they hit (median effect in standard deviations)", lines)
+    signed = {name: zip(("up", "down"), screens.genes_by_sign(graph, name)) for name in graph.latents}
+    yield from _section(
+        "Genes that go up or down as a programme rises",
+        (
+            [name, "; ".join(f"{way}: {listing(own, MOST_ITEMS)}" for way, own in ways if own)]
+            for name, ways in signed.items()
+        ),
+    )
 
 
 def _effects(panel: Forest) -> Iterator[list[str]]:

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from causalrep.errors import listing
 from causalrep.graph import Edge
 from causalrep.pictures.images import Format
+from causalrep.result import screens
 from causalrep.result.result import Record
 from causalrep.result.strongest import by_size
 from causalrep.result.verdict import Check
@@ -37,6 +38,7 @@ ASSUMPTIONS = {
     "non-Gaussian noise": "The relations are linear, and each variable's own noise is independent and not Gaussian.",
     "the latents' indicators": "The columns measure the latents as drawn, and nothing unmeasured causes both ends.",
     "interventions": "Each intervention changes the mechanisms of its targets, and no others.",
+    "nested effects": "The upper programme's perturbations reach the lower one through it, and not by a second route.",
     "invariance": "The environments do not act on the target itself.",
 }
 
@@ -172,6 +174,13 @@ def headline(result: Record) -> str:
     latents, edges = len(result.graph.latents), len(result.graph.links())
     hidden = counted(latents, "hidden variable") if latents else "no hidden variable"
     links = counted(edges, "link") if edges else "no link"
+    if screens.is_screen(result):
+        if not latents:
+            return "Found no gene programme that a perturbation moves."
+        active = (
+            f"{len(result.targets) - len(screens.idle(result)):,} of {counted(len(result.targets), 'perturbation')}"
+        )
+        return f"Found {counted(latents, 'gene programme')}, hit by {active}, and {links} between programmes."
     if result.method == "confirmatory":
         return f"Fitted your model, with {hidden} and {links}."
     if not (edges or latents) and "predictor.centre" in result.arrays:

@@ -12,6 +12,7 @@ from causalrep.simulate.linear import LinearModel, as_items
 from causalrep.simulate.metrics import matched_correlation, skeleton_f1, wrong_pairs
 from causalrep.simulate.nonlinear_experiments import NonlinearExperiment
 from causalrep.simulate.pairs import PairedSystem, as_pairs, two_views
+from causalrep.simulate.pathways import Pathway, untreated_cells
 from causalrep.simulate.processes import LatentProcess
 from causalrep.simulate.scenes.balls import Balls
 from causalrep.simulate.scenes.circuit import Circuit
@@ -32,6 +33,7 @@ __all__ = [
     "LinearModel",
     "NonlinearExperiment",
     "PairedSystem",
+    "Pathway",
     "Pendulum",
     "Perturbation",
     "Screen",
@@ -52,6 +54,7 @@ __all__ = [
     "random_mixing",
     "skeleton_f1",
     "two_views",
+    "untreated_cells",
     "wrong_pairs",
 ]
 
