@@ -61,7 +61,7 @@ EXAMPLES = {
     ),
     "screen": Example(
         "A simulated knock-out screen of 6,000 cells and 200 genes. Each of four programmes is hit by two guides (ko1a "
-        "and ko1b hit the first), which fail in three cells of ten. The first raises the second, which lowers the third.",
+        "and ko1b hit the first), which fail in 30% of cells. The first raises the second, which lowers the third.",
         _screen,
         {"env": "guide", "control": "control", "counts": True},
     ),

@@ -31,6 +31,6 @@ def confirm(estimate: Estimate[Any], method: Method, study: Study) -> Estimate[A
         report("Making the tables")
         graph, panels = estimate.describe(graph)
         estimate = replace(estimate, panels=(*panels, *estimate.panels), describe=None)
-    return replace(
-        estimate, graph=graph, checks=checks, identifiability=verdict(estimate.identifiability, checks, graph)
-    )
+    estimate = replace(estimate, graph=graph, checks=checks)
+    advice = estimate.advise(estimate) if estimate.advise else None
+    return replace(estimate, identifiability=verdict(estimate.identifiability, checks, graph, advice), advise=None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from causalrep.errors import listing
 from causalrep.graph import Edge, Graph
@@ -12,12 +12,15 @@ from causalrep.result import Check, Identifiability, Level
 LEVELS: tuple[Level, ...] = ("none", "partial", "full")
 
 
-def verdict(claim: Identifiability, checks: Sequence[Check], graph: Graph) -> Identifiability:
+def verdict(
+    claim: Identifiability, checks: Sequence[Check], graph: Graph, advice: Iterable[str] | None = None
+) -> Identifiability:
     """Return the claim as far as it stands.
 
     A check that warns or fails rules out `full`, for the whole and for each latent that it touches. An essential
     check that fails leaves those latents, and the whole if it touches all, at `none`. A graph with an undirected link
-    is not `full`, and gets advice on the design that would direct it. No level ever rises.
+    is not `full`, and gets advice on the design that would direct it, unless the method has its own `advice`. No level
+    ever rises.
 
     >>> claim, graph = Identifiability("full", "Everything."), Graph(("L1", "L2"), (), ())
     >>> after = verdict(claim, [Check("restarts", "warn", 0.8, "They differ.", latents=("L2",))], graph)
@@ -46,8 +49,9 @@ def verdict(claim: Identifiability, checks: Sequence[Check], graph: Graph) -> Id
         doubted := [name for name in latents if latents[name] != claim.latents.get(name, level)]
     ):
         up_to = f"If its assumptions held: {up_to} The checks leave doubt about {listing(doubted)}."
-    advice = dict.fromkeys([*claim.to_improve, *_to_direct(graph), *(check.advice for check in doubts if check.advice)])
-    return Identifiability(level, up_to, list(advice), latents)
+    advice = _to_direct(graph) if advice is None else advice
+    to_improve = dict.fromkeys([*claim.to_improve, *advice, *(check.advice for check in doubts if check.advice)])
+    return Identifiability(level, up_to, list(to_improve), latents)
 
 
 def ends_to_move(graph: Graph) -> dict[str, list[Edge]]:

@@ -30,6 +30,8 @@ class Estimate(Findings, Generic[Fitted]):
         diagnostics: Makes further checks that take time. It is called for the fit of all rows, and for no resample.
         describe: Given the graph that the confirm step leaves, returns it with further figures on its edges, and
             further panels. It too is called once.
+        advise: Given the findings that the confirm step leaves, returns the experiments that would test them. They take
+            the place of the general advice on undirected links.
         scores: The fitted rows' latents (rows, latents), where the fit has them anyway.
     """
 
@@ -37,6 +39,7 @@ class Estimate(Findings, Generic[Fitted]):
     refine: Callable[[Estimate[Any]], Estimate[Any]] | None = None
     diagnostics: Callable[[], Iterable[Check]] | None = None
     describe: Callable[[Graph], tuple[Graph, Iterable[Panel]]] | None = None
+    advise: Callable[[Findings], Iterable[str]] | None = None
     scores: np.ndarray | None = None
 
     def saved(self) -> Findings:

@@ -21,7 +21,7 @@ from causalrep.relate.identification import (
     what_is_identified,
     with_two_solutions,
 )
-from causalrep.result import Record
+from causalrep.result import Record, screens
 from causalrep.result.integrity import blaming_edits
 
 
@@ -105,6 +105,11 @@ def _design(result: Record | None, graph: GraphLike | None, experiments: Experim
         raise InputError("The first argument must be a result or its folder. Give a graph as graph=...")
     if kind not in (None, "soft", "hard"):
         raise InputError(f"--interventions must be soft or hard, not {kind!r}.")
+    if result and graph is None and screens.is_screen(result):
+        raise InputError(
+            "A plan counts what changes of covariance identify, and this screen was read from changes of means. Its "
+            "next experiments end its summary and open its report. To plan for a graph, give --graph."
+        )
     source = result.graph if graph is None and result else graph
     if source is None:
         raise InputError("Give a result folder, or a hypothesised graph such as --graph 'A->B, B->C'.")

@@ -12,6 +12,7 @@ from causalrep.measure.programmes.effects import measure_effects, typical_expres
 from causalrep.measure.programmes.nested import find_programmes
 from causalrep.methods.interventions.programmes.model import ProgrammeModel, scoring
 from causalrep.methods.interventions.programmes.pathway import direct_effects, pushes
+from causalrep.methods.interventions.programmes.presenting import presented
 from causalrep.methods.interventions.programmes.responders import fit_responses
 from causalrep.progress import report
 from causalrep.result import Identifiability
@@ -36,9 +37,10 @@ def fit(study: Study) -> Estimate[ProgrammeModel | None]:
     if not count:
         claim = Identifiability("none", "No perturbation moves several genes, so there is no programme.")
         idle = {name: list[str]() for name in guides.names}
-        return Estimate(
+        empty: Estimate[None] = Estimate(
             graph=Graph((), tuple(study.names), ()), identifiability=claim, targets=idle, notes=(*guides.notes,)
         )
+        return presented(empty, np.zeros((len(idle), 0)))
 
     rows = np.flatnonzero(guides.used)[:: -(-int(guides.used.sum()) // SAMPLED_CELLS)]
     sample = study.take(rows)
@@ -57,7 +59,7 @@ def fit(study: Study) -> Estimate[ProgrammeModel | None]:
     for name, own in zip(names, loadings):
         genes = sorted(np.flatnonzero(own), key=lambda gene: -abs(own[gene]))
         edges += [Edge(name, study.names[gene], weight=float(own[gene])) for gene in genes]
-    return Estimate(
+    estimate: Estimate[ProgrammeModel | None] = Estimate(
         graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
         model=ProgrammeModel(**scorer.parameters(), responses=responses),
         identifiability=Identifiability("partial", UP_TO),
@@ -65,3 +67,4 @@ def fit(study: Study) -> Estimate[ProgrammeModel | None]:
         notes=(*guides.notes,),
         scores=scores,
     )
+    return presented(estimate, effects.values @ weights / std)
