@@ -76,6 +76,7 @@ def _of_screen(result: Record) -> tuple[list[Node], list[Edge], int]:
     """Each programme with its top genes, shared or not, and one box for the perturbations that move it alike."""
     graph, nodes, links = result.graph, [], wording.links(result)
     edges, most = links[:MOST_EDGES], max(MOST_GENES // max(len(graph.latents), 4), screens.NAMING_GENES)
+    of_targets = result.stability.get("targets", {})
     for programme, names, shift in screens.hits(result):
         shown = names if len(names) <= MOST_PERTURBATIONS else names[: MOST_PERTURBATIONS - 1]
         lines = [shortened(name, FONT, NAME_ROOM) for name in shown]
@@ -84,12 +85,14 @@ def _of_screen(result: Record) -> tuple[list[Node], list[Edge], int]:
         box = Box(math.ceil(max(width(line, FONT) for line in lines)) + 20, height, height)
         name = f"{listing(names, 20)} (on {programme})"
         nodes.append(Node(name, False, lines, "", [], 0, box, "perturbation"))
-        edges.append(Edge(name, programme, weight=shift))
+        recurs = [shares[programme] for one in names if programme in (shares := of_targets.get(one, {}))]
+        edges.append(Edge(name, programme, weight=shift, stability=max(recurs, default=None)))
     degree = Counter(end for edge in edges for end in (edge.source, edge.target))
     for name in graph.latents:
         stack: list[Entry] = [(edge, edge.target, "own") for edge in screens.genes(graph, name)]
         nodes.append(_node(name, stack, ", ".join(blocks_of(result, name)), degree[name], most))
-    return nodes, edges, max(len(links) - MOST_EDGES, 0)
+    # dot stacks separate pathways from the bottom up.
+    return nodes[::-1], edges, max(len(links) - MOST_EDGES, 0)
 
 
 def blocks_of(result: Record, name: str) -> list[str]:

@@ -180,7 +180,7 @@ def headline(result: Record) -> str:
         active = (
             f"{len(result.targets) - len(screens.idle(result)):,} of {counted(len(result.targets), 'perturbation')}"
         )
-        return f"Found {counted(latents, 'gene programme')}, hit by {active}, and {links} between programmes."
+        return f"Found {counted(latents, 'gene programme')}, hit by {active}, and {links}."
     if result.method == "confirmatory":
         return f"Fitted your model, with {hidden} and {links}."
     if not (edges or latents) and "predictor.centre" in result.arrays:

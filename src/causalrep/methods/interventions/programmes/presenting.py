@@ -75,7 +75,11 @@ def _test_of(found: Findings, edge: Edge, upper: screens.Hit, lower: screens.Hit
     # A rescue needs a push on the lower programme against the one that comes from above.
     opposes = screens.shifts(found).loc[first, edge.target] * lower.shift < 0
     rescue = second if opposes else f"the reverse of {second} (overexpression, for a knock-out)"
-    genes = [[gene.target for gene in screens.genes(found.graph, end)] for end in (edge.target, edge.source)]
+    # A perturbed gene is no read-out.
+    genes = [
+        [gene.target for gene in screens.genes(found.graph, end) if gene.target not in (first, second)]
+        for end in (edge.target, edge.source)
+    ]
     below, above = ([gene for gene in own if gene not in other][:2] or own[:2] for own, other in (genes, genes[::-1]))
     return (
         f"To test {edge}, combine {first} with {rescue}: {listing(below)} should move back towards the control, "
