@@ -76,7 +76,7 @@ class ProgrammeModel(Scoring, Annotating):
 def scoring(
     sample: Study, guides: sparse.csr_array, expression: Expression, effects: Effects, loadings: np.ndarray
 ) -> Scoring:
-    """Return the scores, in units of `loadings` (programmes, genes), that the cells' other differences disturb least."""
+    """Return the scores, in units of `loadings` (programmes, genes), that cells' other differences disturb least."""
     values, sizes = expression.of(sample.matrix[np.arange(sample.rows)])
     residuals = (values.toarray() - _terms(sample, slice(None), sizes) @ effects.baseline) / effects.std
     residuals -= guides @ effects.values
