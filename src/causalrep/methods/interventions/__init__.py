@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from causalrep.core.method import LATENTS, Method
 from causalrep.core.neural import NeuralMethod, Training
@@ -28,7 +28,13 @@ _UNDER_LINEAR_MIXING = (
 
 
 class Programmes(Method):
-    """Sparse gene programmes and their order, from the nested effects of perturbations on mean counts."""
+    """Sparse gene programmes and their order, from the nested effects of perturbations on mean counts.
+
+    It hands over to `LCD`, whose name the result then bears, where the evidence is not in sparse effects on means. In
+    a sample of the cells, the perturbations must change covariances more than means, or mostly move most of the
+    genes. Only then is `LCD` fitted. Its answer stands unless it fails `model_fit`, or has no causal model while some
+    perturbation's effect is sparse.
+    """
 
     name = "programmes"
     orients_by = "nested effects"
@@ -42,10 +48,23 @@ class Programmes(Method):
     most_columns = 60_000
     streams = True
 
+    _is_settled: bool = False  # in a refit, which must not hand over
+
     def fit(self, study: Study) -> Estimate[Any]:
+        from causalrep.methods.interventions.handover import answer_of
         from causalrep.methods.interventions.programmes.fitting import fit
 
-        return fit(study)
+        estimate = fit(study)
+        if self._is_settled or any(getattr(study.roles, name, None) for name in self.accepts - LCD.accepts):
+            return estimate
+        return answer_of(self._lcd(), study, estimate.targets) or estimate
+
+    def route(self, estimate: Estimate[Any]) -> Method:
+        is_of_lcd = estimate.details.get("route") in get_args(Route)
+        return self._lcd().route(estimate) if is_of_lcd else replace(self, _is_settled=True)
+
+    def _lcd(self) -> LCD:
+        return LCD(resamples=self.resamples, seed=self.seed, jobs=self.jobs)
 
     def restore(self, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]) -> Model | None:
         from causalrep.methods.interventions.programmes.model import ProgrammeModel

@@ -1,0 +1,103 @@
+"""Whether a screen's evidence lies in sparse effects on the means, for `programmes`, or is for `lcd` to read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+from sklearn.utils.extmath import randomized_svd
+
+from causalrep.core.estimate import Estimate
+from causalrep.core.method import Method
+from causalrep.errors import InputError
+from causalrep.measure.mixing.moments import environment_moments
+from causalrep.study import Study
+from causalrep.study.design.environments import Environments, environments
+
+# The sample: 400 cells give an effect to 0.05 standard deviations, and the control has four times as many.
+PERTURBATIONS, CELLS, CONTROL_CELLS, GENES, AXES = 16, 400, 1600, 500, 15
+# Effects' median size over their root mean square. It is 0.67 if they are normal, and 0 if most genes are left alone.
+DENSE = 0.5
+# In standard errors: twice the median size that noise alone gives.
+VISIBLE = 2 * float(ndtri(0.75))
+
+
+class Evidence(NamedTuple):
+    """How a sample of the perturbations differs from the control."""
+
+    sparse: int  # how many move a minority of the genes
+    dense: int  # how many move most of them
+    in_covariances: bool  # whether covariances change, and by more than the means
+
+
+def answer_of(lcd: Method, study: Study, targets: Mapping[str, Sequence[str]]) -> Estimate[Any] | None:
+    """Return the estimate of `lcd` where it should stand in place of the programmes with these `targets`."""
+    try:
+        lcd.check_size(study)
+        seen = weigh_evidence(study, targets)
+        # One dense effect is one programme: it takes two to overlap.
+        if not (seen.in_covariances or seen.dense > max(seen.sparse, 1)):
+            return None
+        estimate = lcd.fit(study)
+    except InputError:  # a design that only `programmes` reads, such as one in which no label recurs
+        return None
+    is_sound = estimate.graph.latents and all(c.status != "fail" for c in estimate.checks if c.name == "model_fit")
+    is_causal = estimate.details["route"] in ("hard", "soft")
+    return estimate if is_sound and (is_causal or not seen.sparse) else None
+
+
+def weigh_evidence(study: Study, targets: Mapping[str, Sequence[str]]) -> Evidence:
+    """Return the evidence in the largest perturbations, taking first those that have `targets`."""
+    sample, groups = _sample(study, targets)
+    values, members = _expression(sample, groups.groups), groups.groups
+    sizes = np.bincount(members)
+    means = np.array([values[members == k].mean(0) for k in range(len(sizes))])
+    effects = np.sort(np.abs(means[1:] - means[0]), axis=1) / np.sqrt(1 / sizes[1:] + 1 / sizes[0])[:, None]
+    if effects.shape[1] < 2:
+        return Evidence(0, 0, False)
+    # The largest effect may be on the gene that was knocked down.
+    typical, overall = np.median(effects, axis=1), np.sqrt((effects[:, :-1] ** 2).mean(1))
+    is_sparse = typical < DENSE * overall
+    is_dense = ~is_sparse & (typical > VISIBLE)
+    return Evidence(int(is_sparse.sum()), int(is_dense.sum()), _is_in_covariances(values, groups, sample.units))
+
+
+def _sample(study: Study, targets: Mapping[str, Sequence[str]]) -> tuple[Study, Environments]:
+    groups = environments(study)
+    sizes = np.bincount(groups.groups[groups.groups >= 0])
+    ranked = sorted(range(1, len(sizes)), key=lambda k: (not targets.get(groups.names[k]), -sizes[k]))
+    chosen, members, rng = [0, *ranked[:PERTURBATIONS]], np.full(study.rows, -1), np.random.default_rng(0)
+    for place, k in enumerate(chosen):
+        members[rng.permutation(np.flatnonzero(groups.groups == k))[: CELLS if k else CONTROL_CELLS]] = place
+    rows = np.flatnonzero(members >= 0)
+    return study.take(rows), Environments([groups.names[k] for k in chosen], members[rows], [], [])
+
+
+def _expression(sample: Study, members: np.ndarray) -> np.ndarray:
+    """The most expressed genes' logarithms, less library size and covariates, with variance one within groups."""
+    totals, sizes = np.zeros(len(sample.columns)), np.zeros(sample.rows)
+    for rows, counts, _ in sample.chunks():
+        totals, sizes[rows] = totals + np.nansum(counts, 0), np.maximum(np.nansum(counts, 1), 1)
+    genes = np.argsort(-totals, kind="stable")[:GENES]
+    counts = np.vstack([chunk.values[:, genes] for chunk in sample.chunks()])
+    values = np.log1p(np.nan_to_num(counts) * (np.median(sizes) / sizes)[:, None])
+    others = [] if sample.covariate_values is None else [np.nan_to_num(sample.covariate_values)]
+    terms = np.column_stack([np.log(sizes), *others])
+    design = np.column_stack([terms, np.eye(members.max() + 1)[members]])
+    slopes = np.linalg.pinv(design) @ values
+    std = (values - design @ slopes).std(0)
+    varies = std > 1e-6
+    return (values - terms @ slopes[: terms.shape[1]])[:, varies] / std[varies]
+
+
+def _is_in_covariances(values: np.ndarray, groups: Environments, units: np.ndarray | None) -> bool:
+    """Compare the χ² of covariances and of means, along the axes that stand above the noise (Marchenko-Pastur)."""
+    (cells, genes), centred = values.shape, (values - values.mean(0)).astype(np.float32)
+    scores, lengths, _ = randomized_svd(centred, min(AXES, cells - 1, genes - 1), random_state=0)
+    if not (m := int((lengths**2 / cells > (1 + np.sqrt(genes / cells)) ** 2).sum())):
+        return False
+    moments = environment_moments(scores[:, :m].astype(float), groups, None, units).moments
+    (of_means, of_covariances), (shifted, changed) = moments.changes, moments.changed()
+    return bool((of_covariances - m * (m + 1) / 2) @ changed > (of_means - m) @ shifted)
