@@ -4,30 +4,37 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from causalrep.core.model import Model
+from causalrep.errors import InputError
+from causalrep.measure.programmes.replicates import Pools, compare_replicates
 from causalrep.study import Study
+from causalrep.study.design.units import terms_within_env
 from causalrep.study.storage.block import slabs_of
 
 # In standard errors: a gene that lies further from the others' line has little say in where that line runs.
 OUTLYING = 2.0
 # A normal variable's median absolute value.
 MEDIAN_DEVIATE = float(ndtri(0.75))
+FALSE_DISCOVERIES = 0.05
 
 
 class Expression(Model):
-    """From counts to log(1 + counts at a typical library size), which keeps zeros zero."""
+    """From counts to log(1 + counts at a typical library size), which keeps zeros zero. Profiles stay as they are."""
 
-    typical_size: float
+    typical_size: float  # zero if the columns are no counts
 
     def of(self, counts: np.ndarray | sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
         """Return the expression (cells, genes), and each cell's log library size relative to the typical one."""
         values = sparse.csr_array(counts, dtype=np.float32, copy=True)
+        if not self.typical_size:
+            return values, np.zeros(values.shape[0])
         sizes = np.maximum(values.sum(1), 1) / self.typical_size
         values.data /= np.repeat(sizes, np.diff(values.indptr))
         np.log1p(values.data, out=values.data)
@@ -43,44 +50,129 @@ class Effects:
     std: np.ndarray  # (genes,) of the expression
     baseline: np.ndarray  # (2 + covariates, genes) the control's mean, then the slopes of log size and the covariates
     scaling: np.ndarray  # (genes,) the effect of scaling all counts by e
+    z: np.ndarray  # (perturbations, genes) each effect's evidence, standard normal where there is none
+
+    @property
+    def moved(self) -> np.ndarray:
+        """Which genes each perturbation moves, at a false discovery rate of 5% among its genes."""
+        return _discovered(self.z)
+
+    @property
+    def p_values(self) -> np.ndarray:
+        """For each perturbation, that it moves no gene (Simes 1986)."""
+        return _adjusted(np.sort(np.abs(self.z), axis=1)).min(1)
 
 
 class _Sums(NamedTuple):
     gram: np.ndarray  # (terms, terms)
     cross: np.ndarray  # (terms, genes)
     squares: np.ndarray  # (genes,)
+    cubes: np.ndarray  # (genes,)
     saturation: np.ndarray  # (genes,) the sum of x / (1 + x)
+    pooled: np.ndarray  # (pools, genes)
+    pooled_terms: sparse.csr_array  # (pools, terms)
 
 
 def typical_expression(study: Study) -> Expression:
+    if not study.roles.counts:
+        return Expression(typical_size=0.0)
     sizes = study.take(study.spaced_rows[:: -(-len(study.spaced_rows) // 2000)]).to_array().sum(1)
     return Expression(typical_size=float(max(np.median(sizes), 1)))
 
 
-def measure_effects(study: Study, guides: sparse.csr_array, used: np.ndarray, expression: Expression) -> Effects:
+def measure_effects(
+    study: Study,
+    guides: sparse.csr_array,
+    used: np.ndarray,
+    expression: Expression,
+    replicates: np.ndarray | None = None,
+) -> Effects:
     """Regress every gene on the perturbations, which serves one a cell and several alike.
 
     Args:
-        study: Of counts.
+        study: Of counts, or of profiles.
         guides: (cells, perturbations) how much of each a cell has.
         used: (cells,) which cells take part.
         expression: The scale of the effects.
+        replicates: (cells,) numbers of the groups whose differences are no effect. By default the study's units.
     """
-    parts = study.each_partition(_sum, expression, by_row=[guides, used])
-    gram, cross, squares, saturation = reduce(lambda a, b: _Sums(*map(np.add, a, b)), parts)
+    replicates = study.units if replicates is None else replicates
+    pools = None if replicates is None else Pools.of(guides, used, replicates)
+    members = sparse.csr_array((study.rows, 0)) if pools is None else pools.members
+    parts = study.each_partition(_sum, expression, by_row=[guides, used, members])
+    sums = reduce(lambda a, b: _Sums(*map(add, a, b)), parts)
     count, cells = guides.shape[1], used.sum()
+    # To adjust for a donor who has only one perturbation would remove that perturbation.
+    adjusted = ~terms_within_env(study) | (study.units is None)
+    fitted = np.r_[np.ones(count + 2, bool), adjusted]
+    gram, cross = sums.gram * np.outer(fitted, fitted), sums.cross * fitted[:, None]
     inverse = np.linalg.inv(gram + 1e-9 * np.diag(gram.diagonal() + 1))
-    slopes = inverse @ cross
-    std = np.sqrt(np.maximum(squares - (slopes * cross).sum(0), 0) / max(cells - len(gram), 1))
-    std[std < 1e-6] = np.inf
-    errors, scaling = np.sqrt(inverse.diagonal()[:count]), saturation / cells / std
-    values = slopes[:count] / std
-    values -= robust_slopes(values, scaling, errors)[:, None] * scaling
-    # Guides differ a little in ways that are no effect of theirs. Most genes show by how much.
-    inflation = np.median(np.abs(values[:, np.isfinite(std)]), axis=1) / errors / MEDIAN_DEVIATE
-    return Effects(
-        values, errors * np.clip(inflation, 1, np.median(np.r_[inflation, 1]) + 0.2), std, slopes[count:], scaling
-    )
+    slopes, df = inverse @ cross, cells - round((inverse * gram).sum())
+    if df < 1:
+        raise InputError(
+            f"{cells} rows leave none to tell {count} effects from noise. Add replicates, such as control wells."
+        )
+    std = np.sqrt(np.maximum(sums.squares - (slopes * cross).sum(0), 0) / df)
+    std[std <= 1e-3 * np.sqrt(sums.squares / cells)] = np.inf  # constant, but for rounding
+    errors, scaling = np.sqrt(inverse.diagonal()[:count]), sums.saturation / cells / std
+    values, compared = slopes[:count] / std, None
+    if pools is not None and replicates is not None:
+        sizes = pools.members.sum(0)[:, None]
+        residuals = (sums.pooled - sums.pooled_terms @ slopes) / sizes / std
+        traits = count + 2 + np.flatnonzero(adjusted & _is_trait(study, replicates))
+        compared = compare_replicates(pools, residuals, sums.pooled_terms[:, traits].toarray() / sizes, count)
+    typical = np.maximum(errors, np.median(compared.errors, 1)) if compared else errors
+    if compared:
+        values += compared.changes
+    if scaling.any():
+        values -= robust_slopes(values, scaling, typical)[:, None] * scaling
+    skewness = np.outer(errors, _skewness(sums, count)) if expression.typical_size else 0.0
+    if expression.typical_size and np.isfinite(std).any():
+        # Guides differ a little in ways that are no effect of theirs. Most genes show by how much.
+        inflation = np.median(np.abs(values[:, np.isfinite(std)]), axis=1) / errors / MEDIAN_DEVIATE
+        errors = errors * np.clip(inflation, 1, np.median(np.r_[inflation, 1]) + 0.2)
+    z = _normal_scores(_without_skew(values / errors[:, None], skewness), df)
+    if compared:
+        between = _normal_scores(values / np.maximum(compared.errors, 1e-12), compared.df)
+        z, errors = np.where(np.abs(between) < np.abs(z), between, z), np.maximum(errors, typical)
+    # Where a gene is noisier than most and its effect may be chance, only what the evidence bears is kept.
+    borne = np.abs(z) * errors[:, None]
+    values = np.where(_discovered(z), values, np.clip(values, -borne, borne))
+    return Effects(values, errors, std, slopes[count:], scaling, z)
+
+
+def _is_trait(study: Study, replicates: np.ndarray) -> np.ndarray:
+    """Which covariate terms are the same throughout each replicate."""
+    if study.covariate_values is None:
+        return np.zeros(0, bool)
+    _, first, which = np.unique(replicates, return_index=True, return_inverse=True)
+    return np.array([(term == term[first][which]).all() for term in np.nan_to_num(study.covariate_values).T], bool)
+
+
+def _skewness(sums: _Sums, intercept: int) -> np.ndarray:
+    mean, square, cube = np.array([sums.cross[intercept], sums.squares, sums.cubes]) / sums.gram[intercept, intercept]
+    return (cube - 3 * mean * square + 2 * mean**3) / np.maximum(square - mean**2, 1e-6) ** 1.5
+
+
+def _without_skew(z: np.ndarray, skewness: np.ndarray | float) -> np.ndarray:
+    """Wilson and Hilferty's (1931) cube root, on the long tail alone: a few counts of a rare gene are no effect."""
+    skewness = np.maximum(np.sign(z) * skewness, 1e-6)
+    return np.sign(z) * np.minimum(6 / skewness * (np.cbrt(1 + skewness * np.abs(z) / 2) - 1) + skewness / 6, np.abs(z))
+
+
+def _normal_scores(t: np.ndarray, df: float) -> np.ndarray:
+    """Wallace's (1959) approximation, which is quick and does not underflow in the far tails."""
+    return np.sign(t) * (8 * df + 1) / (8 * df + 3) * np.sqrt(df * np.log1p(t**2 / df))
+
+
+def _adjusted(ascending: np.ndarray) -> np.ndarray:
+    """The p-values of ascending sizes of z, each over its share of the ranks."""
+    return 2 * ndtr(-ascending) * ascending.shape[1] / np.arange(ascending.shape[1], 0, -1)
+
+
+def _discovered(z: np.ndarray) -> np.ndarray:
+    sizes = np.sort(np.abs(z), axis=1)
+    return np.abs(z) >= np.where(_adjusted(sizes) < FALSE_DISCOVERIES, sizes, np.inf).min(1, keepdims=True)
 
 
 def robust_slopes(values: np.ndarray, line: np.ndarray, errors: np.ndarray) -> np.ndarray:
@@ -102,9 +194,12 @@ def median_slopes(values: np.ndarray, line: np.ndarray) -> np.ndarray:
     return np.take_along_axis(ratios, middle, 1)[:, 0]
 
 
-def _sum(study: Study, guides: sparse.csr_array, used: np.ndarray, expression: Expression) -> _Sums:
+def _sum(
+    study: Study, guides: sparse.csr_array, used: np.ndarray, pools: sparse.csr_array, expression: Expression
+) -> _Sums:
     terms, genes, start = guides.shape[1] + 2 + len(study.covariates), len(study.columns), 0
-    sums = _Sums(np.zeros((terms, terms)), np.zeros((terms, genes)), np.zeros(genes), np.zeros(genes))
+    gram, cross, pooled = np.zeros((terms, terms)), np.zeros((terms, genes)), np.zeros((pools.shape[1], genes))
+    (squares, cubes, saturation), pooled_terms = np.zeros((3, genes)), sparse.csr_array((pools.shape[1], terms))
     for slab in slabs_of(study.matrix):
         rows = slice(start, start := start + slab.shape[0])
         values, sizes = expression.of(slab if used[rows].all() else slab[np.flatnonzero(used[rows])])
@@ -112,9 +207,16 @@ def _sum(study: Study, guides: sparse.csr_array, used: np.ndarray, expression: E
         others = [] if study.covariate_values is None else [np.nan_to_num(study.covariate_values[kept])]
         amounts = np.column_stack([np.ones(len(kept)), sizes, *others])
         design = sparse.hstack([guides[kept], sparse.csr_array(amounts)], format="csr")
-        sums.gram[:] += (design.T @ design).toarray()
-        sums.cross[: guides.shape[1]] += (guides[kept].T @ values).toarray()
-        sums.cross[guides.shape[1] :] += (values.T @ amounts).T
-        sums.squares[:] += np.bincount(values.indices, values.data**2, genes)
-        sums.saturation[:] += np.bincount(values.indices, -np.expm1(-values.data), genes)
-    return sums
+        gram += (design.T @ design).toarray()
+        cross[: guides.shape[1]] += (guides[kept].T @ values).toarray()
+        cross[guides.shape[1] :] += (values.T @ amounts).T
+        columns, powers = values.indices.astype(np.intp), np.square(values.data, dtype=float)
+        squares += np.bincount(columns, powers, genes)
+        if expression.typical_size:
+            cubes += np.bincount(columns, np.multiply(powers, values.data, out=powers), genes)
+            saturation -= np.bincount(columns, np.expm1(-values.data), genes)
+        if pools.shape[1]:
+            part = (pools[kept].T.tocsr() @ values).tocoo()
+            pooled[part.row, part.col] += part.data
+            pooled_terms += pools[kept].T @ design
+    return _Sums(gram, cross, squares, cubes, saturation, pooled, pooled_terms)

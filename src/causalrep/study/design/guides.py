@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,11 @@ from causalrep.errors import InputError, listing
 from causalrep.study.design.arms import label_parts
 from causalrep.study.design.controls import find_control
 from causalrep.study.design.environments import FEWEST_ROWS
+from causalrep.study.design.units import FEWEST_UNITS, terms_within_env
 from causalrep.study.study import Study
+
+# The end of "STAT1g2", "STAT1_sg2", "STAT1-2" or "drug_0.5".
+NUMBERED = re.compile(r"([_ -](sg|g)?|(?<=[A-Z\d])(sg|g))\d+(\.\d+)?(e-?\d+)?$")
 
 
 class Guides(NamedTuple):
@@ -23,6 +28,7 @@ class Guides(NamedTuple):
     controls: list[str]  # the labels that mean none
     set_aside: list[str]  # perturbations with too few cells
     notes: list[str]
+    replicates: np.ndarray | None = None  # (cells,) the units or, without them, the control guides
 
     @property
     def cells(self) -> np.ndarray:
@@ -37,7 +43,8 @@ def read_guides(study: Study) -> Guides:
     controls = sorted({control.name, *control.labels})
     names = sorted({part for label in labels.dropna().unique() for part in label_parts(label, set(controls))})
     matrix = guide_matrix(labels, names, controls)
-    is_rare = matrix.sum(0) < FEWEST_ROWS
+    # A well is an average already, and the other wells show its noise.
+    is_rare = matrix.sum(0) < (FEWEST_ROWS if study.roles.counts else 1)
     used = (labels.notna().to_numpy() | control.is_unlabelled) & (matrix @ is_rare == 0)
     if is_rare.all():
         raise InputError(
@@ -50,7 +57,37 @@ def read_guides(study: Study) -> Guides:
             f"Cells without a label in {labels.name} ({unlabelled:,}) were scored, but took no part in the fit."
         )
     kept = np.flatnonzero(~is_rare)
-    return Guides([names[k] for k in kept], matrix[:, kept], used, controls, set_aside, notes)
+    replicates = study.units
+    if replicates is None:
+        if terms_within_env(study).any():
+            notes.append(
+                f"A covariate's categories each lie within one {labels.name}, and are too few to be replicates: "
+                "an effect cannot be told from theirs."
+            )
+        if (replicates := _control_guides(labels, used & (matrix.sum(1) == 0))) is not None:
+            notes.append(f"An effect must also stand out from how the {replicates.max()} control labels differ.")
+    return Guides([names[k] for k in kept], matrix[:, kept], used, controls, set_aside, notes, replicates)
+
+
+def _control_guides(labels: pd.Series, is_control: np.ndarray) -> np.ndarray | None:
+    """Numbers from 1 for each control cell's first guide, and 0 for other cells. None if there are too few."""
+    which, distinct = pd.factorize(labels[is_control].astype(object).fillna(""))
+    first, guides = pd.factorize(np.array([min(label_parts(label, set())) for label in distinct], object))
+    numbers = np.zeros(len(labels), int)
+    numbers[is_control] = first[which] + 1
+    return numbers if len(guides) >= FEWEST_UNITS else None
+
+
+def target_of(name: str, genes: Collection[str]) -> str:
+    """Return the gene that a perturbation is named after or, failing that, its name without a guide's number or a dose.
+
+    >>> [target_of(name, {"STAT1", "NKX2-1"}) for name in ("STAT1g2", "sgSTAT1_3", "NKX2-1_KO", "AK_0.5", "IRF7")]
+    ['STAT1', 'STAT1', 'NKX2-1', 'AK', 'IRF7']
+    """
+    stem = NUMBERED.sub("", name) or name
+    candidates = [name, stem, name.rpartition("_")[0], *re.split(r"[_:\s]", stem)]
+    found = (gene for whole in candidates for gene in (whole, whole.removeprefix("sg")) if gene in genes)
+    return next(found, stem)
 
 
 def guide_matrix(labels: pd.Series, names: Sequence[str], controls: Collection[str]) -> sparse.csr_array:

@@ -53,6 +53,18 @@ def _candidates(study: Study, groups: np.ndarray | None) -> Iterator[tuple[list[
         yield [study.roles.id], " (an --id that repeats)"
 
 
+def terms_within_env(study: Study) -> np.ndarray:
+    """Return which covariate terms indicate categories that each lie within one environment."""
+    if not study.covariates or not study.roles.env:
+        return np.zeros(len(study.covariates), bool)
+    groups, names = (
+        _codes(study, [study.roles.env]),
+        [term.indicates and term.indicates[0] for term in study.covariates],
+    )
+    nested = {name for name in set(names) if name and name in study.design and is_nested(_codes(study, [name]), groups)}
+    return np.array([name in nested for name in names])
+
+
 def _columns(study: Study, entries: list[str]) -> list[str]:
     return present(entries, list(study.design.columns))
 

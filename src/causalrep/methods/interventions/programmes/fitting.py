@@ -12,6 +12,7 @@ from causalrep.measure.programmes.effects import measure_effects, typical_expres
 from causalrep.measure.programmes.nested import find_programmes
 from causalrep.methods.interventions.programmes.model import ProgrammeModel, scoring
 from causalrep.methods.interventions.programmes.pathway import direct_effects, pushes
+from causalrep.methods.interventions.programmes.perturbations import perturbation_table
 from causalrep.methods.interventions.programmes.presenting import presented
 from causalrep.methods.interventions.programmes.responders import fit_responses
 from causalrep.progress import report
@@ -30,7 +31,7 @@ UP_TO = (
 def fit(study: Study) -> Estimate[ProgrammeModel | None]:
     guides, expression = read_guides(study), typical_expression(study)
     report("Summing the cells")
-    effects = measure_effects(study, guides.matrix, guides.used, expression)
+    effects = measure_effects(study, guides.matrix, guides.used, expression, guides.replicates)
     report("Finding programmes")
     programmes = find_programmes(effects).in_order()
     count, loadings, totals = len(programmes.members), programmes.loadings, programmes.totals
@@ -40,6 +41,7 @@ def fit(study: Study) -> Estimate[ProgrammeModel | None]:
         empty: Estimate[None] = Estimate(
             graph=Graph((), tuple(study.names), ()), identifiability=claim, targets=idle, notes=(*guides.notes,)
         )
+        empty = replace(empty, panels=(perturbation_table(study, guides, effects, idle),))
         return presented(empty, np.zeros((len(idle), 0)))
 
     rows = np.flatnonzero(guides.used)[:: -(-int(guides.used.sum()) // SAMPLED_CELLS)]
@@ -67,4 +69,5 @@ def fit(study: Study) -> Estimate[ProgrammeModel | None]:
         notes=(*guides.notes,),
         scores=scores,
     )
-    return presented(estimate, effects.values @ weights / std)
+    table = perturbation_table(study, guides, effects, estimate.targets, responses.shares)
+    return presented(replace(estimate, panels=(table,)), effects.values @ weights / std)
