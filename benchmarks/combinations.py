@@ -27,7 +27,9 @@ def interferon(path: Path) -> Iterator[tuple[pd.DataFrame, list[str]]]:
     cells = anndata.read_h5ad(path)
     kinds = cells.obs["cell_type"].astype(str).str.replace("+", "").replace("CD4 T cells", "control")
     labels = kinds.where(cells.obs["condition"] != "stim", (kinds + "+stim").replace("control+stim", "stim"))
-    table = pd.DataFrame(sparse.csr_array(cells.X).toarray(), columns=cells.var_names).assign(condition=labels.to_numpy())
+    table = pd.DataFrame(sparse.csr_array(cells.X).toarray(), columns=cells.var_names).assign(
+        condition=labels.to_numpy()
+    )
     return ((table, [label]) for label in sorted(set(labels)) if "+" in label)
 
 

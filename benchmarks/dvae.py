@@ -25,8 +25,9 @@ def run(kind: str, doubles: int, seed: int, cells: int, resamples: int) -> dict[
     unseen, means = pairs[doubles:], table.groupby("env").mean()
     truth = np.array([screen.mean(rng, pair) for pair in unseen])
     added = np.array([means.loc[pair.split("+")].sum() - means.loc["control"] for pair in unseen])
-    model, additive = (
-        np.sqrt(np.mean((own - truth) ** 2)) for own in (result.combine(*unseen).predicted.values, added)
+    found = result.combine(*unseen)
+    model, shrunk, additive = (
+        np.sqrt(np.mean((np.asarray(own) - truth) ** 2)) for own in (found.network, found.predicted, added)
     )
     # Each perturbation has a programme of its own, so a latent is known by the one that hits it.
     hit = {result.targets[name][0]: own.target for name, own in screen.perturbations.items() if result.targets[name]}
@@ -38,6 +39,7 @@ def run(kind: str, doubles: int, seed: int, cells: int, resamples: int) -> dict[
         "additive error": additive,
         "dvae error": model,
         "ratio": model / additive,
+        "ratio once shrunk": shrunk / additive,
         "latents": len(result.graph.latents),
         "targets told apart": len(hit),
         "true links": int(ancestors.sum() - 5),

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from causalrep.choice import are_items, choose_method, may_be_scales, read_keywords
 from causalrep.cleaning import clean
+from causalrep.combination import with_combiner
 from causalrep.confirm import confirm
 from causalrep.core.contract import checked_estimate
 from causalrep.core.method import Method
@@ -156,6 +157,7 @@ def _fit(method: Method, study: Study, options: DataOptions) -> Record:
         estimate = checked_estimate(method.fit(cleaned.kept), method)
         route = method.route(estimate)
         estimate = confirm(with_codec_checks(encoded.kept_in(estimate), study, method.seed), route, cleaned.kept)
+        estimate = with_combiner(estimate, route, cleaned.kept)
         report("Scoring the rows")
         known = None if cleaned.set_aside else estimate.scores  # they are of the kept rows alone
         scores = score_rows(estimate.model, estimate.graph, study, bool(options.target or options.pair), known)

@@ -55,7 +55,7 @@ class Result(Record):
         return whatif(self, data, set)
 
     def combine(self, *requests: str | Sequence[str]) -> Combined:
-        """Return, for dvae, the mean profiles of perturbations applied together: `result.combine("A+B")`."""
+        """Return the mean profiles of perturbations applied together: `result.combine("A+B")`."""
         return combine(self, *requests)
 
     def to_anndata(self) -> Any:

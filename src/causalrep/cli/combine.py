@@ -12,6 +12,7 @@ from causalrep.errors import listing
 from causalrep.outputs import check_writable, write_folder
 
 MOST_DRAWN = 50
+TABLES = ["predicted", "lower", "upper", "additive", "control", "network"]
 
 
 @click.command()
@@ -19,18 +20,18 @@ MOST_DRAWN = 50
 @click.argument("requests", metavar="[A+B]...", nargs=-1)
 @click.option("--out", type=PATH, metavar="DIR2", required=True, help="The folder for the files.")
 def combine(result: Path, requests: tuple[str, ...], out: Path) -> None:
-    """Predict the mean profile of perturbations applied together, from a result of dvae. Default: every pair."""
+    """Predict the mean profile of perturbations applied together, with intervals. Default: every pair."""
     with working():
         from causalrep.pictures.png import sheet_png
         from causalrep.spreadsheet import to_csv
 
-        check_writable(out, "combine", names := ["predicted.csv", "additive.csv", "control.csv"])
+        check_writable(out, "combine", [f"{name}.csv" for name in TABLES])
         found = causalrep.combine(result, *requests)
-        tables = found.predicted, found.additive, found.control.to_frame().T
+        tables = {name: getattr(found, name) for name in TABLES} | {"control": found.control.to_frame().T}
         label = "combination"
         while label in found.predicted.columns:
             label = f"({label})"
-        files = {name: to_csv(own.reset_index(names=label)) for name, own in zip(names, tables)}
+        files = {f"{name}.csv": to_csv(own.reset_index(names=label)) for name, own in tables.items() if own is not None}
         if found.pictures is not None:
             rows = list(found.predicted.index[:MOST_DRAWN])
             files["combinations.png"] = sheet_png(found.pictures[:MOST_DRAWN], rows, ["predicted", "additive"])

@@ -154,6 +154,10 @@ class Combined(NamedTuple):
     notes: tuple[str, ...]
     # For pictures, the two mean codes drawn: bytes (combinations, predicted or additive, height, width, channels).
     pictures: np.ndarray | None = None
+    # The ends of a 95% interval for each value of `predicted`, unless nothing shows its error.
+    lower: pd.DataFrame | None = None
+    upper: pd.DataFrame | None = None
+    network: pd.DataFrame | None = None  # for dvae, its own prediction, before that is shrunk to `additive`
 
 
 class Combining(Model):

@@ -47,7 +47,7 @@ def test_saturation_is_learnt_from_some_pairs_and_the_intervals_cover_the_others
     table, truth = screen(["none", *NAMES, *PAIRS[::2]], np.tanh)
     (result := causalrep.discover(table, **OPTIONS)).save(tmp_path / "fit")
     found, true = result.combine(*PAIRS[1::2]), truth(PAIRS[1::2])
-    assert np.linalg.norm(found.predicted - true) < 0.8 * np.linalg.norm(found.additive - true)
+    assert np.linalg.norm(found.predicted - true) < 0.95 * np.linalg.norm(found.additive - true)
     assert 0.85 < covered(found, true) < 1
     run = CliRunner().invoke(main, ["combine", str(tmp_path / "fit"), *PAIRS[1::2], "--out", str(tmp_path / "out")])
     assert run.exit_code == 0, run.output

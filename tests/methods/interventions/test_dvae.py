@@ -15,9 +15,10 @@ from causalrep import InputError
 from causalrep.cli import main
 from causalrep.estimators import DVAE, NoLatentsWarning
 from causalrep.methods.interventions.dvae import verdict
-from causalrep.methods.interventions.dvae.labels import asked_for, read_design
+from causalrep.methods.interventions.dvae.labels import read_design
 from causalrep.methods.interventions.dvae.network import Autoencoder, Interventions
 from causalrep.methods.interventions.dvae.structure import read_ancestry, read_targets, without_cycles
+from causalrep.relate.combinations.requests import asked_for
 from causalrep.simulate import Perturbation, Screen, as_counts
 from causalrep.study.design.environments import Environments
 
@@ -48,6 +49,7 @@ def test_doubles_that_were_never_run_are_predicted_far_better_than_by_adding(fit
     truth = np.array([screen.mean(np.random.default_rng(1), label) for label in found.predicted.index])
     np.testing.assert_allclose(found.additive.loc["p1+p3"], means.loc["p1"] + means.loc["p3"] - means.loc["control"])
     assert np.linalg.norm(found.predicted - truth) < 0.5 * np.linalg.norm(found.additive - truth)
+    assert result.model.combiner.stacking.weights["network"] > 0.5
     assert result.check("additive_baseline").status == "pass"
     assert result.details["additive_baseline"]["held_out"] == ["p1+p2"]
 
@@ -70,8 +72,6 @@ def test_the_command_predicts_from_a_saved_result(fitted, tmp_path):
     np.testing.assert_allclose(written.loc[["p1+p3"]], fitted[2].combine("p3 + p1").predicted, atol=1e-4)
     refused = CliRunner().invoke(main, [*arguments, "p1+agian"])
     assert refused.exit_code == 2 and "'again'" in refused.output
-    with pytest.raises(InputError, match="lcd predicts no combinations"):
-        replace(fitted[2], method="lcd").combine("p1+p2")
 
 
 def test_without_doubles_or_effects_the_baseline_is_still_shown():
@@ -82,7 +82,8 @@ def test_without_doubles_or_effects_the_baseline_is_still_shown():
     assert result.targets == {"a": [], "b": []} and result.check("interventions").status == "fail"
     assert result.check("additive_baseline").status == "untestable" and result.panels[0].rows[0][0] == "a+b"
     found = model.combine("a+b")
-    assert np.abs(found.predicted).mean().mean() < np.abs(found.additive).mean().mean()
+    assert np.abs(found.network).mean().mean() < np.abs(found.additive).mean().mean()
+    pd.testing.assert_frame_equal(found.predicted, found.additive)
 
 
 def test_it_says_when_the_model_does_not_beat_the_baseline():

@@ -47,7 +47,9 @@ class Combiner(Combining):
         predicted, shared = additive.copy(), shared_residuals(conditions, members)
         for k in range(len(members) if weights.any() else 0):
             one = slice(k, k + 1)
-            predicted[one] += weights @ departures(conditions, members[one], shared[one], None if own is None else own[one])
+            predicted[one] += weights @ departures(
+                conditions, members[one], shared[one], None if own is None else own[one]
+            )
         predicted, margin = conditions.possible(predicted), NORMAL_QUANTILE * np.sqrt(self._variances(members))
         index = pd.Index(list(map(conditions.name, members)), name="combination")
 
@@ -75,7 +77,7 @@ class Combiner(Combining):
             raise InputError(f"There is nothing to combine: the only perturbation is {listing(known)}.")
         if count * (columns := len(conditions.unit)) > MOST_VALUES:
             raise InputError(f"{count:,} combinations of {columns:,} columns are too many at once. Name fewer.")
-        asked = [asked_for(own, known, conditions.control) for own in requests] or list(combinations(paired, 2))
+        asked = [asked_for(own, known, conditions.control) for own in requests] or map(list, combinations(paired, 2))
         return [[known[name] for name in own] for own in asked]
 
     def _variances(self, members: Members) -> np.ndarray:
@@ -92,7 +94,9 @@ class Combiner(Combining):
         if not stacking.held_out:
             notes.append("No combination was run beside its parts, so the prediction is the sum of the single effects.")
         elif not stacking.weights:
-            notes.append(f"On {tested} held out, nothing did clearly better than adding, so the prediction is that sum.")
+            notes.append(
+                f"On {tested} held out, nothing did clearly better than adding, so the prediction is that sum."
+            )
         else:
             earned = ", ".join(f"{name} {weight:.2f}" for name, weight in stacking.weights.items())
             notes.append(f"On {tested} held out, these departures from adding earned a weight: {earned}.")
@@ -107,5 +111,7 @@ class Combiner(Combining):
         if run := [conditions.name(own) for own in members if sorted(own) in conditions.combinations]:
             notes.append(f"Run in the screen, and so part of the training: {listing(run)}.")
         if conditions.depth:
-            notes.append(f"Values are means of log(1 + count), with every cell scaled to {conditions.depth:,.0f} counts.")
+            notes.append(
+                f"Values are means of log(1 + count), with every cell scaled to {conditions.depth:,.0f} counts."
+            )
         return notes

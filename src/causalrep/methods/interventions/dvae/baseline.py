@@ -59,7 +59,7 @@ def on_held_out(predictor: Predictor, held_out: np.ndarray, design: Design, prof
     if sampling > BEATS * additive:
         message += " These combinations add up within sampling error, so they show no interaction."
     if status != "pass":
-        message += " Prefer the additive predictions."
+        message += " `combine` departs from adding only as far as these combinations support."
     panel = Listing(
         title="Combinations against the additive baseline",
         caption=f"{message} {_scale(profiles)} The saved model was then trained on these combinations too.",

@@ -30,6 +30,8 @@ from causalrep.methods.interventions.dvae.training import (
 )
 from causalrep.nn.checks import check_finished
 from causalrep.nn.trainer import Run
+from causalrep.relate.combinations.model import Combiner
+from causalrep.relate.combinations.stacking import stack
 from causalrep.study import Study
 from causalrep.study.design.environments import environments
 
@@ -51,7 +53,7 @@ def fit(study: Study, training: Training) -> Estimate[ScreenModel]:
     examples = Examples(
         x, design.conditions, axes.noise if axes else np.empty(0), padded(design.members, numbers), study.units
     )
-    runs, predictor, comparison = _learn(examples, numbers, design, profiles, training)
+    runs, predictor, combiner, comparison = _learn(examples, numbers, design, profiles, given.names[0], training)
     finished = all(run.finished for run in runs)
     bare = Estimate(
         graph=Graph((), tuple(study.names), ()),
@@ -63,8 +65,7 @@ def fit(study: Study, training: Training) -> Estimate[ScreenModel]:
             predictor=predictor,
             control=given.names[0],
             perturbations=design.perturbations,
-            combinations=[[design.perturbations[k] for k in own] for own in design.combinations],
-            depth=profiles.depth,
+            combiner=combiner,
         ),
         targets={label: [] for label, condition in design.labels.items() if condition},
         notes=(*design.notes, measured.note, *[AS_SOFT] * (study.roles.interventions == "hard")),
@@ -99,8 +100,8 @@ def _numbered(x: np.ndarray, design: Design, study: Study) -> np.ndarray:
 
 
 def _learn(
-    examples: Examples, numbers: np.ndarray, design: Design, profiles: Profiles, training: Training
-) -> tuple[list[Run], Predictor, baseline.Comparison]:
+    examples: Examples, numbers: np.ndarray, design: Design, profiles: Profiles, control: str, training: Training
+) -> tuple[list[Run], Predictor, Combiner, baseline.Comparison]:
     def predictor_of(runs: list[Run], seen: Examples) -> Predictor:
         restarts = [Restart(own, readout(own, seen, profiles, training.seed)) for own in as_good(runs)]
         return Predictor.fit(restarts, numbers, profiles)
@@ -109,10 +110,14 @@ def _learn(
     some = examples.without(held_out)
     runs = train_afresh(some, training) if (numbers >= 0).any() else []
     predictor = predictor_of(runs, some)
+    conditions = profiles.of_conditions(design, control)
     if not len(held_out):
-        return runs, predictor, baseline.untested(predictor, design, profiles)
+        combiner = Combiner(conditions=conditions, stacking=stack(conditions))
+        return runs, predictor, combiner, baseline.untested(predictor, design, profiles)
+    unseen = predictor.control + predictor.effects([design.members[k] for k in held_out])
+    stacking = stack(conditions, (held_out - 1 - len(numbers)).tolist(), unseen)
     comparison = baseline.on_held_out(predictor, held_out, design, profiles)
     if runs and all(run.finished for run in runs):
         runs = train_further(runs, examples, training)
         predictor = predictor_of(runs, examples)
-    return runs, predictor, comparison
+    return runs, predictor, Combiner(conditions=conditions, stacking=stacking), comparison

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +14,9 @@ from causalrep.methods.interventions.dvae.labels import padded
 from causalrep.methods.interventions.dvae.network import Autoencoder
 from causalrep.methods.interventions.dvae.profiles import Profiles
 from causalrep.nn.networks import arrays_of, restore, tensor
+from causalrep.relate.combinations.conditions import Members
 
 DRAWS, CONDITIONS_AT_ONCE = 512, 32
-Members = Sequence[Sequence[int]]
 
 
 def control_latents(count: int) -> torch.Tensor:

@@ -9,6 +9,8 @@ import numpy as np
 from causalrep.measure.mixing.cells import CountFactors
 from causalrep.measure.mixing.factors import FactorModel
 from causalrep.measure.mixing.sample import group_sums
+from causalrep.methods.interventions.dvae.labels import Design
+from causalrep.relate.combinations.conditions import Conditions
 from causalrep.study import Study
 
 
@@ -21,7 +23,9 @@ class Profiles:
         count, columns = int(conditions.max()) + 1, len(study.columns)
         seen, sums = np.zeros((2, count, columns))
         term_sums = np.zeros((count, self.covariates.contrasts.shape[1]))
+        self.is_nonnegative = True
         for _, values, terms, own in self._read():
+            self.is_nonnegative &= not (values < 0).any()
             seen += group_sums((~np.isnan(values)).astype(float), own, count)
             sums += group_sums(np.nan_to_num(values), own, count)
             term_sums += group_sums(terms, own, count)
@@ -45,6 +49,19 @@ class Profiles:
     def unit(self) -> np.ndarray:
         """What a difference in each column is divided by, before columns are compared."""
         return self.scale if self.depth is None else np.ones(len(self.scale))
+
+    def of_conditions(self, design: Design, control: str) -> Conditions:
+        return Conditions(
+            control=control,
+            perturbations=design.perturbations,
+            combinations=[list(own) for own in design.combinations],
+            means=self.means,
+            errors=np.sqrt(np.where(np.isfinite(self.errors), self.errors, 0)),
+            correlations=np.eye(1 + len(design.perturbations), dtype=np.float32),
+            unit=self.unit,
+            is_nonnegative=self.is_nonnegative,
+            depth=self.depth,
+        )
 
     def chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The fitted rows' numbers and their values less the control's mean. A gap is its condition's mean."""
