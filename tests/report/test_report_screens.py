@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 
 import anndata
 import numpy as np
-import pandas as pd
 import pytest
 
 import causalrep
@@ -26,7 +25,7 @@ OPTIONS = {"env": "guide", "control": "control", "counts": True, "resamples": 0}
 def screen():
     """The first programme raises the second."""
     rng = np.random.default_rng(0)
-    cells = untreated_cells(rng, 2500, genes=100)
+    cells = untreated_cells(rng, 2500)
     return replace(Pathway.random(rng, cells, 2, idle=1), weights=np.diag([0.8], 1)).plant(rng, cells)
 
 
@@ -108,8 +107,8 @@ def test_results_go_where_scanpy_looks(result, screen, cells, tmp_path, monkeypa
     assert responded[written.obs["guide"] == "control"].isna().all() and "responded" not in cells.obs
     assert about["links"][["from", "to"]].to_numpy().tolist() == [[upper, lower]]
     assert about["genes"][upper][0] == result.loadings[upper].abs().idxmax()
-    means = pd.DataFrame(written.obsm["X_causalrep"]).groupby(written.obs["guide"].to_numpy()).mean()
-    np.testing.assert_allclose(about["effects"], means.loc[about["effects"].index], atol=0.3)
+    moved = about["effects"].loc[["ko1a", "ko2a", "idle1"], [upper, lower]] < -0.7
+    assert moved.to_numpy().tolist() == [[True, True], [False, True], [False, False]]
     again = causalrep.load(tmp_path / "out").to_anndata()
     np.testing.assert_allclose(again.obs["causalrep_responded"], responded)
 
