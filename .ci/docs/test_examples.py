@@ -1,5 +1,7 @@
 """The worked examples run as written, and give what their text says."""
 
+import re
+
 import pytest
 from pages import run
 
@@ -22,14 +24,15 @@ def test_questionnaire():
 def test_screen():
     names = {}
     printed = run("docs/examples/screen.md", names)
-    result, true = names["result"], (names["upstream"], names["downstream"])
-    targets = [result.targets[f"e{guide}"] for guide in range(1, 8)]
-    assert targets[0:6:2] == targets[1:6:2] and targets[6] == []
-    assert [(edge.source, edge.target) for edge in result.graph if edge.stability >= 0.8] == [true]
-    assert result.identifiability.latents == {"L1": "partial", "L2": "full", "L3": "partial", "L4": "none"}
-    assert result.check("hidden_causes").status == "warn"
-    assert "1. Intervene on L4" in printed
-    assert names["after"].latents[true[1]].mean() == pytest.approx(2 * result.graph.edge(*true).weight, abs=0.1)
+    result = causalrep.load("programmes")
+    (first,), (second,), (third,), (fourth,) = hit = [result.targets[f"ko{k}a"] for k in range(1, 5)]
+    assert [result.targets[f"ko{k}b"] for k in range(1, 5)] == hit and len({first, second, third, fourth}) == 4
+    assert "Found 4 gene programmes, hit by 8 of 12 perturbations, and 2 links." in printed
+    stable = {(edge.source, edge.target): edge.weight > 0 for edge in result.graph.links() if edge.stability >= 0.9}
+    assert stable == {(first, second): True, (second, third): False}
+    assert re.search("combine ko1. with the reverse of ko2.", printed)
+    assert names["changed"][names["responders"].obs_names.astype(int)].mean() > 0.85
+    assert {"latents", "genes", "effects", "links", "perturbations"} <= names["found"].keys()
 
 
 def test_sites():
