@@ -50,6 +50,7 @@ def find_programmes(effects: Effects) -> Programmes:
     values, errors = _pooled(effects, groups)
     left, whole = values.copy(), _energies(values, errors)
     waiting, found, loadings, totals = list(range(len(groups))), list[int](), [], []
+    in_loops: list[int] = []
     while waiting := [g for g in waiting if _is_own_programme(left[g], errors[g], whole[g])]:
         lines = np.array([left[g] * moved_genes(left[g], errors[g]) for g in waiting])
         above = np.array([following(left[waiting], errors[waiting], line) != 0 for line in lines]).T
@@ -57,13 +58,19 @@ def find_programmes(effects: Effects) -> Programmes:
         above &= ~above.T | (sizes[:, None] > sizes)
         lowest = min(range(len(waiting)), key=lambda k: (above[k].sum(), sizes[k]))
         found.append(waiting.pop(lowest))
+        line, rows = lines[lowest], waiting + in_loops
+        for other in waiting:
+            if (theirs := _fed_back(line, errors[found[-1]], left[other], errors[other])).any():
+                left[found[-1]], line = line * theirs, line * ~theirs
+                in_loops.append(found[-1])
+                break
         totals.append(np.zeros(len(groups)))
-        totals[-1][waiting] = following(left[waiting], errors[waiting], lines[lowest])
-        left[waiting] -= totals[-1][waiting, None] * lines[lowest]
+        totals[-1][rows] = following(left[rows], errors[rows], line)
+        left[rows] -= totals[-1][rows, None] * line
         # On the lower programme's genes, what is left has that programme's error too.
-        doubt = np.hypot(errors, totals[-1] * errors[found[-1]])[:, None] * (totals[-1][:, None] * lines[lowest] != 0)
+        doubt = np.hypot(errors, totals[-1] * errors[found[-1]])[:, None] * (totals[-1][:, None] * line != 0)
         left[np.abs(left) < 3 * doubt] = 0
-        loadings.append(lines[lowest])
+        loadings.append(line)
     among = np.reshape(totals, (len(found), len(groups)))[:, found].T + np.eye(len(found))
     return Programmes(
         np.reshape(loadings, (len(found), values.shape[1])), [groups[g] for g in found], among, errors[found]
@@ -96,6 +103,27 @@ def following(values: np.ndarray, errors: np.ndarray, line: np.ndarray) -> np.nd
     return np.where(share(typical) > MOST_GENES, typical, overall * is_far)
 
 
+def _fed_back(line: np.ndarray, error: float, other: np.ndarray, other_error: float) -> np.ndarray:
+    """The genes of `line` that are the other perturbation's own programme, if the two programmes move each other.
+
+    Then both move the same genes, which fall into two sets with a ratio each. In a stable loop, a perturbation has
+    the larger share in its own.
+    """
+    genes, theirs = np.flatnonzero(line), np.zeros(len(line), bool)
+    if _energies(other * (line == 0), other_error) > (1 - IN_COMMON) * _energies(other, other_error):
+        return theirs
+    own, their = line[genes], other[genes]
+    is_theirs = np.abs(their / own) > np.linalg.norm(their) / np.linalg.norm(own)
+    if min(is_theirs.sum(), (~is_theirs).sum()) < FEWEST_GENES:
+        return theirs
+    there = following(their[None], np.array([other_error]), own * ~is_theirs)[0]
+    back = following(own[None], np.array([error]), their * is_theirs)[0]
+    misses = np.where(is_theirs, own - back * their, their - there * own)
+    is_exact = np.mean(np.abs(misses) < VISIBLE * np.hypot(error, other_error)) > MOST_GENES
+    theirs[genes] = is_theirs & is_exact & (0 < abs(there * back) < OF_ITS_DUE)
+    return theirs
+
+
 def _clear_genes(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """How many genes each row moves beyond doubt."""
     limit = np.maximum(-ndtri(LEVEL / values.shape[-1] / 2) * np.asarray(errors)[..., None], SMALLEST_EFFECT)
@@ -106,6 +134,18 @@ def _energies(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """Each row's squared length without the noise, and without its largest gene, which may be the one knocked down."""
     squares = np.where(np.abs(values) > 3 * np.asarray(errors)[..., None], values**2, 0)
     return squares.sum(-1) - squares.max(-1, initial=0)
+
+
+def unexplained(effects: Effects, programmes: Programmes) -> np.ndarray:
+    """Return the share of each perturbation's effect that lies outside the programmes; zero if few genes show it."""
+    shares, active = np.zeros(len(effects.values)), _clear_genes(effects.values, effects.errors) >= FEWEST_GENES
+    values, errors = effects.values[active], effects.errors[active]
+    amounts = values @ np.linalg.pinv(programmes.loadings)
+    left = values - amounts @ programmes.loadings
+    doubt = np.hypot(errors, np.linalg.norm(amounts * programmes.errors, axis=1))
+    is_clear = _clear_genes(left, doubt) >= FEWEST_GENES
+    shares[active] = is_clear * _energies(left, doubt) / np.maximum(_energies(values, errors), 1e-12)
+    return shares
 
 
 def _is_own_programme(left: np.ndarray, error: float, whole: float) -> bool:

@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
-import networkx as nx
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import ndtri
 
+from causalrep.graph import Edge
 from causalrep.measure.programmes.effects import Effects
 from causalrep.measure.programmes.nested import LEVEL, OF_ITS_DUE, SMALLEST_EFFECT, Programmes
+
+WHY = "nested effects"
 
 
 def direct_effects(totals: np.ndarray) -> np.ndarray:
     """Return the effects [cause, effect] that no programme in between accounts for."""
-    direct = np.eye(len(totals)) - np.linalg.inv(totals)
+    inverse = np.linalg.inv(totals)
+    direct = np.eye(len(totals)) - inverse / inverse.diagonal()
     follows = (totals != 0) & ~np.eye(len(totals), dtype=bool)
-    needed = nx.to_numpy_array(nx.transitive_reduction(nx.DiGraph(follows)), range(len(totals))) > 0
+    needed = follows & ~(follows @ follows)
     return np.where(needed | (follows & (np.abs(direct) > OF_ITS_DUE * np.maximum(np.abs(totals), 1))), direct, 0)
+
+
+def links(direct: np.ndarray, names: Sequence[str]) -> list[Edge]:
+    """Return an arrow for each direct effect, and one undirected link for two programmes that move each other."""
+    return [
+        Edge(names[a], names[b], not direct[b, a], weight=float(direct[a, b]), oriented_by=None if direct[b, a] else WHY)
+        for a, b in np.argwhere(direct)
+        if a < b or not direct[b, a]
+    ]
 
 
 def pushes(effects: Effects, programmes: Programmes, weights: np.ndarray, covariance: np.ndarray) -> np.ndarray:
