@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from models import COLLIDER, fit, graph, sample
 
@@ -103,8 +104,17 @@ def screened():
     return Screen.random(rng, 2, 20).sample(rng, 400)[0], {"env": "env", "control": "control", "latents": 2}
 
 
+def counted():
+    rng, env = np.random.default_rng(0), np.repeat(["control", "upper", "lower"], 500)
+    levels = (env[:, None] == ["upper", "lower"]) @ np.array([[1, 0.6], [0, 1]])
+    loadings = np.kron(np.eye(2, 10), np.ones(6)) * rng.uniform(0.5, 0.9, 60)
+    table = pd.DataFrame(rng.poisson(5 * np.exp(-levels @ loadings))).add_prefix("g").assign(env=env)
+    return table, {"env": "env", "control": "control", "counts": True}
+
+
 STATED = "F =~ a1 + a2 + a3 + a4; G =~ b1 + b2 + b3 + b4; K =~ c1 + c2 + c3 + c4; K ~ F + G"
 CASES = {
+    "programmes": counted,
     "dvae": screened,
     "causalvae": labelled_concepts,
     "pooled": labelled_domains,
@@ -178,7 +188,8 @@ def test_presentation_does_not_matter(case):
     is_neural = METHODS[result.method].takes_pictures
     # Training draws its batches by row number, so for a neural method other rows mean other sampling error.
     rows = np.arange(len(table)) if is_neural else rng.permutation(len(table))
-    other = table.assign(**{name: table[name] * 10.0 ** rng.integers(-3, 4) + 7 for name in measured})
+    scaled = [] if options.get("counts") else measured  # counts have no other unit
+    other = table.assign(**{name: table[name] * 10.0 ** rng.integers(-3, 4) + 7 for name in scaled})
     options = {key: names.get(value, value) if key == "target" else value for key, value in options.items()}
     if "model" in options:
         options["model"] = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), options["model"])

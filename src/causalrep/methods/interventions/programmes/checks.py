@@ -52,7 +52,7 @@ def _shared_genes(loadings: np.ndarray, follows: np.ndarray, names: Sequence[str
     if not pairs:
         return Check("own_genes", "pass", float(shares.max()), "Unlinked programmes lie mostly on different genes.")
     message = (
-        f"Many genes are shared, but not in proportion, so no arrow is drawn: {listing(f'{a} with {b}' for a, b in pairs)}. "
+        f"Genes are shared out of proportion, which is no arrow: {listing(f'{a} with {b}' for a, b in pairs)}. "
         "A programme that nothing hits may lie below both."
     )
     return Check("own_genes", "warn", float(shares.max()), message, latents=tuple(dict.fromkeys(sum(pairs, ()))))

@@ -10,8 +10,9 @@ from causalrep.core.estimate import Estimate
 from causalrep.graph import Edge, Graph, latent_names
 from causalrep.measure.programmes.effects import measure_effects, typical_expression
 from causalrep.measure.programmes.nested import find_programmes
+from causalrep.methods.interventions.programmes.checks import check_programmes
 from causalrep.methods.interventions.programmes.model import ProgrammeModel, scoring
-from causalrep.methods.interventions.programmes.pathway import direct_effects, pushes
+from causalrep.methods.interventions.programmes.pathway import direct_effects, links, pushes
 from causalrep.methods.interventions.programmes.perturbations import perturbation_table
 from causalrep.methods.interventions.programmes.presenting import presented
 from causalrep.methods.interventions.programmes.responders import fit_responses
@@ -57,7 +58,7 @@ def fit(study: Study) -> Estimate[ProgrammeModel | None]:
 
     names = latent_names(count, [*study.names, *study.left_out, *study.design.columns, *guides.names])
     direct, loadings = direct_effects(totals) * std[:, None] / std, loadings * std[:, None]
-    edges = [Edge(names[a], names[b], weight=float(direct[a, b])) for a, b in np.argwhere(direct)]
+    edges = links(direct, names)
     for name, own in zip(names, loadings):
         genes = sorted(np.flatnonzero(own), key=lambda gene: -abs(own[gene]))
         edges += [Edge(name, study.names[gene], weight=float(own[gene])) for gene in genes]
@@ -68,6 +69,7 @@ def fit(study: Study) -> Estimate[ProgrammeModel | None]:
         targets={name: [names[k] for k in np.flatnonzero(own)] for name, own in zip(guides.names, hits)},
         notes=(*guides.notes,),
         scores=scores,
+        diagnostics=lambda: check_programmes(effects, programmes, names, estimate.targets),
     )
     table = perturbation_table(study, guides, effects, estimate.targets, responses.shares)
     return presented(replace(estimate, panels=(table,)), effects.values @ weights / std)

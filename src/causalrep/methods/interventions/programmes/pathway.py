@@ -26,7 +26,9 @@ def direct_effects(totals: np.ndarray) -> np.ndarray:
 def links(direct: np.ndarray, names: Sequence[str]) -> list[Edge]:
     """Return an arrow for each direct effect, and one undirected link for two programmes that move each other."""
     return [
-        Edge(names[a], names[b], not direct[b, a], weight=float(direct[a, b]), oriented_by=None if direct[b, a] else WHY)
+        Edge(
+            names[a], names[b], not direct[b, a], weight=float(direct[a, b]), oriented_by=None if direct[b, a] else WHY
+        )
         for a, b in np.argwhere(direct)
         if a < b or not direct[b, a]
     ]
