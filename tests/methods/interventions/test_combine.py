@@ -86,6 +86,14 @@ def test_singles_that_were_never_run_alone_come_from_the_pairs_with_their_errors
     assert 0.8 < np.std(errors / np.sqrt([conditions.additive_variance(own) for own in triples])) < 1.2
 
 
+def test_perturbations_that_only_occur_together_are_known_together_and_not_apart():
+    table, truth = screen(["none", "A+B", "C"])
+    conditions = conditions_of(table)
+    np.testing.assert_allclose(conditions.additive([(0, 1)]), truth(["A+B"]), atol=0.2)
+    np.testing.assert_allclose(conditions.additive_variance((0, 1)).mean(), 0.3**2 / 60, rtol=0.2)
+    assert conditions.additive_variance((0, 2)).min() > 1
+
+
 def test_one_row_a_condition_corrects_its_singles_by_the_pairs():
     conditions = conditions_of(screen(["none", *NAMES, *PAIRS], rows=1)[0])
     stacking = stack(conditions)

@@ -23,6 +23,8 @@ Members = Sequence[Sequence[int]]
 ROWS_OF_A_TEST = 10
 # A few weights are known well enough from so many combinations, or from so many of their values.
 MOST_TESTS, MOST_TESTED_VALUES = 1000, 5_000_000
+# Of an effect never seen alone, in rows: it lies within some tens of standard deviations.
+PRIOR_PRECISION = 0.01
 
 
 class Conditions(Model):
@@ -142,9 +144,7 @@ def _regress(
         overall = totals.sum(0) / np.maximum(seen.sum(0), 1)
         sums = summed(np.where(seen > 0, totals / np.maximum(seen, 1), overall))
         totals = sums.cross[:count] - sums.mixed
-    # A covariate that the conditions determine leaves their means alone.
-    ridge = np.where(np.arange(len(sums.gram)) < count, 1e-12, 1e-6) * (sums.gram.diagonal() + 1)
-    inverse = np.linalg.inv(sums.gram + np.diag(ridge))
+    inverse = np.linalg.inv(sums.gram + _penalty(sums.gram, rows[:, 0]))
     slopes, freedom = inverse @ sums.cross, (own >= 0).sum() - len(inverse)
     means, lengths = slopes[:count], np.sqrt(inverse.diagonal()[:count])
     correlations = inverse[:count, :count] / np.outer(lengths, lengths)
@@ -155,6 +155,18 @@ def _regress(
     # The pooled variance counts as one row, so that a condition of few rows, or of zeros alone, has an error.
     variances = (within + pooled) / np.maximum(seen, 1) * np.maximum(rows, 1) / np.maximum(seen, 1)
     return means, lengths[:, None] * np.sqrt(variances), correlations, np.sqrt(pooled), bool(sums.negative)
+
+
+def _penalty(gram: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """What settles the terms that the design leaves open."""
+    # A covariate that the conditions determine leaves their means alone.
+    penalty = np.diag(1e-6 * (gram.diagonal() + 1) * (np.arange(len(gram)) >= len(rows)))
+    # Perturbations that only occur together share their effect, each with a wide interval.
+    never_alone = 1 + np.flatnonzero(rows[1:] == 0)
+    penalty[never_alone, never_alone] = PRIOR_PRECISION
+    penalty[0, never_alone] = penalty[never_alone, 0] = -PRIOR_PRECISION
+    penalty[0, 0] = PRIOR_PRECISION * len(never_alone)
+    return penalty
 
 
 def _sum(
