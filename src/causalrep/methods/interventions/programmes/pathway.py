@@ -11,8 +11,6 @@ from causalrep.graph import Edge
 from causalrep.measure.programmes.effects import Effects
 from causalrep.measure.programmes.nested import LEVEL, OF_ITS_DUE, SMALLEST_EFFECT, Programmes
 
-WHY = "nested effects"
-
 
 def direct_effects(totals: np.ndarray) -> np.ndarray:
     """Return the effects [cause, effect] that no programme in between accounts for."""
@@ -26,9 +24,9 @@ def direct_effects(totals: np.ndarray) -> np.ndarray:
 def links(direct: np.ndarray, names: Sequence[str]) -> list[Edge]:
     """Return an arrow for each direct effect, and one undirected link for two programmes that move each other."""
     return [
-        Edge(
-            names[a], names[b], not direct[b, a], weight=float(direct[a, b]), oriented_by=None if direct[b, a] else WHY
-        )
+        Edge(names[a], names[b], directed=False, weight=float(direct[a, b]))
+        if direct[b, a]
+        else Edge(names[a], names[b], weight=float(direct[a, b]), oriented_by="nested effects")
         for a, b in np.argwhere(direct)
         if a < b or not direct[b, a]
     ]
