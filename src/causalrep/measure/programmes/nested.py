@@ -79,9 +79,9 @@ def find_programmes(effects: Effects) -> Programmes:
 
 def moved_genes(values: np.ndarray, error: float) -> np.ndarray:
     """Return which genes move, at a false discovery rate of 5% and by enough to matter."""
-    sizes = np.sort(np.abs(values))[::-1] / error
-    passing = np.flatnonzero(sizes > -ndtri(LEVEL * np.arange(1, len(sizes) + 1) / len(sizes) / 2))
-    return np.abs(values) >= max(sizes[passing[-1]] * error if len(passing) else np.inf, SMALLEST_EFFECT)
+    sizes = np.sort(np.abs(values))[::-1]
+    passing = np.flatnonzero(sizes > -ndtri(LEVEL * np.arange(1, len(sizes) + 1) / len(sizes) / 2) * error)
+    return np.abs(values) >= max(sizes[passing[-1]] if len(passing) else np.inf, SMALLEST_EFFECT)
 
 
 def following(values: np.ndarray, errors: np.ndarray, line: np.ndarray) -> np.ndarray:
