@@ -14,7 +14,7 @@ from causalrep.report.layout import Box, arrange
 from causalrep.report.nodes import SMALL_FONT, Node, Stacked, blocks_of, nodes_and_edges
 from causalrep.report.templating import decimal, fill
 from causalrep.report.text import shortened, width
-from causalrep.result import Record, wording
+from causalrep.result import Record, screens, wording
 from causalrep.result.wording import STABLE, unstable
 
 MARGIN, LEGEND_LINE, LEAST_WIDTH = 14, 22, 520
@@ -53,7 +53,7 @@ def diagram(result: Record) -> Markup | None:
     curves = arrange([node.box for node in nodes], [(number[edge.source], number[edge.target]) for edge in edges])
     arcs = [Arc(edge, curve) for edge, curve in zip(edges, curves)]
     taken = [_area(node.box) for node in nodes]
-    _place_labels(arcs, taken)
+    _place_labels(arcs, taken, signed=screens.is_screen(result))
     passed = (_along(curve, step / 40) for curve in curves for step in range(40))
     taken += [Area(point.real, point.imag, point.real, point.imag) for point in passed]
     lefts, tops, rights, bottoms = zip(*taken)
@@ -101,7 +101,7 @@ def _along(points: list[complex], share: float) -> complex:
     return (1 - t) ** 3 * a + 3 * (1 - t) ** 2 * t * b + 3 * (1 - t) * t**2 * c + t**3 * d
 
 
-def _place_labels(arcs: list[Arc], taken: list[Area]) -> None:
+def _place_labels(arcs: list[Arc], taken: list[Area], signed: bool) -> None:
     """A label goes where it covers nothing, if possible not even another edge. With no such place it is left out."""
     spots = [[_along(arc.points, share) for share in LABEL_SHARES] for arc in arcs]
     crowds: dict[tuple[int, int], set[int]] = defaultdict(set)
@@ -110,7 +110,8 @@ def _place_labels(arcs: list[Arc], taken: list[Area]) -> None:
             crowds[_patch(point)].add(number)
     for arc, points in zip(arcs, spots):
         weight, lag = arc.edge.strength, arc.edge.lag
-        arc.label = ", ".join([decimal(weight)] * (weight is not None) + [f"lag {lag}"] * bool(lag))
+        figure = "+" * (signed and (weight or 0) > 0) + decimal(weight)
+        arc.label = ", ".join([figure] * (weight is not None) + [f"lag {lag}"] * bool(lag))
         if not arc.label:
             continue
         half = width(arc.label, SMALL_FONT) / 2 + 3

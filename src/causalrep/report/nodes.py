@@ -7,6 +7,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
+import networkx as nx
+
 from causalrep.errors import listing
 from causalrep.graph import Edge
 from causalrep.report.layout import Box
@@ -91,8 +93,10 @@ def _of_screen(result: Record) -> tuple[list[Node], list[Edge], int]:
     for name in graph.latents:
         stack: list[Entry] = [(edge, edge.target, "own") for edge in screens.genes(graph, name)]
         nodes.append(_node(name, stack, ", ".join(blocks_of(result, name)), degree[name], most))
-    # dot stacks separate pathways from the bottom up.
-    return nodes[::-1], edges, max(len(links) - MOST_EDGES, 0)
+    # dot stacks separate pathways from the bottom up, so the one with the strongest programme goes last.
+    joined = nx.Graph([(edge.source, edge.target) for edge in edges] + [(name, name) for name in graph.latents])
+    ranks = {n: k for k, top in [*enumerate(graph.latents)][::-1] for n in nx.node_connected_component(joined, top)}
+    return sorted(nodes, key=lambda node: -ranks[node.name]), edges, max(len(links) - MOST_EDGES, 0)
 
 
 def blocks_of(result: Record, name: str) -> list[str]:
