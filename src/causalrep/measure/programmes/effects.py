@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.special import ndtr, ndtri
 
 from causalrep.core.model import Model
-from causalrep.errors import InputError
+from causalrep.errors import InputError, listing
 from causalrep.measure.programmes.replicates import Pools, compare_replicates
 from causalrep.study import Study
 from causalrep.study.design.units import terms_within_env
@@ -101,6 +101,8 @@ def measure_effects(
     members = sparse.csr_array((study.rows, 0)) if pools is None else pools.members
     parts = study.each_partition(_sum, expression, by_row=[guides, used, members])
     sums = reduce(lambda a, b: _Sums(*map(add, a, b)), parts)
+    if gaps := [name for name, total in zip(study.names, sums.squares) if np.isnan(total)]:
+        raise InputError(f"Some rows have no value in {listing(gaps)}. Fill them in, or --exclude those columns.")
     count, cells = guides.shape[1], used.sum()
     # To adjust for a donor who has only one perturbation would remove that perturbation.
     adjusted = ~terms_within_env(study) | (study.units is None)

@@ -29,7 +29,7 @@ class Pools(NamedTuple):
         cells, which = sparse.hstack([guides, sparse.csr_array((guides.sum(1) == 0)[:, None])], format="csr").nonzero()
         cells, which, kinds = cells[used[cells]], which[used[cells]], guides.shape[1] + 1
         codes, pools = np.unique(replicates[cells].astype(np.int64) * kinds + which, return_inverse=True)
-        members = sparse.csr_array((np.ones(len(cells), np.float32), (cells, pools)), (len(used), len(codes)))
+        members = sparse.csr_array((np.ones(len(cells)), (cells, pools)), (len(used), len(codes)))
         return cls(members, np.unique(codes // kinds, return_inverse=True)[1], codes % kinds)
 
 

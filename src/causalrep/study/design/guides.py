@@ -19,6 +19,8 @@ from causalrep.study.study import Study
 
 # The end of "STAT1g2", "STAT1_sg2", "STAT1-2" or "drug_0.5".
 NUMBERED = re.compile(r"([_ -](sg|g)?|(?<=[A-Z\d])(sg|g))\d+(\.\d+)?(e-?\d+)?$")
+# So few rows of a label show no covariances, and so many labels are a screen.
+MOST_WELLS, FEWEST_CONDITIONS = 10, 10
 
 
 class Guides(NamedTuple):
@@ -34,6 +36,14 @@ class Guides(NamedTuple):
     def cells(self) -> np.ndarray:
         """How many of the cells used have each perturbation."""
         return np.asarray((self.matrix[np.flatnonzero(self.used)] != 0).sum(0))
+
+
+def is_plate(study: Study) -> bool:
+    """Return whether the rows are wells or conditions: profiles under many labels, with a handful of rows each."""
+    if study.roles.counts or not study.roles.control or study.roles.env not in study.design or study.pictures:
+        return False
+    sizes = study.design[study.roles.env].value_counts()
+    return bool(len(sizes) >= FEWEST_CONDITIONS and sizes.mean() < MOST_WELLS)
 
 
 def read_guides(study: Study) -> Guides:
@@ -57,7 +67,7 @@ def read_guides(study: Study) -> Guides:
             f"Cells without a label in {labels.name} ({unlabelled:,}) were scored, but took no part in the fit."
         )
     kept = np.flatnonzero(~is_rare)
-    replicates = study.units
+    replicates = None if study.is_serial else study.units
     if replicates is None:
         if terms_within_env(study).any():
             notes.append(
