@@ -18,6 +18,7 @@ from causalrep.errors import listing
 from causalrep.result.wording import counted
 from causalrep.stats.serial import with_blocks
 from causalrep.study import Study
+from causalrep.study.design.guides import is_plate
 from causalrep.study.design.units import with_units
 from causalrep.study.design.weights import with_weights
 from causalrep.study.table import free_name
@@ -81,8 +82,8 @@ def _with_dependence(study: Study) -> Study:
     """Rows depend on each other within a unit or, where no option explains it, as neighbours in the file."""
     study, roles = with_units(study), study.roles
     is_explained = study.units is not None or roles.unit or roles.time or roles.aux or roles.pair
-    # Cells and pictures are stored by batch or class, and are no series.
-    if is_explained or roles.counts or study.pictures is not None or study.domain_column:
+    # Cells, wells and pictures are stored by batch or class, and are no series.
+    if is_explained or roles.counts or is_plate(study) or study.pictures is not None or study.domain_column:
         return study
     groups = pd.factorize(study.design[study.roles.env])[0] if study.roles.env else None
     return with_blocks(study, groups)

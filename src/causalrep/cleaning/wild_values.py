@@ -15,6 +15,7 @@ from scipy.special import logsumexp
 
 from causalrep.core.method import Method
 from causalrep.study import Column, Study
+from causalrep.study.design.guides import is_plate
 from causalrep.study.design.target import read_target
 
 # The probability that one detector takes a row from a clean table.
@@ -40,7 +41,8 @@ USUAL_SHAPE = 0.2
 
 def wild_values(study: Study, method: Method) -> dict[str, np.ndarray]:
     """Each value is judged within its environment. Counts, sparse matrices and pictures are left as they are."""
-    if study.roles.counts or study.pictures is not None:
+    # On a plate, the one well that lies far out is the dose that worked.
+    if study.roles.counts or is_plate(study) or study.pictures is not None:
         return {}
     if study.domain_column is not None:
         return {

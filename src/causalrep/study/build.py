@@ -16,6 +16,7 @@ from causalrep.study.columns.labels import without_non_answers
 from causalrep.study.columns.measurements import Measurements, read_measurements
 from causalrep.study.columns.streamed import streamed_study
 from causalrep.study.design.columns import tidy_design
+from causalrep.study.design.labelling import with_env_labels
 from causalrep.study.design.waves import in_long_form
 from causalrep.study.design.weights import read_weights
 from causalrep.study.design.with_roles import with_roles
@@ -26,6 +27,7 @@ from causalrep.study.selection import (
     declared_types,
     design_columns,
     design_entries,
+    match,
     present,
     split_entries,
 )
@@ -51,7 +53,7 @@ def table_of(data: object, options: DataOptions) -> Table:
     verbatim = partial(present, named) if options.waves else partial(_in_design, options)
     table = read_table(data, verbatim, options)
     refuse_idle_array([table], options)
-    return in_long_form(table, options)
+    return with_env_labels(in_long_form(table, options), options)
 
 
 def refuse_idle_array(tables: Iterable[Table], options: DataOptions) -> None:
@@ -80,7 +82,7 @@ def study_of(
 
 
 def _in_design(options: DataOptions, names: Sequence[str]) -> list[str]:
-    used = {name for columns in design_columns(options, names).values() for name in columns}
+    used = {name for flag, given in design_entries(options).items() for name in match(given, names, flag)}
     return [name for name in names if name in used]
 
 

@@ -20,6 +20,7 @@ from causalrep.study.columns.numbered import as_numbers
 from causalrep.study.columns.rounding import written
 from causalrep.study.columns.words import rank_words, refuse_unknown_answer
 from causalrep.study.design.columns import read_design
+from causalrep.study.design.labelling import with_env_labels
 from causalrep.study.design.waves import in_long_form
 from causalrep.study.files.sources import read_table
 from causalrep.study.selection import design_entries, present
@@ -68,7 +69,8 @@ def design_like(table: Table, options: DataOptions) -> pd.DataFrame:
 
 
 def table_like(data: object, options: DataOptions) -> Table:
-    return in_long_form(read_table(data, lambda names: present(_design_entries(options), names), options), options)
+    table = read_table(data, lambda names: present(_design_entries(options), names), options)
+    return with_env_labels(in_long_form(table, options), options)
 
 
 def _source(term: Column) -> str:

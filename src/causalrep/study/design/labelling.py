@@ -67,7 +67,9 @@ def _from_amounts(columns: list[_Column], table: Table) -> pd.Series:
                 f"The column {column.name!r} of --env is negative ({table.place(int(np.argmax(amounts < 0)))}). "
                 "Give 0 and 1 for a guide, or doses."
             )
-        parts = np.array([f"+{column.name}" + f"_{_amount(value)}" * (not is_binary) for value in column.numbers], object)
+        parts = np.array(
+            [f"+{column.name}" + f"_{_amount(value)}" * (not is_binary) for value in column.numbers], object
+        )
         labels[amounts > 0] += parts[column.which[amounts > 0]]
         is_unknown |= np.isnan(amounts)
     return pd.Series([label[1:] or UNPERTURBED for label in labels], dtype=object).mask(is_unknown)
