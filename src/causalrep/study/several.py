@@ -59,12 +59,12 @@ def read_domains(sources: Mapping[str, Any], options: DataOptions) -> Study:
     """The rows of one file after another's. A name in an option means that column wherever it is, or `domain:name`."""
     tables = {}
     for domain, source in sources.items():
-        with _naming(domain):
-            tables[domain] = read_table(source, partial(present, [options.id or "", options.unit or ""]), options)
+        with naming_domain(domain):
+            tables[domain] = read_table(source, partial(present, [options.id or "", options.unit or "", options.env or ""]), options)
     _refuse_idle_options(tables, options)
     studies = {}
     for domain, table in tables.items():
-        with _naming(domain):
+        with naming_domain(domain):
             if has_pictures(table, own := _own_options(options, domain, table.names)):
                 raise InputError(
                     "there are pictures, and several files can only be tables of measurements. Put all the pictures "
@@ -75,7 +75,8 @@ def read_domains(sources: Mapping[str, Any], options: DataOptions) -> Study:
 
 
 @contextmanager
-def _naming(domain: str) -> Iterator[None]:
+def naming_domain(domain: str) -> Iterator[None]:
+    """Say in which domain an `InputError` arose."""
     try:
         yield
     except InputError as error:
@@ -164,7 +165,7 @@ def read_domain_like(data: Any, columns: Sequence[Column], options: DataOptions,
         for name, own in domains.items()
     }
     domain = domain or _recognised(spelt, have)
-    with _naming(domain):
+    with naming_domain(domain):
         study = read_like(table, [replace(c, name=n) for c, n in zip(domains[domain], spelt[domain])], (), options)
     return _stacked({domain: replace(study, columns=tuple(domains[domain]))})
 

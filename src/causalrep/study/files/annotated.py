@@ -25,12 +25,21 @@ from causalrep.study.table import Table, choose_array, tidy_name, with_index_as_
 def from_anndata(data: Any, array: str | None) -> Table:
     has_x = ["X"] if data.X is not None else []
     arrays = [*has_x, *filter(None, data.layers), *(["raw"] if data.raw is not None else [])]
+    if array and array.startswith("obsm/"):
+        _choose(array, [*arrays, *(f"obsm/{name}" for name in data.obsm)])
+        return _from_obsm(data.obsm[array.removeprefix("obsm/")], array, data.obs)
     chosen = _choose(array, arrays)
     holder = data.raw if chosen == "raw" else data
     matrix = holder.X if chosen in ("X", "raw") else data.layers[chosen]
     if not (isinstance(matrix, np.ndarray) or sparse.issparse(matrix)):
         matrix = _from_backed(matrix)
     return _table(matrix, holder.var_names, data.obs, [name for name in arrays if name != chosen])
+
+
+def _from_obsm(values: Any, place: str, obs: pd.DataFrame) -> Table:
+    if isinstance(values, pd.DataFrame):
+        return _table(values.to_numpy(), values.columns, obs, [])
+    return _table(values, (f"{place.removeprefix('obsm/')}{j + 1}" for j in range(values.shape[-1])), obs, [])
 
 
 def _from_backed(matrix: Any) -> Any:
@@ -52,6 +61,9 @@ def read_h5ad(path: Path, array: str | None) -> Table:
         places = {"X": "X", **{name: f"layers/{name}" for name in file.get("layers", ())}}
         places["raw"] = "raw.X" if "raw.X" in file else "raw/X"
         arrays = [name for name, place in places.items() if place in file]
+        if array and array.startswith("obsm/"):
+            _choose(array, [*arrays, *(f"obsm/{name}" for name in file.get("obsm", ()))])
+            return _from_obsm(anndata.io.read_elem(file[array]), array, anndata.io.read_elem(file["obs"]))
         chosen = _choose(array, arrays)
         element = file[places[chosen]]
         if not (is_streamed := "encoding-type" in file.attrs and _stays_on_disk(element)):

@@ -18,6 +18,7 @@ from causalrep.pictures.reading.paths import from_folder, from_paths, names_pict
 from causalrep.pictures.reading.stacks import is_stack
 from causalrep.study.files.annotated import from_anndata, read_h5ad
 from causalrep.study.files.arrays import from_array, from_mapping, read_npy, read_npz
+from causalrep.study.files.containers import is_container, read_container
 from causalrep.study.files.dask_frames import from_dask, is_dask_frame
 from causalrep.study.files.frames import from_frame
 from causalrep.study.files.long_text import read_text
@@ -27,7 +28,11 @@ from causalrep.study.table import Table, Verbatim, with_tidy_names
 
 def read_table(data: Any, verbatim: Verbatim, options: DataOptions) -> Table:
     array = options.array
-    if names_picture(data) or (isinstance(data, list | tuple) and data and all(map(names_picture, data))):
+    if isinstance(data, Table):
+        table = data
+    elif is_container(data):
+        table = read_container(data, array)
+    elif names_picture(data) or (isinstance(data, list | tuple) and data and all(map(names_picture, data))):
         table = from_paths(data if isinstance(data, list | tuple) else [data])
     elif isinstance(data, str | os.PathLike):
         path = Path(data).expanduser()
