@@ -1,0 +1,134 @@
+"""One experiment read out in several modalities."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from anndata import AnnData
+from mudata import MuData
+
+import causalrep
+from causalrep import InputError
+from causalrep.estimators import Modalities
+from causalrep.methods.interventions.modalities.matching import View, match_latents, match_signs, within_cells
+from causalrep.simulate import Experiment
+from causalrep.simulate.experiments import Mechanisms
+
+DESIGN = {"env": "env", "control": "control", "interventions": "hard", "resamples": 0}
+CHAIN = np.array([[0, 0, 0], [0.8, 0, 0], [0, -0.7, 0]])
+
+
+def experiment(weights=CHAIN, shift=1.0):
+    control = Experiment(np.eye(3), {"control": Mechanisms(weights, np.ones(3), np.zeros(3))}, {})
+    return control.with_interventions(np.random.default_rng(0), [(0,), (1,), (2,)], shift=shift)
+
+
+def read_out(rng, env, latents, prefix, columns=12):
+    """The latents and one of its own, mixed."""
+    sources = np.column_stack([latents, rng.normal(size=len(env))])
+    values = sources @ rng.normal(size=(sources.shape[1], columns)) + 0.2 * rng.normal(size=(len(env), columns))
+    return pd.DataFrame(values, columns=[f"{prefix}{j}" for j in range(columns)]).assign(env=env)
+
+
+def different_cells(first, second):
+    rng = np.random.default_rng(0)
+    draws = [system.draw_latents(rng, 1000) for system in (first, second)]
+    tables = {name: read_out(rng, *draw, name) for name, draw in zip(("rna", "protein"), draws)}
+    return tables, np.vstack([latents for _, latents in draws])
+
+
+def statuses(result):
+    return {check.name: check.status for check in result.checks}
+
+
+def arrows(result):
+    """By the perturbation that hits each end."""
+    hit_by = {latents[0]: label for label, latents in result.targets.items() if latents}
+    return {(hit_by.get(edge.source), hit_by.get(edge.target)) for edge in result.graph}
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    tables, latents = different_cells(experiment(), experiment())
+    return tables, latents, causalrep.discover(tables, **DESIGN)
+
+
+def test_different_cells_give_shared_and_private_latents_and_one_graph(fitted):
+    _, latents, result = fitted
+    assert result.method == "modalities"
+    assert {block: len(own) for block, own in result.blocks.items()} == {"shared": 3, "only rna": 1, "only protein": 1}
+    assert arrows(result) == {("e1", "e2"), ("e2", "e3")}
+    for k in range(3):  # over the rows of both, so the signs must agree
+        assert abs(np.corrcoef(result.latents[result.targets[f"e{k + 1}"][0]], latents[:, k])[0, 1]) > 0.95
+    private = result.latents[result.blocks["only rna"][0]]
+    assert private.notna().equals(result.rows["domain"] == "rna")
+    assert statuses(result).items() >= {"same_signs": "pass", "same_relations": "pass"}.items()
+
+
+def test_the_estimator_scores_one_modality_as_the_fit_did(fitted):
+    tables, _, result = fitted
+    estimator = Modalities(control="control", interventions="hard")
+    estimator.fit({name: t.drop(columns="env") for name, t in tables.items()}, [t["env"] for t in tables.values()])
+    np.testing.assert_allclose(estimator.transform(tables["protein"]), result.latents[4000:], atol=1e-6)
+
+
+def test_signs_are_said_to_be_open_where_no_mean_moves():
+    result = causalrep.discover(different_cells(experiment(shift=0), experiment(shift=0))[0], **DESIGN)
+    assert statuses(result)["same_signs"] == "untestable"
+    assert arrows(result) == {("e1", "e2"), ("e2", "e3")}
+
+
+def test_modalities_with_different_graphs_fail_a_check():
+    result = causalrep.discover(different_cells(experiment(), experiment(CHAIN * [[0], [0], [1]]))[0], **DESIGN)
+    assert statuses(result)["same_relations"] == "fail"
+
+
+def test_different_perturbations_share_nothing(fitted):
+    tables = fitted[0] | {"protein": fitted[0]["protein"].replace({"env": {"e1": "f1", "e2": "f2", "e3": "f3"}})}
+    result = causalrep.discover(tables, **DESIGN)
+    assert (result.blocks["shared"], statuses(result)["shared_latents"]) == ([], "warn")
+
+
+def test_a_latent_that_one_modality_lacks_is_private_and_keeps_its_arrow():
+    rng = np.random.default_rng(1)
+    (env, whole), (_, part) = (experiment().draw_latents(rng, 1000) for _ in range(2))
+    result = causalrep.discover([read_out(rng, env, whole, "a"), read_out(rng, env, part[:, :2], "b")], **DESIGN)
+    assert len(result.blocks["shared"]) == 2
+    assert result.targets["e3"][0] in result.blocks["only domain1"]
+    assert arrows(result) == {("e1", "e2"), ("e2", "e3")}
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning")
+@pytest.mark.parametrize("form", ["h5mu", "obsm"])
+def test_the_same_cells_settle_the_signs(form, tmp_path):
+    rng = np.random.default_rng(0)
+    env, latents = experiment(shift=0).draw_latents(rng, 1000)
+    rna, protein = (read_out(rng, env, latents, name).drop(columns="env").rename(index=str) for name in "ab")
+    if form == "h5mu":
+        cells = MuData({"X": AnnData(rna), "protein": AnnData(protein)})
+        cells.obs["env"] = env
+        cells.write(path := tmp_path / "cells.h5mu")
+    else:
+        AnnData(rna, pd.DataFrame({"env": env}, rna.index), obsm={"protein": protein}).write(path := tmp_path / "c.h5ad")
+    result = causalrep.discover(path, **DESIGN, array="X,obsm/protein" if form == "obsm" else None)
+    assert statuses(result).items() >= {"same_signs": "pass", "same_cells": "pass"}.items()
+    scores = result.latents[result.blocks["shared"]].to_numpy()
+    assert min(np.corrcoef(scores[:4000, k], scores[4000:, k])[0, 1] for k in range(3)) > 0.9
+    result.save(tmp_path / "result")
+    again = causalrep.load(tmp_path / "result").apply(path, array="X")
+    np.testing.assert_allclose(again.latents, result.latents[:4000], atol=1e-4)
+
+
+def test_equal_row_names_do_not_make_the_same_cells():
+    rng, groups, names = np.random.default_rng(0), np.arange(600) % 2, pd.RangeIndex(600)
+    first, other = (View(rng.normal(size=(600, 2)) + 3 * groups[:, None], groups, names) for _ in range(2))
+    assert within_cells(first, other) is None
+    assert match_signs(first, other._replace(scores=other.scores * [1, -1]))[0].tolist() == [1, -1]
+
+
+def test_latents_that_are_only_hit_together_are_not_matched():
+    assert not len(match_latents([np.ones((1, 2), bool)] * 2))
+
+
+def test_an_error_names_its_modality(fitted):
+    with pytest.raises(InputError, match="In protein: --env 'env' matches no column"):
+        causalrep.discover(fitted[0] | {"protein": fitted[0]["protein"].drop(columns="env")}, **DESIGN)
