@@ -65,8 +65,8 @@ def choose_method(keywords: Mapping[str, Any], several_files: bool = False, pict
     for option in sorted(_unusable(type(method), given)):
         if several_files:
             raise InputError(
-                f"Several files are unpaired domains, and their method {method.name} cannot use {flag(option)}. Leave "
-                "it out or, if the files have the same columns, join them into one table."
+                f"The method for several files or modalities, {method.name}, cannot use {flag(option)}. Leave it out "
+                "or, if the files have the same columns, join them into one table."
             )
         able = [name for name, other in METHODS.items() if other.requires <= set(given) and not _unusable(other, given)]
         remedy = f"give --method one that can: {', '.join(able)}" if able else "see `causalrep methods`"
@@ -100,7 +100,9 @@ def options_of(method: type[Method]) -> set[str]:
 
 
 def _default(given: Mapping[str, Any], several_files: bool, pictures: bool) -> str:
-    name = "multidomain" if several_files else next(name for design, name in DEFAULTS if design <= given.keys())
+    if several_files:
+        return "modalities" if given.keys() & {"env", "control"} else "multidomain"
+    name = next(name for design, name in DEFAULTS if design <= given.keys())
     if not pictures:
         # Hard interventions, and a count of latents, are for the covariances to show.
         is_screen = name == "lcd" and {"counts", "control"} <= given.keys() and given.get("interventions") != "hard"
@@ -118,7 +120,8 @@ def _refuse_other_data(method: Method, several_files: bool, pictures: bool) -> N
     if several_files and not method.several_files:
         raise InputError(
             f"The method {method.name} takes one file. Join the files into one table or, if they have different "
-            "columns and no rows in common, leave --method out."
+            "columns and no rows in common, leave --method out. Of several modalities in one file, name one with "
+            "--array."
         )
     if method.several_files and not several_files:
         raise InputError(

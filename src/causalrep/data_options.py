@@ -67,7 +67,7 @@ class DataOptions:
     n: int | None = setting(
         None, "DATA is a covariance or correlation matrix of this many rows.", kind=int, metavar="ROWS", least=3
     )
-    array: str | None = _name("The array in an .npz, the sheet in a workbook, or the layer in an .h5ad.")
+    array: str | None = _name("The array in an .npz, a workbook's sheet, or cells' layer or modalities.")
     encoding: str | None = _name("Of a text file that is neither Unicode nor Windows Western.", parse=_encoding)
     backbone: str | None = _name("For images: a pretrained model on huggingface.co, or its folder.")
 

@@ -37,6 +37,7 @@ from causalrep.study import Study
 from causalrep.study.build import study_of, table_of
 from causalrep.study.columns.categories import Handling
 from causalrep.study.design.with_roles import with_roles
+from causalrep.study.files.containers import read_modalities
 from causalrep.study.selection import chosen_columns
 from causalrep.study.several import read_domains, tables_in
 from causalrep.study.table import Table
@@ -71,13 +72,14 @@ def discover(data: Any, **options: Any) -> Result:
         | record.options.given()
         | {n: settings[n] for n in changed(method) if settings.get(n) is not None}
     )
-    return Result.of(
-        replace(record, provenance=provenance(sources, command), cells=source_of(data), inputs=files_among(sources))
-    )
+    cells = None if method.several_files else source_of(data)  # a cell then has a row for each modality
+    return Result.of(replace(record, provenance=provenance(sources, command), cells=cells, inputs=files_among(sources)))
 
 
 def _read(data: Any, tables: dict[str, Any], given: dict[str, Any], options: DataOptions) -> tuple[Method, Study]:
     """The method is settled as early as can be, so that a wrong option is refused before pictures are decoded."""
+    if len(tables) < 2 and len(tables := read_modalities(data, options.array)) == 1:
+        (data,) = tables.values()
     several = len(tables) > 1 or (isinstance(data, Study) and data.domain_column is not None)
     if several or "method" in given:
         choose_method(given, several)

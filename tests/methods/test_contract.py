@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -150,7 +151,7 @@ CASES = {
 PREDICTORS = {"pooled", "irm", "icarl", "invariant-block", "linear-adaptation"}
 
 
-# The same promises for several files are in unpaired/.
+# The same promises for `multidomain` are in unpaired/.
 @pytest.fixture(scope="module", params=[name for name, method in METHODS.items() if not method.several_files])
 def case(request, quick_training):
     table, options = CASES[request.param]()
@@ -217,6 +218,22 @@ def test_a_saved_result_scores_its_own_rows_as_the_fit_did(case, tmp_path):
         np.testing.assert_allclose(loaded.apply(table).latents, result.latents, atol=1e-4)
     if result.options.target:
         np.testing.assert_allclose(loaded.apply(table).predictions, result.predictions, atol=1e-4)
+
+
+def test_several_modalities_keep_the_promises(tmp_path):
+    rng = np.random.default_rng(0)
+    system = Experiment.random(rng, 2, 6, density=1, kind=None).with_interventions(rng, [(0,), (1,)], shift=1)
+    tables = {name: replace(system, mixing=rng.normal(size=(6, 2))).sample(rng, 800)[0] for name in ("rna", "protein")}
+    options = experiment()[1]
+    result = fit(tables, **options, resamples=2)
+    assert (result.method, len(result.graph.edges), len(result.rows)) == ("modalities", 1, 4800)
+    assert result.stability["latents"] == dict.fromkeys(result.blocks["shared"], 1) != {}
+    result.save(tmp_path)
+    loaded = causalrep.load(tmp_path)
+    assert (loaded.graph, loaded.checks, loaded.targets) == (result.graph, result.checks, result.targets)
+    np.testing.assert_allclose(loaded.apply(tables["rna"], domain="rna").latents, result.latents[:2400], atol=1e-4)
+    other = fit(tables | {"rna": tables["rna"].assign(x1=tables["rna"]["x1"] * 100 + 7).iloc[::-1, ::-1]}, **options)
+    np.testing.assert_allclose(other.latents[2400:], result.latents[2400:], atol=1e-3)
 
 
 def test_unknown_options_and_methods_are_errors():

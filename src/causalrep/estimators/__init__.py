@@ -27,7 +27,7 @@ from causalrep.estimators.transformers import (
     SparseICA,
     Translate,
 )
-from causalrep.estimators.unpaired import MultiDomain
+from causalrep.estimators.unpaired import Modalities, MultiDomain
 
 __all__ = [
     "CDNOD",
@@ -57,6 +57,7 @@ __all__ = [
     "LiNGAM",
     "LinearAdaptation",
     "MethodEstimator",
+    "Modalities",
     "MultiDomain",
     "NoLatentsWarning",
     "Pooled",

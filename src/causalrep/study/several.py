@@ -60,7 +60,9 @@ def read_domains(sources: Mapping[str, Any], options: DataOptions) -> Study:
     tables = {}
     for domain, source in sources.items():
         with naming_domain(domain):
-            tables[domain] = read_table(source, partial(present, [options.id or "", options.unit or "", options.env or ""]), options)
+            tables[domain] = read_table(
+                source, partial(present, [options.id or "", options.unit or "", options.env or ""]), options
+            )
     _refuse_idle_options(tables, options)
     studies = {}
     for domain, table in tables.items():

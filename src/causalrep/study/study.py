@@ -131,7 +131,9 @@ class Study:
         assert isinstance(self.values, Stacked)
         for rows, places, values in self.values.blocks():
             columns = tuple(self.columns[j] for j in places)
-            yield str(columns[0].domain), rows, Study(columns, len(rows), values, units=self.units_of(rows))
+            own = Study(columns, len(rows), values, roles=self.roles, stands_for=self.stands_for)
+            design = self.design.iloc[rows].reset_index(drop=True)
+            yield str(columns[0].domain), rows, replace(own, design=design, units=self.units_of(rows))
 
     def units_of(self, rows: np.ndarray) -> np.ndarray | None:
         """The units of these rows, given as numbers or as a mask."""

@@ -108,7 +108,9 @@ def test_the_same_cells_settle_the_signs(form, tmp_path):
         cells.obs["env"] = env
         cells.write(path := tmp_path / "cells.h5mu")
     else:
-        AnnData(rna, pd.DataFrame({"env": env}, rna.index), obsm={"protein": protein}).write(path := tmp_path / "c.h5ad")
+        AnnData(rna, pd.DataFrame({"env": env}, rna.index), obsm={"protein": protein}).write(
+            path := tmp_path / "c.h5ad"
+        )
     result = causalrep.discover(path, **DESIGN, array="X,obsm/protein" if form == "obsm" else None)
     assert statuses(result).items() >= {"same_signs": "pass", "same_cells": "pass"}.items()
     scores = result.latents[result.blocks["shared"]].to_numpy()

@@ -53,7 +53,7 @@ def test_the_number_of_files_must_suit_the_method():
     with pytest.raises(InputError, match="two or more files"):
         fit(TABLES[:1], method="multidomain")
     with pytest.raises(InputError, match="cannot use --env"):
-        fit(TABLES, env="a1")
+        fit(TABLES, env="a1", method="multidomain")
     with pytest.raises(InputError, match="given twice"):
         fit(["a.csv", "./a.csv"])
 

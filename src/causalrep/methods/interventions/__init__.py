@@ -280,4 +280,44 @@ class DVAE(NeuralMethod):
         return ScreenModel.restored(arrays, details)
 
 
-METHODS = [Programmes, LCD, ShiftDirections, JointDiagonalisation, LSCALE, GSCALE, DVAE]
+class Modalities(Method):
+    """One experiment read out in several ways: `lcd` in each modality, its latents matched by the perturbations that
+    hit them, and one graph from the rows of all. `blocks` names the shared latents, and those private to each.
+    """
+
+    name = "modalities"
+    orients_by = "interventions"
+    title = "One experiment in several modalities"
+    papers = "after Squires et al. 2023"
+    needs = (
+        "Two or more modalities with a control and the same perturbations: a file for each, or the parts of a MuData. "
+        "The cells may be the same or different."
+    )
+    assumes = (
+        "Each modality is a linear mixture of shared latents and of its own, which cause no shared one. Latents that "
+        "the same perturbations hit are the same. Their relations are linear, without feedback."
+    )
+    identifies = "Which latents are shared. " + _UNDER_LINEAR_MIXING
+    requires = _DESIGN
+    accepts = frozenset({"interventions", "counts"})
+    several_files = True
+    most_columns = 10_000
+    streams = True
+
+    _route: Route | None = None
+
+    def fit(self, study: Study) -> Estimate[Any]:
+        from causalrep.methods.interventions.modalities.fitting import fit
+
+        return fit(study, self.seed, self._route)
+
+    def route(self, estimate: Estimate[Any]) -> Method:
+        return replace(self, _route=estimate.details["route"])
+
+    def restore(self, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]) -> Model | None:
+        from causalrep.methods.interventions.modalities.model import Readouts
+
+        return Readouts.restored(arrays, details) if "readouts" in details else None
+
+
+METHODS = [Programmes, LCD, ShiftDirections, JointDiagonalisation, LSCALE, GSCALE, DVAE, Modalities]

@@ -94,7 +94,9 @@ def fit(study: Study, seed: int, route: Route | None) -> Estimate[Readouts | Non
     correction = np.eye(len(names))
     if pooled:
         correction[:shared, :shared] = pooled.correction
-    private = [edge for own in modalities for edge in own.edges(names) if {edge.source, edge.target} - {*names[:shared]}]
+    private = [
+        edge for own in modalities for edge in own.edges(names) if {edge.source, edge.target} - {*names[:shared]}
+    ]
     into_shared = [edge for edge in private if edge.target in names[:shared]]
     edges = [*(pooled.edges if pooled else ()), *(edge for edge in private if edge not in into_shared)]
 
@@ -212,7 +214,7 @@ def _claim(modalities: list[Modality], pooled: Pooled | None, names: list[str], 
     up_to = f"Among the shared latents: {pooled.claim.up_to}" if pooled else "No graph is known among shared latents."
     if len(names) > shared:
         up_to += " A private latent is identified only if a perturbation hits it."
-    advice = pooled.claim.advice if pooled else ["Fit each modality alone to see what it shows by itself."]
+    advice = pooled.claim.to_improve if pooled else ["Fit each modality alone to see what it shows by itself."]
     return Identifiability(level, up_to, advice, levels)
 
 

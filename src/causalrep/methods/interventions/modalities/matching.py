@@ -75,7 +75,10 @@ def match_signs(first: View, other: View) -> tuple[np.ndarray, np.ndarray]:
     strongest ties that are beyond chance decide. Latents that are tied only to each other could all be mirrored.
     """
     size = first.scores.shape[1]
-    sizes = [np.bincount(view.groups + 1, minlength=max(first.groups.max(), other.groups.max()) + 2) for view in (first, other)]
+    sizes = [
+        np.bincount(view.groups + 1, minlength=max(first.groups.max(), other.groups.max()) + 2)
+        for view in (first, other)
+    ]
     common = np.flatnonzero(np.minimum(*sizes)[1:] > 3)
     ties = (_standard_moments(first, common) * _standard_moments(other, common)).sum(0)
     if paired := within_cells(first, other):
