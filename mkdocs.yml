@@ -85,6 +85,7 @@ nav:
       - Time series: methods/time.md
       - Paired rows: methods/pairs.md
       - Labelled concepts: methods/causalvae.md
+      - Several modalities: methods/modalities.md
       - Unpaired domains: methods/unpaired.md
   - Use the result:
       - trust.md

@@ -231,7 +231,9 @@ def test_several_modalities_keep_the_promises(tmp_path):
     result.save(tmp_path)
     loaded = causalrep.load(tmp_path)
     assert (loaded.graph, loaded.checks, loaded.targets) == (result.graph, result.checks, result.targets)
-    np.testing.assert_allclose(loaded.apply(tables["rna"], domain="rna").latents, result.latents[:2400], atol=1e-4)
+    np.testing.assert_allclose(
+        causalrep.apply(loaded, tables["rna"], domain="rna").latents, result.latents[:2400], atol=1e-4
+    )
     other = fit(tables | {"rna": tables["rna"].assign(x1=tables["rna"]["x1"] * 100 + 7).iloc[::-1, ::-1]}, **options)
     np.testing.assert_allclose(other.latents[2400:], result.latents[2400:], atol=1e-3)
 

@@ -46,7 +46,7 @@ def test_a_modality_gets_the_common_annotations_of_its_own_cells():
     assert study.design["label"].tolist() == GUIDES[:2:-1]
     np.testing.assert_array_equal(study.to_array(), COUNTS[:2:-1, :2])
     assert "label" not in protein.obs
-    with pytest.raises(InputError, match="'rna' and 'protein'. Name one with --array"):
+    with pytest.raises(InputError, match=r"'rna' and 'protein'. Name one with --array"):
         read(both)
     with pytest.raises(InputError, match="Did you mean 'protein'"):
         read(both, array="protien")
@@ -59,7 +59,9 @@ def write_10x(folder):
     (folder / "matrix").mkdir()
     with gzip.open(folder / "matrix/matrix.mtx.gz", "wb") as file:
         mmwrite(file, matrix)
-    pd.DataFrame(zip(GENES, GENES, TYPES)).to_csv(folder / "matrix/features.tsv.gz", sep="\t", header=False, index=False)
+    pd.DataFrame(zip(GENES, GENES, TYPES)).to_csv(
+        folder / "matrix/features.tsv.gz", sep="\t", header=False, index=False
+    )
     pd.Series(BARCODES).to_csv(folder / "matrix/barcodes.tsv.gz", header=False, index=False)
     with h5py.File(folder / "matrix.h5", "w") as file:
         for name in ("data", "indices", "indptr", "shape"):
@@ -98,7 +100,7 @@ def test_a_wrong_env_lists_the_annotations():
 def test_transposed_counts_are_refused(tmp_path):
     pd.DataFrame(COUNTS.T, GENES, BARCODES).to_csv(tmp_path / "counts.csv")
     for data in (cells().T, tmp_path / "counts.csv"):
-        with pytest.raises(InputError, match="barcodes.*Transpose"):
+        with pytest.raises(InputError, match=r"barcodes.*Transpose"):
             read(data, env="guide")
-    with pytest.raises(InputError, match="matches no column.*transpose"):
+    with pytest.raises(InputError, match=r"matches no column.*transpose"):
         read(pd.DataFrame(COUNTS.T, GENES).add_prefix("cell"), env="guide")

@@ -10,7 +10,7 @@ from causalrep.errors import InputError, listing
 from causalrep.pictures.reading.study import has_pictures, picture_study
 from causalrep.study.columns.block_measurements import read_block
 from causalrep.study.columns.categories import Handling, with_nominal_settled
-from causalrep.study.columns.counts import read_counts
+from causalrep.study.columns.counts import read_counts, refuse_transposed
 from causalrep.study.columns.covariates import read_covariates
 from causalrep.study.columns.labels import without_non_answers
 from causalrep.study.columns.measurements import Measurements, read_measurements
@@ -82,12 +82,24 @@ def study_of(
 
 
 def _in_design(options: DataOptions, names: Sequence[str]) -> list[str]:
+    if options.counts:
+        refuse_transposed(names, options.env)
     used = {name for flag, given in design_entries(options).items() for name in match(given, names, flag)}
     return [name for name in names if name in used]
 
 
+def _refuse_unknown_env(table: Table, options: DataOptions) -> None:
+    """Beside a matrix the labels are among the annotations, and thousands of genes would hide those."""
+    annotations = [name for name in table.annotations.columns if name not in table.ids]
+    if options.env and table.block is not None and annotations and not present([options.env], table.names):
+        if options.counts:
+            refuse_transposed(table.measurable, None)
+        match([options.env], annotations, "--env")
+
+
 def _from_rows(table: Table, options: DataOptions, first_pass: FirstPass | None, handling: Handling) -> Study:
     refuse_matrix_without_n(table)
+    _refuse_unknown_env(table, options)
     if options.counts and not all(declared.is_nominal for declared in declared_types(options, table.names).values()):
         raise InputError("--counts makes every column a count, so --types has nothing to set. Drop one of the two.")
     answers = {word for declared in declared_types(options, table.names).values() for word in declared.words}

@@ -20,6 +20,7 @@ from causalrep.pictures.reading.paths import names_picture
 from causalrep.pictures.reading.study import has_pictures
 from causalrep.study.build import refuse_idle_array, study_of
 from causalrep.study.columns.cells import fold
+from causalrep.study.design.labelling import with_env_labels
 from causalrep.study.files.sources import read_table
 from causalrep.study.new_rows import read_like, table_like
 from causalrep.study.selection import match, present, split_entries
@@ -72,7 +73,7 @@ def read_domains(sources: Mapping[str, Any], options: DataOptions) -> Study:
                     "there are pictures, and several files can only be tables of measurements. Put all the pictures "
                     "in one file, with a column for --env. If paths only name the rows, give their column to --id."
                 )
-            studies[domain] = study_of(table, own, nominal="refuse")
+            studies[domain] = study_of(with_env_labels(table, own), own, nominal="refuse")
     return _joined(studies)
 
 

@@ -116,7 +116,7 @@ def test_the_same_cells_settle_the_signs(form, tmp_path):
     scores = result.latents[result.blocks["shared"]].to_numpy()
     assert min(np.corrcoef(scores[:4000, k], scores[4000:, k])[0, 1] for k in range(3)) > 0.9
     result.save(tmp_path / "result")
-    again = causalrep.load(tmp_path / "result").apply(path, array="X")
+    again = causalrep.apply(tmp_path / "result", path, array="X")
     np.testing.assert_allclose(again.latents, result.latents[:4000], atol=1e-4)
 
 

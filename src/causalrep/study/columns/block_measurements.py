@@ -27,6 +27,9 @@ ZEROS_OF_COUNTS = 0.25
 def read_block(table: Table, block: Block, options: DataOptions) -> Measurements:
     missing = tuple(str(code) for code in options.missing)
     block = block.without(numeric_codes(missing))
+    if options.counts:  # the first rows usually show it, and save a pass over all
+        head = Block(block.names, block.matrix[:PROBE])
+        refuse_non_counts(table, head.select(list(compress(head, np.less(*finite_extremes(table, head))))))
     low, high = finite_extremes(table, block)
     left_out = {name: "empty" if np.isnan(a) else "constant" for name, a, b in zip(block, low, high) if not a < b}
     kinds: dict[str, Column] = {}

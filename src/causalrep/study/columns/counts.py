@@ -2,20 +2,41 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from causalrep.data_options import DataOptions
-from causalrep.errors import listing
+from causalrep.errors import InputError, listing, suggestion
 from causalrep.study.columns.block_measurements import read_block
 from causalrep.study.columns.cells import read_cells
 from causalrep.study.columns.kinds import bookkeeping_role, may_label_rows
 from causalrep.study.columns.measurements import Measurements, is_mostly_numbers, refuse_stray_word, refuse_text
 from causalrep.study.columns.store import DiskStore, Store
 from causalrep.study.columns.words import why_no_measurement
-from causalrep.study.selection import split_entries
+from causalrep.study.selection import present, split_entries
 from causalrep.study.storage.block import Block
 from causalrep.study.table import Table
+
+# The shortest cell barcodes in use, Drop-seq's, have 12 bases.
+BARCODE = re.compile("[ACGT]{12}")
+
+
+def refuse_transposed(names: Sequence[str], env: str | None) -> None:
+    """Counts often come with one row a gene. The names of the columns show it, before any row is read."""
+    # Guides may be named by their sequence too, but then the labels are there.
+    if env and present([env], names):
+        return
+    if 2 * len(barcodes := [name for name in names if BARCODE.search(name)]) > len(names):
+        raise InputError(
+            f"The columns are named like the barcodes of cells ({listing(barcodes, 2)}). Transpose the data: --counts "
+            "takes one row for each cell and one column for each gene."
+        )
+    if env:
+        raise InputError(
+            f"--env {env!r} matches no column. {suggestion(env, names)} If the rows are genes, transpose the data: "
+            "--counts takes one row for each cell."
+        )
 
 
 def read_counts(table: Table, chosen: Sequence[str], options: DataOptions) -> Measurements:

@@ -77,7 +77,7 @@ def fit(study: Study, seed: int, route: Route | None) -> Estimate[Readouts | Non
     groups, (every, route) = environments(study), _fit_each(study, seed, route)
     notes = [f"In {own.name}: {note}" for own in every for note in own.estimate.notes if note not in groups.notes]
     notes += [f"In {own.name}: no perturbation shows a latent." for own in every if not own.estimate.graph.latents]
-    details = {"route": route, "domains": {own.name: {"columns": own.study.names} for own in every}}
+    details: dict[str, Any] = {"route": route, "domains": {own.name: {"columns": own.study.names} for own in every}}
     if not (seen := [own for own in every if own.estimate.graph.latents]):
         return no_latents(study, groups.names[1:], (*groups.notes, *notes), **details)
 
@@ -187,7 +187,7 @@ def _with_matching_signs(
 
 def _readout(own: Modality, correction: np.ndarray) -> Readout:
     model = own.estimate.model
-    encoder = np.where(own.placing.any(1)[:, None], correction @ own.placing @ model.encoder, np.nan)
+    encoder = np.where(np.abs(own.placing).sum(1)[:, None] > 0, correction @ own.placing @ model.encoder, np.nan)
     return Readout(mixing=model.mixing, centre=model.centre, encoder=encoder)
 
 
@@ -224,7 +224,7 @@ def _strongest(modalities: list[Modality], loadings: pd.DataFrame) -> dict[str, 
     for own in modalities:
         columns = own.study.names
         tops = strongest_columns(loadings.loc[columns].to_numpy(), np.ones(len(columns)), columns)
-        for name, top, is_seen in zip(loadings, tops, own.placing.any(1)):
+        for name, top, is_seen in zip(loadings, tops, np.abs(own.placing).sum(1)):
             found[name] += [top] if is_seen else []
     return {
         name: by_size({c: w for top in tops for c, w in list(top.items())[: -(-STRONGEST // len(tops))]})
