@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtr, ndtri
+from scipy.stats import false_discovery_control
 
 from causalrep.core.model import Model
 from causalrep.errors import InputError, listing
@@ -52,15 +53,18 @@ class Effects:
     scaling: np.ndarray  # (genes,) the effect of scaling all counts by e
     z: np.ndarray  # (perturbations, genes) each effect's evidence, standard normal where there is none
 
-    @property
-    def moved(self) -> np.ndarray:
-        """Which genes each perturbation moves, at a false discovery rate of 5% among its genes."""
-        return _discovered(self.z)
+    @cached_property
+    def q_values(self) -> np.ndarray:
+        """For each perturbation, the false discovery rate at which it moves some gene (Simes 1986)."""
+        p_values = _adjusted(np.sort(np.abs(self.z), axis=1)).min(1)
+        return false_discovery_control(np.minimum(p_values, 1))
 
-    @property
-    def p_values(self) -> np.ndarray:
-        """For each perturbation, that it moves no gene (Simes 1986)."""
-        return _adjusted(np.sort(np.abs(self.z), axis=1)).min(1)
+    @cached_property
+    def moved(self) -> np.ndarray:
+        """Which genes each active perturbation moves, at a false discovery rate of 5% among its genes."""
+        sizes = np.sort(np.abs(self.z), axis=1)
+        limits = np.where(_adjusted(sizes) < FALSE_DISCOVERIES, sizes, np.inf).min(1, keepdims=True)
+        return (np.abs(self.z) >= limits) & (self.q_values < FALSE_DISCOVERIES)[:, None]
 
 
 class _Sums(NamedTuple):
@@ -138,9 +142,8 @@ def measure_effects(
         between = _normal_scores(values / np.maximum(compared.errors, 1e-12), compared.df)
         z, errors = np.where(np.abs(between) < np.abs(z), between, z), np.maximum(errors, typical)
     # Where a gene is noisier than most and its effect may be chance, only what the evidence bears is kept.
-    borne = np.abs(z) * errors[:, None]
-    values = np.where(_discovered(z), values, np.clip(values, -borne, borne))
-    return Effects(values, errors, std, slopes[count:], scaling, z)
+    found, borne = Effects(values, errors, std, slopes[count:], scaling, z), np.abs(z) * errors[:, None]
+    return replace(found, values=np.where(found.moved, values, np.clip(values, -borne, borne)))
 
 
 def _is_trait(study: Study, replicates: np.ndarray) -> np.ndarray:
@@ -170,11 +173,6 @@ def _normal_scores(t: np.ndarray, df: float) -> np.ndarray:
 def _adjusted(ascending: np.ndarray) -> np.ndarray:
     """The p-values of ascending sizes of z, each over its share of the ranks."""
     return 2 * ndtr(-ascending) * ascending.shape[1] / np.arange(ascending.shape[1], 0, -1)
-
-
-def _discovered(z: np.ndarray) -> np.ndarray:
-    sizes = np.sort(np.abs(z), axis=1)
-    return np.abs(z) >= np.where(_adjusted(sizes) < FALSE_DISCOVERIES, sizes, np.inf).min(1, keepdims=True)
 
 
 def robust_slopes(values: np.ndarray, line: np.ndarray, errors: np.ndarray) -> np.ndarray:

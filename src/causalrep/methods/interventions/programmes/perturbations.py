@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control
 
-from causalrep.measure.programmes.effects import FALSE_DISCOVERIES, Effects
+from causalrep.measure.programmes.effects import Effects
 from causalrep.result.panels import Listing
 from causalrep.study import Study
 from causalrep.study.design.guides import Guides, target_of
@@ -39,10 +38,9 @@ def perturbation_table(
         targets: The programmes that each hits.
         shares: (perturbations,) of the cells that respond, where there are programmes.
     """
-    genes, q = study.names, false_discovery_control(np.minimum(effects.p_values, 1))
+    genes, q, moved = study.names, effects.q_values, effects.moved
     place = {name: j for j, name in enumerate(genes)}
     named_after = [target_of(name, place) for name in guides.names]
-    moved = effects.moved & (q < FALSE_DISCOVERIES)[:, None]
     clear, cells = effects.values * moved, guides.cells
     sizes, agreement = np.linalg.norm(clear, axis=1), _agreement(effects.values, moved, named_after)
     rows: list[list[str | float | None]] = []
