@@ -36,6 +36,7 @@ from causalrep.stats.pair_sums import PairSums, sum_pairs
 from causalrep.study import Study
 from causalrep.study.build import study_of, table_of
 from causalrep.study.columns.categories import Handling
+from causalrep.study.design.guides import is_plate
 from causalrep.study.design.with_roles import with_roles
 from causalrep.study.files.containers import read_modalities
 from causalrep.study.selection import chosen_columns
@@ -97,6 +98,8 @@ def _read(data: Any, tables: dict[str, Any], given: dict[str, Any], options: Dat
         study = with_roles(_wanted_part(source, scales, options, study_of), options)
         if are_items(study) or not _can_use(given):
             return scales, study
+        if is_plate(study) and _can_use(as_screen := given | {"method": "programmes"}):
+            return choose_method(as_screen), study
         if not study.covariates or "covariates" in choose_method(given).accepts:
             return choose_method(given), study
     method = choose_method(given | unsettled, several, pictures)
@@ -111,7 +114,7 @@ def _read(data: Any, tables: dict[str, Any], given: dict[str, Any], options: Dat
 
 
 def _can_use(given: dict[str, Any]) -> bool:
-    """Whether the design's own default takes all the options."""
+    """Whether the method, or else the design's own default, takes all the options."""
     try:
         choose_method(given)
     except InputError:

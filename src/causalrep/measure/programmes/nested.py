@@ -77,6 +77,14 @@ def find_programmes(effects: Effects) -> Programmes:
     )
 
 
+def shared_effects(effects: Effects) -> Programmes:
+    """Return the effect of each group of parallel perturbations, in no order: for columns that overlap too much."""
+    groups = _parallel(effects.values, effects.errors)
+    values, errors = _pooled(effects, groups)
+    loadings = values * np.reshape([moved_genes(*own) for own in zip(values, errors)], values.shape)
+    return Programmes(loadings, groups, np.eye(len(groups)), errors)
+
+
 def moved_genes(values: np.ndarray, error: float) -> np.ndarray:
     """Return which genes move, at a false discovery rate of 5% and by enough to matter."""
     sizes = np.sort(np.abs(values))[::-1]

@@ -40,11 +40,11 @@ class Programmes(Method):
     orients_by = "nested effects"
     title = "Gene programmes from nested effects"
     papers = "after Markowetz et al. 2005"
-    needs = "Counts of cells from a control and from perturbations, labelled in one column."
+    needs = "Counts of cells, or profiles of wells, from a control and from perturbations, labelled in one column."
     assumes = "Each programme has genes of its own. A perturbation moves one programme, and through it those below."
     identifies = "The programmes that some perturbation hits, which hits which, and which lies above which."
-    requires = _DESIGN | {"counts"}
-    accepts = frozenset({"covariates", "interventions"})
+    requires = _DESIGN
+    accepts = frozenset({"counts", "covariates", "interventions"})
     most_columns = 60_000
     streams = True
 
@@ -53,11 +53,14 @@ class Programmes(Method):
     def fit(self, study: Study) -> Estimate[Any]:
         from causalrep.methods.interventions.handover import answer_of
         from causalrep.methods.interventions.programmes.fitting import fit
+        from causalrep.methods.interventions.programmes.perturbations import with_table_of
 
         estimate = fit(study)
-        if self._is_settled or any(getattr(study.roles, name, None) for name in self.accepts - LCD.accepts):
+        is_ours_alone = any(getattr(study.roles, name, None) for name in self.accepts - LCD.accepts)
+        if self._is_settled or is_ours_alone or not study.roles.counts:
             return estimate
-        return answer_of(self._lcd(), study, estimate.targets) or estimate
+        other = answer_of(self._lcd(), study, estimate.targets)
+        return estimate if other is None else with_table_of(estimate, other)
 
     def route(self, estimate: Estimate[Any]) -> Method:
         is_of_lcd = estimate.details.get("route") in get_args(Route)

@@ -9,7 +9,7 @@ import numpy as np
 from causalrep.core.estimate import Estimate
 from causalrep.graph import Edge, Graph, latent_names
 from causalrep.measure.programmes.effects import measure_effects, typical_expression
-from causalrep.measure.programmes.nested import find_programmes
+from causalrep.measure.programmes.nested import find_programmes, shared_effects
 from causalrep.methods.interventions.programmes.checks import check_programmes
 from causalrep.methods.interventions.programmes.model import ProgrammeModel, scoring
 from causalrep.methods.interventions.programmes.pathway import direct_effects, links, pushes
@@ -27,6 +27,7 @@ UP_TO = (
     "Each programme is known by the genes that its perturbations move. An arrow says that the whole lower programme "
     "follows the upper one; a missing arrow was only not detected."
 )
+UNORDERED = "Each programme is the effect that some perturbations share. Profiles show no order among them."
 
 
 def fit(study: Study) -> Estimate[ProgrammeModel | None]:
@@ -34,7 +35,7 @@ def fit(study: Study) -> Estimate[ProgrammeModel | None]:
     report("Summing the cells")
     effects = measure_effects(study, guides.matrix, guides.used, expression, guides.replicates)
     report("Finding programmes")
-    programmes = find_programmes(effects).in_order()
+    programmes = (find_programmes if study.roles.counts else shared_effects)(effects).in_order()
     count, loadings, totals = len(programmes.members), programmes.loadings, programmes.totals
     if not count:
         claim = Identifiability("none", "No perturbation moves several genes, so there is no programme.")
@@ -51,6 +52,8 @@ def fit(study: Study) -> Estimate[ProgrammeModel | None]:
     weights = raw.weights * np.where(np.isfinite(effects.std), effects.std, 0)[:, None]
     covariance = np.atleast_2d(np.cov((raw.transform(sample) - guides.matrix[rows] @ (effects.values @ weights)).T))
     hits, std = pushes(effects, programmes, weights, covariance), np.sqrt(covariance.diagonal())
+    if not study.roles.counts:  # a few wells understate the noise of scores that were fitted to them
+        hits *= np.isin(np.arange(len(hits)), np.concatenate(programmes.members))[:, None]
     scorer = replace(raw, weights=raw.weights / std, baseline=raw.baseline / std)
     report("Scoring the cells")
     scores = scorer.transform(study)
@@ -65,7 +68,7 @@ def fit(study: Study) -> Estimate[ProgrammeModel | None]:
     estimate: Estimate[ProgrammeModel | None] = Estimate(
         graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
         model=ProgrammeModel(**scorer.parameters(), responses=responses),
-        identifiability=Identifiability("partial", UP_TO),
+        identifiability=Identifiability("partial", UP_TO if study.roles.counts else UNORDERED),
         targets={name: [names[k] for k in np.flatnonzero(own)] for name, own in zip(guides.names, hits)},
         notes=(*guides.notes,),
         scores=scores,

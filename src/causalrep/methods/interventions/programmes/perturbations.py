@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from causalrep.core.estimate import Estimate
 from causalrep.measure.programmes.effects import Effects
 from causalrep.result.panels import Listing
 from causalrep.study import Study
@@ -61,6 +64,15 @@ def perturbation_table(
             ]
         )
     return Listing(title="Perturbations", caption=CAPTION, header=HEADER, rows=rows, name="perturbations")
+
+
+def with_table_of(screen: Estimate[Any], other: Estimate[Any]) -> Estimate[Any]:
+    """Return another method's estimate with the screen's table, in which its own latents take the programmes' place."""
+    (table,) = (panel for panel in screen.panels if panel.kind == "listing" and panel.name == "perturbations")
+    rows = [dict(zip(HEADER, row)) for row in table.rows]
+    for row in rows:
+        row.update(responding=None, programmes=", ".join(other.targets.get(str(row["perturbation"]), ())))
+    return replace(other, panels=(*other.panels, replace(table, rows=[list(row.values()) for row in rows])))
 
 
 def _share_left(effects: Effects, perturbation: int, gene: int) -> float | None:
