@@ -83,7 +83,7 @@ class Method(_Settings):
         takes_pictures: Whether it takes them as the codes of a codec or a backbone.
         takes_pixels: Whether it gets pictures without a codec, in a study with no columns.
         repeats_failures: Whether failed checks are repeated with new rows, since its output can look right anyway.
-        judges_halves_in_full: Whether `fit` heeds `Study.stands_for`. Then edges must recur to be drawn.
+        judges_halves_in_full: Whether edges must recur to be drawn. For weak ones, `fit` heeds `Study.stands_for`.
         orients_by: What directs its arrows, such as "interventions", where an edge names nothing else.
         default_resamples: Halves refitted. A share of 20 is known to ±0.1.
 

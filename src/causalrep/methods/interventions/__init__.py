@@ -37,7 +37,6 @@ class Programmes(Method):
     """
 
     name = "programmes"
-    orients_by = "nested effects"
     title = "Gene programmes from nested effects"
     papers = "after Markowetz et al. 2005"
     needs = "Counts of cells, or profiles of wells, from a control and from perturbations, labelled in one column."
@@ -46,6 +45,7 @@ class Programmes(Method):
     requires = _DESIGN
     accepts = frozenset({"counts", "covariates", "interventions"})
     most_columns = 60_000
+    judges_halves_in_full = True
     streams = True
 
     _is_settled: bool = False  # in a refit, which must not hand over
