@@ -41,6 +41,7 @@ class Moments:
     noise: np.ndarray  # (environments, m, m), what was taken out
     tails: float = 1.0  # by how much the rows' kurtosis inflates a test of covariances
     replication: Replication | None = None  # where rows share units
+    leftover: np.ndarray | None = None  # (environments, m, m): noise that is still in `covariances`, if any is
 
     @property
     def size(self) -> int:
@@ -57,12 +58,13 @@ class Moments:
     def mapped(self, encoder: np.ndarray) -> Moments:
         """The moments of `encoder @ y`."""
         covariances, noise = (encoder @ matrices @ encoder.T for matrices in (self.covariances, self.noise))
-        return replace(self, means=self.means @ encoder.T, covariances=covariances, noise=noise)
+        leftover = None if self.leftover is None else encoder @ self.leftover @ encoder.T
+        return replace(self, means=self.means @ encoder.T, covariances=covariances, noise=noise, leftover=leftover)
 
     def subset(self, kept: np.ndarray) -> Moments:
         replication = self.replication and Replication(*(part[kept] for part in self.replication))
         parts = self.rows[kept], self.means[kept], self.covariances[kept], self.noise[kept]
-        return Moments(*parts, self.tails, replication)
+        return Moments(*parts, self.tails, replication, None if self.leftover is None else self.leftover[kept])
 
     def counting_units(self, white: np.ndarray, groups: np.ndarray, units: np.ndarray) -> Moments:
         """With the effective rows of the covariances, and means shrunk to the error that so many rows would have.
@@ -165,9 +167,10 @@ def group_moments(scores: np.ndarray, groups: np.ndarray, noise: np.ndarray | No
     own = np.minimum(rows / (ROWS_A_DIMENSION * m), 1)[:, None, None]
     control = own[0] * covariances[0] + (1 - own[0]) * within + JITTER * within
     covariances = own * covariances + (1 - own) * control + JITTER * control
-    removed = np.array([_removable(*pair) for pair in zip(covariances, noise)])
+    removed, leftover = np.swapaxes([_removable(*pair) for pair in zip(covariances, noise)], 0, 1)
     whitener = np.linalg.inv(np.linalg.cholesky(covariances[0] - removed[0]))
     moments = Moments(rows, means - means[0], covariances - removed, removed, _tails(parts, means, covariances))
+    moments = replace(moments, leftover=leftover if leftover.any() else None)
     return Whitened(moments.mapped(whitener), whitener, means[0])
 
 
@@ -180,11 +183,11 @@ def _refuse_constants(within: np.ndarray, between: np.ndarray) -> None:
         )
 
 
-def _removable(covariance: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """The noise, but no more than half the variance in any direction: what is left must be more than sampling error."""
+def _removable(covariance: np.ndarray, noise: np.ndarray) -> list[np.ndarray]:
+    """The noise up to half the variance in any direction, so that more than sampling error is left; and the rest."""
     root = np.linalg.cholesky(covariance)
     shares, directions = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, noise).T))
-    return (root @ directions * np.clip(shares, 0, 0.5)) @ (root @ directions).T
+    return [(root @ directions * np.clip(part, 0, 0.5)) @ (root @ directions).T for part in (shares, shares - 0.5)]
 
 
 def _tails(parts: list[np.ndarray], means: np.ndarray, covariances: np.ndarray) -> float:

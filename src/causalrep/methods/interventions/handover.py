@@ -43,9 +43,10 @@ def answer_of(lcd: Method, study: Study, targets: Mapping[str, Sequence[str]]) -
         estimate = lcd.fit(study)
     except InputError:  # a design that only `programmes` reads, such as one in which no label recurs
         return None
-    is_sound = estimate.graph.latents and all(c.status != "fail" for c in estimate.checks if c.name == "model_fit")
+    fits = all(c.status != "fail" for c in estimate.checks if c.name == "model_fit")
     is_causal = estimate.details["route"] in ("hard", "soft")
-    return estimate if is_sound and (is_causal or not seen.sparse) else None
+    stands = is_causal and fits if seen.sparse else is_causal or fits
+    return estimate if stands and estimate.graph.latents else None
 
 
 def weigh_evidence(study: Study, targets: Mapping[str, Sequence[str]]) -> Evidence:

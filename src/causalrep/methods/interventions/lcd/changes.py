@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from causalrep.measure.mixing.moments import LEVEL, Moments
-from causalrep.methods.interventions.lcd.judging import corrected, deviances, goodness
+from causalrep.methods.interventions.lcd.judging import corrected, deviances, undiluted, undiluted_goodness
 from causalrep.methods.interventions.lcd.search import diagonalise
 from causalrep.stats import Test
 
@@ -64,6 +64,7 @@ class ShiftModel(NamedTuple):
 
     goodness: Test
     share: float  # of all change beyond chance that it explains
+    undiluted: Test  # `goodness`, as the check reports it
 
 
 def shift_model(moments: Moments) -> ShiftModel:
@@ -79,10 +80,11 @@ def shift_model(moments: Moments) -> ShiftModel:
         if np.linalg.eigvalsh(base)[0] <= 0:
             break
     others = len(shares) - 1
-    left = deviances(moments, moments.means, model + noise - moments.noise).sum()
-    test = corrected(left, others * m * (m + 1) // 2 - int(shifted.sum()), moments)
+    left = deviances(moments, moments.means, model + noise - moments.noise)
+    test = corrected(left.sum(), others * m * (m + 1) // 2 - int(shifted.sum()), moments)
     whole = np.add(*moments.changes).sum() - others * m * (m + 3) / 2
-    return ShiftModel(test, float(1 - max(test.statistic - test.df, 0) / max(whole, 1e-9)))
+    share = float(1 - max(test.statistic - test.df, 0) / max(whole, 1e-9))
+    return ShiftModel(test, share, undiluted(left, m * (m + 1) // 2 - shifted, int(test.df), moments))
 
 
 def independent_changes(moments: Moments) -> tuple[np.ndarray, np.ndarray, Test]:
@@ -96,4 +98,4 @@ def independent_changes(moments: Moments) -> tuple[np.ndarray, np.ndarray, Test]
     inflation = max(fit.deviance / max(fit.design.df(), 1), moments.tails) * (1 + moments.rows / moments.rows[0])
     hits = active[:, None] & (change > inflation[:, None] * chdtri(2, LEVEL / change.size))
     order = np.argsort(-change.sum(0))
-    return fit.encoder[order], hits[:, order], goodness(fit)
+    return fit.encoder[order], hits[:, order], undiluted_goodness(fit)

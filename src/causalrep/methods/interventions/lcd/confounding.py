@@ -7,6 +7,7 @@ encoder hides most of that difference, so both models are fitted afresh with the
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -15,7 +16,8 @@ from causalrep.errors import listing
 from causalrep.methods.interventions.lcd.likelihood import Fit
 from causalrep.result import Check
 
-# Each arrow takes a fit, whose cost grows with the sixth power of the latents. The weakest arrows are tried.
+# Each arrow takes a fit, whose cost grows with the sixth power of the latents, so only the nearest take part. The
+# weakest arrows are tried: so many, or one for each latent.
 MOST_LATENTS, MOST_ARROWS, MOST_STEPS = 8, 6, 12
 # Noise and confounding too slight to show leave false arrows of under this standardised weight.
 SLIGHT_WEIGHT = 0.15
@@ -38,11 +40,14 @@ def check_hidden_causes(fit: Fit, names: Sequence[str]) -> Iterator[Check]:
         yield UNDER_SOFT
         return
     arrows = [(child, parent) for child, parent in np.argwhere(design.parents & design.targeted).tolist()]
-    if not arrows or len(names) > MOST_LATENTS:
+    if not arrows:
         return
-    models, sizes = _Models(fit), np.abs(fit.coefficients)
-    as_found, tried = models.misfit(None), sorted(arrows, key=lambda arrow: sizes[arrow])[:MOST_ARROWS]
-    odds = {arrow: (models.misfit(arrow) - as_found) / fit.moments.tails for arrow in tried}
+    sizes, among = np.abs(fit.coefficients), cache(partial(_Models, fit))
+    tried, odds = sorted(arrows, key=lambda arrow: sizes[arrow])[: max(MOST_ARROWS, len(names))], {}
+    for child, parent in tried:
+        models = among(near := _nearest(fit, child, parent))
+        misfit = models.misfit((near.index(child), near.index(parent)))
+        odds[child, parent] = (misfit - models.as_found) / fit.moments.tails
     if doubtful := [arrow for arrow in tried if odds[arrow] < CLEAR_ODDS * (sizes[arrow] < SLIGHT_WEIGHT)]:
         pairs = tuple((names[parent], names[child]) for child, parent in doubtful)
         message = (
@@ -56,26 +61,39 @@ def check_hidden_causes(fit: Fit, names: Sequence[str]) -> Iterator[Check]:
         yield Check("hidden_causes", "pass", min(odds.values()), "No arrow tried fits better as a hidden common cause.")
 
 
-class _Models:
-    """Of the fitted latents' covariances, in the control and under each set of targets."""
+def _nearest(fit: Fit, child: int, parent: int) -> tuple[int, ...]:
+    """An arrow's ends, and the latents that are most strongly linked to those already taken."""
+    weights, near = np.abs(fit.coefficients[: fit.moments.size]), [child, parent]
+    while len(near) < min(MOST_LATENTS, len(weights)):
+        links = (weights + weights.T)[near] / np.maximum(np.arange(len(near)), 1)[:, None]
+        near.append(max((i for i in range(len(weights)) if i not in near), key=lambda i: links[:, i].sum()))
+    return tuple(sorted(near))
 
-    def __init__(self, fit: Fit) -> None:
-        latents, self.fit = fit.moments.mapped(fit.encoder), fit
-        self.hits, group = np.unique(fit.design.hits, axis=0, return_inverse=True)
+
+class _Models:
+    """Of some latents' covariances, less the effects of all others, in the control and under each set of targets."""
+
+    def __init__(self, fit: Fit, near: tuple[int, ...]) -> None:
+        latents, own = fit.moments.mapped(fit.encoder), list(near)
+        self.parents, self.weights = fit.design.parents[np.ix_(own, own)], fit.coefficients[np.ix_(own, own)]
+        self.hits, group = np.unique(fit.design.hits[:, own], axis=0, return_inverse=True)
         # Of the environments on one set of targets, each has variances of its own, so the largest stands for them.
         kept = [max(np.flatnonzero(group == k), key=lambda e: latents.rows[e]) for k in range(len(self.hits))]
-        self.rows, self.covariances = latents.rows[kept], latents.covariances[kept]
-        self.whiteners = np.linalg.inv(np.linalg.cholesky(self.covariances + latents.noise[kept]))
+        to_noises = fit.residuals[fit.design.regime_of()[np.ix_(kept, own)]]
+        alone = np.linalg.solve(to_noises[:, :, own], to_noises)
+        self.rows, self.covariances = latents.rows[kept], alone @ latents.covariances[kept] @ alone.mT
+        self.whiteners = np.linalg.inv(np.linalg.cholesky(self.covariances + alone @ latents.noise[kept] @ alone.mT))
+        self.as_found = self.misfit(None)
 
     def misfit(self, confounded: tuple[int, int] | None) -> float:
         """The generalised least-squares χ², with a covariance between two noises in place of this (child, parent)."""
-        size, parents = self.hits.shape[1], self.fit.design.parents.copy()
+        size, parents = self.hits.shape[1], self.parents.copy()
         eye, shared = np.eye(size), np.zeros(self.covariances.shape)
         if confounded:
             child, parent = confounded
             parents[confounded] = False
             shared[:, child, parent] = shared[:, parent, child] = ~self.hits[:, [child, parent]].any(1)
-        usual = eye - self.fit.coefficients[:size]
+        usual = eye - self.weights
         variances = [(usual @ self.covariances[0] @ usual.T).diagonal(), self.covariances.diagonal(0, 1, 2)[self.hits]]
         parts = [np.zeros(size * (size - 1)), -usual[parents], np.log(variances[0]), np.log(variances[1])]
         ends, scale = np.cumsum([len(part) for part in parts]), np.sqrt(self.rows / 2)[:, None, None]

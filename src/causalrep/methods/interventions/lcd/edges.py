@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import permutations
 
+import networkx as nx
 import numpy as np
 
 from causalrep.methods.interventions.lcd.judging import Costs
@@ -96,18 +97,16 @@ def exact_search(best: Fit, costs: Costs) -> Fit:
 
 def _moves(fit: Fit, costs: Costs) -> Iterator[np.ndarray]:
     design, (nodes, _, _) = fit.design, fit.design.regimes
-    # Score statistics with the encoder held still, which understates them.
-    left = fit.covariances.diagonal(0, 1, 2) - np.einsum("rab,rba->ra", fit.covariances, fit.projections)
-    promise = (fit.rows / fit.variances)[:, None] * fit.with_residual**2 / np.maximum(left, 1e-12)
     falls, size = np.zeros(design.parents.shape), len(design.parents)
     regresses = (np.arange(len(nodes)) < size) == design.hard
-    np.add.at(falls, nodes[regresses], promise[regresses] - 1)
-    falls[design.parents | np.eye(size, dtype=bool) | ~design.targeted[:, None]] = 0
+    np.add.at(falls, nodes[regresses], fit.score_statistics(regresses) - 1)
+    # A descendant would close a cycle, and always seems to explain much.
+    below = nx.to_numpy_array(nx.transitive_closure(nx.DiGraph(design.parents.T), reflexive=True), dtype=bool)
+    falls[design.parents | below | ~design.targeted[:, None]] = 0
     for child, parent in zip(*np.unravel_index(np.argsort(-falls, axis=None)[:MOST_MOVES_OF_A_KIND], falls.shape)):
         if falls[child, parent] > costs.group(1) / 2:
             parents = design.parents.copy()
             parents[child, parent if design.targeted[parent] else ~design.targeted] = True
-            parents[parent, child] = False
             yield parents
     for child, parent in _weakest(fit, costs):
         if parent >= 0:

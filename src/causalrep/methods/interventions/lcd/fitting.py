@@ -13,8 +13,8 @@ from causalrep.graph import Graph, latent_names
 from causalrep.measure.mixing import Measurement, Whitened, measure_mixing
 from causalrep.measure.mixing.moments import environment_moments
 from causalrep.methods.interventions.lcd import confounding, naming, verdict
-from causalrep.methods.interventions.lcd.judging import goodness
-from causalrep.methods.interventions.lcd.likelihood import Design, maximise
+from causalrep.methods.interventions.lcd.judging import undiluted_goodness
+from causalrep.methods.interventions.lcd.likelihood import Design, maximise, without_leftover
 from causalrep.methods.interventions.lcd.linearity import check_linearity
 from causalrep.methods.interventions.lcd.routes import find_model
 from causalrep.methods.interventions.linear import LinearLatents, panels
@@ -141,7 +141,8 @@ def check_held_out(estimate: Estimate[Any], study: Study) -> Check | None:
         return None
     hits = np.array([np.isin(estimate.graph.latents, estimate.targets.get(name, [])) for name in groups.names])
     design = Design(estimate.details["route"] == "hard", hits, model.parents)
-    test = goodness(maximise(moments, design, model.fitted_encoder @ np.linalg.inv(whitener)))
+    refitted = maximise(moments, design, model.fitted_encoder @ np.linalg.inv(whitener))
+    test = undiluted_goodness(without_leftover(refitted))
     if test.df <= 0:
         return None
     ratio = test.statistic / test.df

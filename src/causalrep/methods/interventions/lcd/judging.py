@@ -27,6 +27,39 @@ def goodness(fit: Fit) -> Test:
     return corrected(deviances(moments, means, covariances).sum(), df, moments)
 
 
+def undiluted_goodness(fit: Fit) -> Test:
+    """As `goodness`, but environments that change little cannot make up for the misfit of those that change much."""
+    moments, size, (_, members, regressors) = fit.moments.mapped(fit.encoder), fit.moments.size, fit.design.regimes
+    own = (2 + regressors[size:].sum(1)) @ members[size:]
+    return undiluted(deviances(moments, *fit.implied()), size * (size + 3) // 2 - own, fit.design.df(), moments)
+
+
+def undiluted(each: np.ndarray, free: np.ndarray, df: int, moments: Moments) -> Test:
+    """The plain test or, if its verdict is worse, one that weighs each environment by how much it changes.
+
+    An idle environment fits any model, so enough of them bring any deviance/df down to one.
+
+    Args:
+        each: (environments,) deviances.
+        free: (environments,) the moments less the parameters that are an environment's own.
+        df: Of all together, so less the shared parameters too.
+        moments: What was fitted.
+    """
+    plain, changed = corrected(each.sum(), df, moments), np.logical_or(*moments.changed())
+    weights = np.add(*moments.changes) * changed
+    if not weights.any():
+        return plain
+    weights[0] = np.average(weights, weights=weights)
+    # The environments that change are those that pay for the shared parameters.
+    left = np.maximum(free - (free.sum() - df) / np.count_nonzero(weights), 0)
+    if not weights @ left:
+        return plain
+    ratio = weights @ each / (weights @ (left + moments.small_sample_excess())) / moments.tails
+    effective = int((weights @ left) ** 2 / (weights**2 @ left))  # Satterthwaite
+    weighted = Test.chi_square(ratio * effective, effective)
+    return max(plain, weighted, key=lambda test: (is_gross(test), not fits(test)) if test.df > 0 else (False, False))
+
+
 def deviances(moments: Moments, means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
     """Each environment's, under these means and noise-free covariances."""
     errors, model, seen = moments.means - means, covariances + moments.noise, moments.covariances + moments.noise

@@ -21,6 +21,10 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 from causalrep.measure.mixing.moments import Moments
 
 MOST_STEPS = 60
+# Where the encoder absorbs all but this share of an edge's information, a score statistic would be 0/0.
+LEAST_INFORMATION = 1e-3
+# The exchange rests on the encoder, which then moves. The deviance has settled after three rounds.
+LEFTOVER_ROUNDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +64,12 @@ class Design:
         """The entries of a step that change the model: not a latent's scale, nor a rotation of untargeted ones."""
         untargeted = ~self.targeted
         return ~np.eye(len(untargeted), dtype=bool) & ~np.triu(np.outer(untargeted, untargeted))
+
+    def regime_of(self) -> np.ndarray:
+        """[environment, latent]: its place among the regimes."""
+        regime = np.tile(np.arange(len(self.parents)), (len(self.hits), 1))
+        regime[self.hits] = len(self.parents) + np.arange(self.hits.sum())
+        return regime
 
     def df(self) -> int:
         environments, size = self.hits.shape
@@ -134,11 +144,24 @@ class Fit:
         own = (self.variances / self.rows)[regime, None] * self.inverses[regime[:, None], regressor[:, None], regressor]
         return own * (regime[:, None] == regime) + 2 * slopes @ self.solve(slopes.T, 1e-8)[0]
 
+    def score_statistics(self, regimes: np.ndarray) -> np.ndarray:
+        """(regimes, latents): the fall in deviance if the latent became a regressor there (Rao's score test).
+
+        The encoder is free to move. Under weak interventions it has tilted to hide most of a missing edge.
+        """
+        weight = (2 * self.rows / self.variances)[regimes, None]
+        partial = np.eye(self.moments.size) - self.projections[regimes].mT  # each latent less its fit by the regressors
+        with_partial, with_residual = partial @ self.covariances[regimes], self.with_residual[regimes]
+        cross = partial[..., None] * with_residual[:, None, None]
+        cross += self.residuals[regimes, None, :, None] * with_partial[:, :, None]
+        cross = (weight[..., None] * cross[:, :, self.design.free_entries()]).reshape(weight.size * len(partial.T), -1)
+        absorbed = (cross * self.solve(cross.T, 1e-8)[0].T).sum(1).reshape(with_residual.shape)
+        information = weight * np.maximum(with_partial.diagonal(0, 1, 2), 1e-12)
+        return (weight * with_residual) ** 2 / np.maximum(information - absorbed, LEAST_INFORMATION * information) / 2
+
     def implied(self) -> tuple[np.ndarray, np.ndarray]:
         """The model's mean and covariance of the latents in each environment."""
-        m, hits = self.moments.size, self.design.hits
-        regime = np.tile(np.arange(m), (len(hits), 1))
-        regime[hits] = m + np.arange(hits.sum())
+        regime = self.design.regime_of()
         intercepts = np.einsum("ra,ra->r", self.residuals, self.pooled[1] @ self.encoder.T)
         effects = np.linalg.inv(self.residuals[regime])
         covariances = effects * self.variances[regime][:, None, :] @ effects.transpose(0, 2, 1)
@@ -161,4 +184,26 @@ def maximise(moments: Moments, design: Design, encoder: np.ndarray, useless_abov
                 break
         else:
             damping = max(8 * damping, 1e-3)
+    return fit
+
+
+def without_leftover(fit: Fit) -> Fit:
+    """The same design, fitted where the measurement noise that is left in the moments cannot pass for misfit.
+
+    Noise is left where it is most of the variance, as along a latent that an intervention has quietened. It ties that
+    latent to its former parents, which enough rows detect. So it is exchanged for as much independent noise in each
+    mechanism, which keeps the covariances invertible and changes no weight.
+    """
+    moments, regime = fit.moments, fit.design.regime_of()
+    if moments.leftover is None:
+        return fit
+    for _ in range(LEFTOVER_ROUNDS):
+        to_noises, added = fit.residuals[regime] @ fit.encoder, np.zeros(len(fit.rows))
+        np.maximum.at(added, regime, np.einsum("kia,kab,kib->ki", to_noises, moments.leftover, to_noises))
+        effects = np.linalg.inv(to_noises)
+        change = effects * added[regime][:, None] @ effects.mT - moments.leftover
+        exchanged = replace(
+            moments, covariances=moments.covariances + change, noise=moments.noise - change, leftover=None
+        )
+        fit = maximise(exchanged, fit.design, fit.encoder)
     return fit

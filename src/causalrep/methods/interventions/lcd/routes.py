@@ -9,9 +9,9 @@ import numpy as np
 from causalrep.measure.mixing.moments import LEVEL, Moments
 from causalrep.methods.interventions.lcd.changes import ShiftModel, independent_changes, shift_directions, shift_model
 from causalrep.methods.interventions.lcd.edges import search_edges
-from causalrep.methods.interventions.lcd.judging import Costs, dispersion, goodness, is_gross
-from causalrep.methods.interventions.lcd.likelihood import Fit
-from causalrep.methods.interventions.lcd.search import diagonalise, model_test, reread, search
+from causalrep.methods.interventions.lcd.judging import Costs, dispersion, goodness, is_gross, undiluted_goodness
+from causalrep.methods.interventions.lcd.likelihood import Fit, without_leftover
+from causalrep.methods.interventions.lcd.search import diagonalise, on_trial, reread, search
 from causalrep.stats import Test
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ NO_SIGN = 0.05
 ACCEPTABLE_TLI = 0.9
 # Hardness is rejected only if the deviance it costs is also this many times its degrees of freedom.
 HARDNESS_SLACK = 2.0
+# A target's partial correlation with its former parents that still counts as cut: a small one (Cohen 1988).
+SLIGHT_DEPENDENCE = 0.1
 
 
 class Found(NamedTuple):
@@ -43,7 +45,7 @@ def find_model(moments: Moments, hard: bool, seed: int, route: Route | None = No
     active, shifts = np.logical_or(*moments.changed()), shift_model(moments)
     only_shifts = shifts.share > MOSTLY_SHIFTS and shifts.goodness.p_value > NO_SIGN
     if route == "shifts" or not active.any() or (route is None and not hard and only_shifts):
-        test = shifts.goodness if route else None
+        test = shifts.undiluted if route else None
         return Found("shifts", *shift_directions(moments), goodness=test, tested="A model of shifts")
     if route == "diagonal":
         encoder, hits, test = independent_changes(moments)
@@ -51,8 +53,9 @@ def find_model(moments: Moments, hard: bool, seed: int, route: Route | None = No
     fit, hardness = search(moments, active, route == "hard" if route else hard, seed), None
     if route is None and hard:
         fit, hardness = _test_hardness(fit, active, seed)
-    test = model_test(fit)
-    if route is None and (instead := _instead(fit, test, shifts, active)):
+    tried = on_trial(fit)
+    test = undiluted_goodness(tried)
+    if route is None and (instead := _instead(fit, goodness(tried), shifts, active)):
         return Found(*find_model(moments, hard, seed, instead)[:3], goodness=test)
     return Found("hard" if fit.design.hard else "soft", fit.encoder, fit.design.hits, fit, test, hardness)
 
@@ -60,13 +63,17 @@ def find_model(moments: Moments, hard: bool, seed: int, route: Route | None = No
 def _test_hardness(hard: Fit, active: np.ndarray, seed: int) -> tuple[Fit, Test]:
     """The fit to go on with, and the test. With one intervention a latent, both kinds fit equally well."""
     moments, soft = hard.moments, reread(hard, hard=False)
-    searched = None
-    if is_gross(model_test(hard)):  # the targets found under a false assumption may be false too
+    # Counts are reduced to scores only nearly without bias, so the test is of close fit, in the typical latent.
+    slight = SLIGHT_DEPENDENCE**2 * np.median((moments.rows @ hard.design.hits)[hard.design.targeted].tolist() or [0])
+    start, misfit = hard, goodness(on_trial(hard))
+    if is_gross(misfit) and misfit.statistic - misfit.df > slight:  # targets found under a false assumption may be too
         searched = search(moments, active, False, seed)
         costs = Costs(moments, min(dispersion(soft), dispersion(searched)))
-        soft = min(soft, reread(searched, hard=False), key=costs.score)
-    cut = reread(soft if searched else hard, hard=True)
-    test = Test.chi_square((cut.deviance - soft.deviance) / dispersion(soft), cut.design.df() - soft.design.df())
+        start = soft = min(soft, reread(searched, hard=False), key=costs.score)
+    cut = without_leftover(reread(start, hard=True))
+    free = soft if cut.moments is moments else reread(cut, hard=False)
+    excess = max(cut.deviance - free.deviance - slight, 0) / dispersion(free)
+    test = Test.chi_square(excess, cut.design.df() - free.design.df())
     if not is_soft(test):
         return hard, test
     return search_edges(soft, Costs(moments, dispersion(soft))), test

@@ -11,11 +11,10 @@ from causalrep.measure.mixing.moments import Moments
 from causalrep.methods.interventions.lcd.algebra import iterative_difference_projection
 from causalrep.methods.interventions.lcd.edges import greedy_search, prune, search_edges
 from causalrep.methods.interventions.lcd.judging import Costs, dispersion, fits, goodness
-from causalrep.methods.interventions.lcd.likelihood import Design, Fit, maximise
+from causalrep.methods.interventions.lcd.likelihood import Design, Fit, maximise, without_leftover
 from causalrep.methods.interventions.lcd.peeling import peel_sources
 from causalrep.methods.interventions.lcd.targets import as_noises, relabel
 from causalrep.progress import report
-from causalrep.stats import Test
 
 MOST_ROUNDS, MOST_FORKS = 8, 6
 # Second targets are doubted where they are the exception, and where one explains less than so many times its cost.
@@ -51,9 +50,10 @@ def _with_needed_edges(fit: Fit) -> Fit:
     return fit if complete is None else search_edges(complete, Costs(fit.moments, fit.moments.tails))
 
 
-def model_test(fit: Fit) -> Test:
-    """Whether a causal model with these targets fits. Edges too weak to be kept one by one are no misfit."""
-    return goodness(_fitting_with_all_edges(fit) or fit)
+def on_trial(fit: Fit) -> Fit:
+    """The fit by which these targets are judged. Edges too weak to be kept one by one are no misfit, nor is noise."""
+    fit = without_leftover(fit)
+    return _fitting_with_all_edges(fit) or fit
 
 
 def _fitting_with_all_edges(fit: Fit) -> Fit | None:

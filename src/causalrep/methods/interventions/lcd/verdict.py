@@ -125,8 +125,9 @@ def check_absent_edges(fit: Fit, names: Sequence[str]) -> Iterator[Check]:
 def check_count(kept: Moments, whole: Moments) -> Check:
     """Whether the environments also change the dimensions that --latents left out."""
     kept = replace(kept, tails=whole.tails)  # two χ² can be subtracted only on one scale
+    active = np.logical_or(*whole.changed())  # idle environments would only add degrees of freedom
     (inside, spent), (total, df) = (
-        (np.add(*each.changes).sum(), (len(each.rows) - 1) * each.size * (each.size + 3) // 2) for each in (kept, whole)
+        (np.add(*each.changes) @ active, int(active.sum()) * each.size * (each.size + 3) // 2) for each in (kept, whole)
     )
     outside = Test.chi_square(max(total - inside, 0), df - spent)
     share = float(np.clip((outside.statistic - outside.df) / max(total - df, 1), 0, 1))
