@@ -16,7 +16,7 @@ from causalrep.confirm.edges import Recurrence
 from causalrep.confirm.halves import Halves, in_stretches
 from causalrep.core.estimate import Estimate
 from causalrep.core.method import Method
-from causalrep.errors import InputError
+from causalrep.errors import InputError, listing
 from causalrep.graph import Edge
 from causalrep.parallel import cluster_in_force, parallel_map
 from causalrep.progress import report
@@ -155,16 +155,33 @@ def _counted(estimate: Estimate, runs: list[Refit], count: int) -> tuple[Estimat
         )
         direction = seen.same / count if edge.directed else None
         edges[replace(edge, stability=seen.adjacent / count, direction_stability=direction)] = seen
+    targets = {
+        environment: {latent: sum(latent in run.targets.get(environment, ()) for run in runs) / count for latent in hit}
+        for environment, hit in estimate.targets.items()
+    }
     stability = {
         "resamples": count,
         "latents": {latent: sum(latent in run.latents for run in runs) / count for latent in estimate.graph.latents},
-        "targets": {
-            environment: {
-                latent: sum(latent in run.targets.get(environment, ()) for run in runs) / count for latent in hit
-            }
-            for environment, hit in estimate.targets.items()
-        },
+        "targets": targets,
     }
     held_out = sorted((run.held_out for run in runs if run.held_out), key=lambda check: check.statistic or 0)
     graph, checks = replace(estimate.graph, edges=tuple(edges)), (*estimate.checks, *held_out[len(held_out) // 2 :][:1])
+    checks = (*checks, *_check_targets(estimate, targets))
     return replace(estimate, graph=graph, stability=stability, checks=checks), edges
+
+
+def _check_targets(estimate: Estimate, targets: dict[str, dict[str, float]]) -> Iterator[Check]:
+    """A latent is identified by the environments that hit it, so one of them must do so again in most halves."""
+    claim = estimate.identifiability
+    best = {
+        latent: max(shares)
+        for latent in estimate.graph.latents
+        if claim.latents.get(latent, claim.level) == "full"
+        and (shares := [hit[latent] for hit in targets.values() if latent in hit])
+    }
+    if unsteady := tuple(latent for latent, share in best.items() if share <= 1 / 2):
+        message = (
+            f"No environment hits {listing(unsteady)} again in most halves of the rows. Collect more rows, or "
+            "intervene more strongly."
+        )
+        yield Check("recurring_targets", "warn", min(best.values()), message, latents=unsteady)

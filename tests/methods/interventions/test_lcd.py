@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import anndata
 import networkx as nx
 import numpy as np
@@ -8,6 +10,7 @@ from scipy import sparse
 
 import causalrep
 from causalrep import InputError
+from causalrep.methods.interventions import LCD
 from causalrep.simulate import Experiment, as_counts, matched_correlation, wrong_pairs
 
 SEEDS = range(3)
@@ -284,3 +287,67 @@ def test_a_dose_among_counts_is_named_and_not_used():
     result = lcd(counts.assign(dose=table.env.map({"control": 0, "k0": 10, "k1": 20, "k2": 30})), counts=True)
     assert any("dose" in note for note in result.notes)
     np.testing.assert_allclose(result.latents, lcd(counts, counts=True).latents, atol=1e-3)
+
+
+def test_idle_environments_do_not_hide_a_misfit():
+    rng = np.random.default_rng(0)
+    strong = [rng.normal(size=(1000, 4)) @ (np.eye(4) + 0.12 * rng.normal(size=(4, 4))) for _ in range(6)]
+    parts = [rng.normal(size=(1000, 4)), *strong, *rng.normal(size=(60, 1000, 4))]
+    table = pd.concat([pd.DataFrame(part).assign(env=k) for k, part in enumerate(parts)], ignore_index=True)
+    alone, among_idle = (
+        lcd(rows, control=0, method="joint-diagonalisation").check("model_fit") for rows in (table[:7000], table)
+    )
+    assert (alone.status, among_idle.status) == ("fail", "fail")
+    assert among_idle.statistic > 0.8 * alone.statistic
+
+
+def test_idle_environments_bring_no_misfit():
+    experiment, rng = design(0, [(0,), (1,), (2,), (3,)] + [()] * 20)
+    assert lcd(experiment.sample(rng, 1000)[0], interventions="hard").check("model_fit").status == "pass"
+
+
+@pytest.mark.parametrize(("kind", "noise", "status"), [("hard", 1, "pass"), ("do", 0.3, "pass"), ("soft", 1, "fail")])
+def test_measurement_noise_does_not_pass_for_dependence_on_the_parents(kind, noise, status):
+    rng = np.random.default_rng(0)
+    bare = Experiment.random(rng, 3, 12, density=1, kind=None)
+    table = bare.with_interventions(rng, [(0,), (1,), (2,)] * 2, kind, 2).sample(rng, 15_000, noise)[0]
+    result = lcd(table, interventions="hard")
+    assert (result.check("hard_interventions").status, len(result.graph.edges)) == (status, 3)
+
+
+@pytest.mark.parametrize("seed", [2, 4])
+def test_weak_interventions_that_shift_the_mean_lose_no_arrow(seed):
+    rng = np.random.default_rng(seed)
+    experiment = Experiment.random(rng, 8, 40, kind=None).with_interventions(rng, [(i,) for i in range(8)], "hard", 1)
+    for name, (i,) in experiment.targets.items():
+        experiment.mechanisms[name].stds[i] = experiment.mechanisms["control"].stds[i] * rng.uniform(0.9, 1.5)
+    table, z = experiment.sample(rng, 1000, 0.1)
+    result = lcd(table, interventions="hard")
+    assert wrong_pairs(result.graph, matched_correlation(result.latents, z)[1], experiment.weights) == 0
+
+
+@pytest.mark.parametrize(("confounder", "status"), [(0, "pass"), (0.8, "warn")])
+def test_a_hidden_cause_is_looked_for_among_many_latents(confounder, status):
+    rng = np.random.default_rng(0)
+    experiment = Experiment.random(rng, 10, 10, density=0.2)
+    labels, z = experiment.draw_latents(rng, 3000)
+    pair = next((i, j) for i in range(10) for j in range(i) if not experiment.mechanisms["control"].effects()[i, j])
+    for name, own in experiment.mechanisms.items():
+        reached = [i for i in pair if i not in experiment.targets.get(name, ())]
+        z[labels == name] += confounder * rng.normal(size=(3000, 1)) * own.effects()[:, reached].sum(1)
+    result = lcd(pd.DataFrame(z @ experiment.mixing.T).assign(env=labels), interventions="hard")
+    assert result.check("hidden_causes").status == status
+
+
+def test_a_latent_whose_targets_do_not_recur_is_not_fully_identified():
+    class Forgetful(LCD):
+        name = "forgetful"
+
+        def fit(self, study):
+            estimate = super().fit(study)
+            return replace(estimate, targets=estimate.targets | {"e1": []}) if study.stands_for > 1 else estimate
+
+    experiment, rng = design(0)
+    result = lcd(experiment.sample(rng, 2000)[0], method=Forgetful(), interventions="hard", resamples=2, jobs=1)
+    doubted = [name for name, level in result.identifiability.latents.items() if level != "full"]
+    assert doubted == list(result.check("recurring_targets").latents) == result.targets["e1"]

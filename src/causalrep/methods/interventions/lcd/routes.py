@@ -65,12 +65,12 @@ def _test_hardness(hard: Fit, active: np.ndarray, seed: int) -> tuple[Fit, Test]
     moments, soft = hard.moments, reread(hard, hard=False)
     # Counts are reduced to scores only nearly without bias, so the test is of close fit, in the typical latent.
     slight = SLIGHT_DEPENDENCE**2 * np.median((moments.rows @ hard.design.hits)[hard.design.targeted].tolist() or [0])
-    start, misfit = hard, goodness(on_trial(hard))
+    misfit = goodness(cut := without_leftover(reread(hard, hard=True)))
     if is_gross(misfit) and misfit.statistic - misfit.df > slight:  # targets found under a false assumption may be too
         searched = search(moments, active, False, seed)
         costs = Costs(moments, min(dispersion(soft), dispersion(searched)))
-        start = soft = min(soft, reread(searched, hard=False), key=costs.score)
-    cut = without_leftover(reread(start, hard=True))
+        soft = min(soft, reread(searched, hard=False), key=costs.score)
+        cut = without_leftover(reread(soft, hard=True))
     free = soft if cut.moments is moments else reread(cut, hard=False)
     excess = max(cut.deviance - free.deviance - slight, 0) / dispersion(free)
     test = Test.chi_square(excess, cut.design.df() - free.design.df())

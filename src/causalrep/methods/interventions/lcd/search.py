@@ -41,7 +41,17 @@ def search(moments: Moments, active: np.ndarray, hard: bool, seed: int) -> Fit:
         best = _best([best, settle(moments, start, active, hard)])
     report("Choosing edges")
     costs = Costs(moments, dispersion(best))
-    return _with_needed_edges(search_edges(_without_needless_hits(best, costs), costs))
+    return _with_edges_despite_noise(_with_needed_edges(search_edges(_without_needless_hits(best, costs), costs)))
+
+
+def _with_edges_despite_noise(fit: Fit) -> Fit:
+    """Where most of the misfit that made edges dear is leftover noise, they are chosen without it."""
+    if fit.moments.leftover is None or fits(goodness(fit)):
+        return fit
+    clean = without_leftover(reread(fit, fit.design.hard))
+    if dispersion(clean) > dispersion(fit) / 2:
+        return fit
+    return maximise(fit.moments, search_edges(clean, Costs(clean.moments, dispersion(clean))).design, clean.encoder)
 
 
 def _with_needed_edges(fit: Fit) -> Fit:

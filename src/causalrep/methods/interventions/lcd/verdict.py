@@ -24,6 +24,8 @@ from causalrep.stats import Test
 ENOUGH_ROWS, TOO_FEW_ROWS = 10, 3
 # A large standardised weight (Cohen 1988): "no arrow" says little if one of this size could have been missed.
 LARGE_WEIGHT = 0.5
+# One of medium size matters if the rows also point to it, by so many standard errors (the 1% level).
+MEDIUM_WEIGHT, SUGGESTIVE = 0.3, 2.58
 # With this share of all change outside the latents kept, they are mixtures of more.
 MUCH_LEFT_OUT = 0.2
 
@@ -108,17 +110,18 @@ def check_absent_edges(fit: Fit, names: Sequence[str]) -> Iterator[Check]:
         return
     bounds = weights + 2 * errors
     shown = (weights > LARGE_WEIGHT) & (weights**2 > chdtri(1, LEVEL / len(ends)) * errors**2)
-    worst = np.argmax(bounds * shown if shown.any() else bounds)
+    is_open = bounds > np.where(weights > SUGGESTIVE * errors, MEDIUM_WEIGHT, LARGE_WEIGHT)
+    worst = np.argmax(bounds * (shown if shown.any() else is_open if is_open.any() else 1))
     bound, between = float(bounds[worst]), " and ".join(names[i] for i in sorted(ends[worst]))
-    if bound <= LARGE_WEIGHT:
+    if not is_open.any():
         yield Check("absent_edges", "pass", bound, f"No arrow that was left out has a weight above {bound:.2f}.")
         return
     message = (
-        f"The rows {'point to' if shown.any() else 'cannot rule out'} a strong arrow between {between} that the graph "
+        f"The rows {'point to' if shown.any() else 'cannot rule out'} an arrow between {between} that the graph "
         f"lacks (a weight of up to {bound:.1f}), which would change these latents too. Collect more rows, intervene "
         "more strongly, or transform columns with extreme values."
     )
-    doubted = tuple(names[i] for i in np.unique(ends[bounds > LARGE_WEIGHT]))
+    doubted = tuple(names[i] for i in np.unique(ends[is_open]))
     yield Check("absent_edges", "fail" if shown.any() else "warn", bound, message, latents=doubted)
 
 
