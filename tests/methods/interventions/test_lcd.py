@@ -343,6 +343,9 @@ def test_a_latent_whose_targets_do_not_recur_is_not_fully_identified():
     class Forgetful(LCD):
         name = "forgetful"
 
+        def held_out_check(self, estimate, study):
+            return None
+
         def fit(self, study):
             estimate = super().fit(study)
             return replace(estimate, targets=estimate.targets | {"e1": []}) if study.stands_for > 1 else estimate

@@ -74,7 +74,7 @@ class _Models:
     """Of some latents' covariances, less the effects of all others, in the control and under each set of targets."""
 
     def __init__(self, fit: Fit, near: tuple[int, ...]) -> None:
-        latents, own = fit.moments.mapped(fit.encoder), list(near)
+        latents, own = fit.moments.mapped(fit.encoder), np.array(near)
         self.parents, self.weights = fit.design.parents[np.ix_(own, own)], fit.coefficients[np.ix_(own, own)]
         self.hits, group = np.unique(fit.design.hits[:, own], axis=0, return_inverse=True)
         # Of the environments on one set of targets, each has variances of its own, so the largest stands for them.
