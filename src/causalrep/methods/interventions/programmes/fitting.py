@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from causalrep.graph import Edge, Graph, latent_names
 from causalrep.measure.programmes.effects import measure_effects, typical_expression
 from causalrep.measure.programmes.nested import find_programmes, shared_effects
 from causalrep.methods.interventions.programmes.checks import check_programmes
-from causalrep.methods.interventions.programmes.model import ProgrammeModel, scoring
+from causalrep.methods.interventions.programmes.model import ProgrammeModel, Scoring, scoring
 from causalrep.methods.interventions.programmes.pathway import direct_effects, links, pushes
 from causalrep.methods.interventions.programmes.perturbations import perturbation_table
 from causalrep.methods.interventions.programmes.presenting import presented
@@ -30,8 +31,10 @@ UP_TO = (
 UNORDERED = "Each programme is the effect that some perturbations share. Profiles show no order among them."
 
 
-def fit(study: Study) -> Estimate[ProgrammeModel | None]:
-    guides, expression = read_guides(study), typical_expression(study)
+def fit(study: Study) -> Estimate[Scoring | None]:
+    guides = read_guides(study)
+    rows = np.flatnonzero(guides.used)[:: -(-int(guides.used.sum()) // SAMPLED_CELLS)]
+    expression = typical_expression(sample := study.take(rows))
     report("Summing the cells")
     effects = measure_effects(study, guides.matrix, guides.used, expression, guides.replicates)
     report("Finding programmes")
@@ -46,8 +49,6 @@ def fit(study: Study) -> Estimate[ProgrammeModel | None]:
         empty = replace(empty, panels=(perturbation_table(study, guides, effects, idle),))
         return presented(empty, np.zeros((len(idle), 0)))
 
-    rows = np.flatnonzero(guides.used)[:: -(-int(guides.used.sum()) // SAMPLED_CELLS)]
-    sample = study.take(rows)
     raw = scoring(sample, guides.matrix[rows], expression, effects, loadings)
     weights = raw.weights * np.where(np.isfinite(effects.std), effects.std, 0)[:, None]
     covariance = np.atleast_2d(np.cov((raw.transform(sample) - guides.matrix[rows] @ (effects.values @ weights)).T))
@@ -55,9 +56,6 @@ def fit(study: Study) -> Estimate[ProgrammeModel | None]:
     if not study.roles.counts:  # a few wells understate the noise of scores that were fitted to them
         hits *= np.isin(np.arange(len(hits)), np.concatenate(programmes.members))[:, None]
     scorer = replace(raw, weights=raw.weights / std, baseline=raw.baseline / std)
-    report("Scoring the cells")
-    scores = scorer.transform(study)
-    responses = fit_responses(scores, guides, effects.values @ weights / std * hits.any(1, keepdims=True))
 
     names = latent_names(count, [*study.names, *study.left_out, *study.design.columns, *guides.names])
     direct, loadings = direct_effects(totals) * std[:, None] / std, loadings * std[:, None]
@@ -65,14 +63,22 @@ def fit(study: Study) -> Estimate[ProgrammeModel | None]:
     for name, own in zip(names, loadings):
         genes = sorted(np.flatnonzero(own), key=lambda gene: -abs(own[gene]))
         edges += [Edge(name, study.names[gene], weight=float(own[gene])) for gene in genes]
-    estimate: Estimate[ProgrammeModel | None] = Estimate(
+    targets = {name: [names[k] for k in np.flatnonzero(own)] for name, own in zip(guides.names, hits)}
+
+    def with_responders(estimate: Estimate[Any]) -> Estimate[ProgrammeModel]:
+        report("Scoring the cells")
+        scores, shifts = scorer.transform(study), effects.values @ weights / std
+        responses = fit_responses(scores, guides, shifts * hits.any(1, keepdims=True))
+        model = ProgrammeModel(**scorer.parameters(), responses=responses)
+        table = perturbation_table(study, guides, effects, targets, responses.shares)
+        return presented(replace(estimate, model=model, scores=scores, panels=(table,)), shifts)
+
+    return Estimate(
         graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
-        model=ProgrammeModel(**scorer.parameters(), responses=responses),
+        model=scorer,
         identifiability=Identifiability("partial", UP_TO if study.roles.counts else UNORDERED),
-        targets={name: [names[k] for k in np.flatnonzero(own)] for name, own in zip(guides.names, hits)},
+        targets=targets,
         notes=(*guides.notes,),
-        scores=scores,
-        diagnostics=lambda: check_programmes(effects, programmes, names, estimate.targets),
+        refine=with_responders,
+        diagnostics=lambda: check_programmes(effects, programmes, names, targets),
     )
-    table = perturbation_table(study, guides, effects, estimate.targets, responses.shares)
-    return presented(replace(estimate, panels=(table,)), effects.values @ weights / std)
