@@ -26,7 +26,7 @@ ROUTES = [
     in ("shift-directions", "joint-diagonalisation", "content-swap", "linear-adaptation", "invariant-block")
 ]
 ROWS = 240
-QUICK = {"steps": 1, "latents": 2, "jobs": 1, "control": "0"}
+QUICK = {"counts": False, "steps": 1, "latents": 2, "jobs": 1, "control": "0"}
 CLASSIFIERS_FAIL = {
     "check_classifiers_train": "it wants 83% right, from a model that saw other rows for one step",
     "check_classifiers_regression_target": "a continuous target makes them regressors",

@@ -68,6 +68,7 @@ def perturbation_table(
 
 def with_table_of(screen: Estimate[Any], other: Estimate[Any]) -> Estimate[Any]:
     """Return another method's estimate with the screen's table, in which its own latents take the programmes' place."""
+    screen = screen.refine(screen) if screen.refine else screen
     (table,) = (panel for panel in screen.panels if panel.kind == "listing" and panel.name == "perturbations")
     rows = [dict(zip(HEADER, row)) for row in table.rows]
     for row in rows:
