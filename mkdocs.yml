@@ -73,6 +73,7 @@ nav:
           - lscale: methods/lscale.md
           - gscale: methods/gscale.md
           - dvae: methods/dvae.md
+          - Combinations: methods/combine.md
           - Planning experiments: plan.md
       - Several domains:
           - ivae, gcl: methods/nonlinear.md
