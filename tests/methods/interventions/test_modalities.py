@@ -9,6 +9,7 @@ from mudata import MuData
 import causalrep
 from causalrep import InputError
 from causalrep.estimators import Modalities
+from causalrep.methods.interventions.modalities.checks import check_agreement
 from causalrep.methods.interventions.modalities.matching import View, match_latents, match_signs, within_cells
 from causalrep.simulate import Experiment
 from causalrep.simulate.experiments import Mechanisms
@@ -74,6 +75,7 @@ def test_the_estimator_scores_one_modality_as_the_fit_did(fitted):
 def test_signs_are_said_to_be_open_where_no_mean_moves():
     result = causalrep.discover(different_cells(experiment(shift=0), experiment(shift=0))[0], **DESIGN)
     assert statuses(result)["same_signs"] == "untestable"
+    assert "sign may differ" in result.identifiability.up_to
     assert arrows(result) == {("e1", "e2"), ("e2", "e3")}
 
 
@@ -118,6 +120,22 @@ def test_the_same_cells_settle_the_signs(form, tmp_path):
     result.save(tmp_path / "result")
     again = causalrep.apply(tmp_path / "result", path, array="X")
     np.testing.assert_allclose(again.latents, result.latents[:4000], atol=1e-4)
+
+
+def test_a_private_cause_of_a_shared_latent_is_reported():
+    rng = np.random.default_rng(1)
+    (env, whole), (_, part) = (experiment().draw_latents(rng, 1000) for _ in range(2))
+    result = causalrep.discover([read_out(rng, env, whole, "a"), read_out(rng, env, part[:, 1:], "b")], **DESIGN)
+    assert statuses(result)["private_causes"] == "warn"
+    assert ("e1", "e2") not in arrows(result)
+
+
+def test_unrelated_read_outs_of_the_same_cells_warn():
+    rng, groups = np.random.default_rng(0), np.zeros(500, int)
+    first = View(rng.normal(size=(500, 2)), groups, pd.RangeIndex(500))
+    other = first._replace(scores=np.column_stack([first.scores[:, 0], rng.normal(size=500)]))
+    check = list(check_agreement([first, other], ["L1", "L2"]))[-1]
+    assert (check.name, check.status, check.latents) == ("same_cells", "warn", ("L2",))
 
 
 def test_equal_row_names_do_not_make_the_same_cells():

@@ -118,7 +118,7 @@ def fit(study: Study, seed: int, route: Route | None) -> Estimate[Readouts | Non
     blocks = {f"only {own.name}": [n for n in names[shared:] if n in own.named(names).values()] for own in modalities}
     return Estimate(
         graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
-        identifiability=_claim(modalities, pooled, names, shared),
+        identifiability=_claim(modalities, pooled, names, is_tied),
         checks=tuple(checks.worst_of_each(c for own in modalities for c in own.reworded(own.estimate.checks, names))),
         diagnostics=diagnostics,
         model=Readouts(readouts={own.name: _readout(own, correction) for own in modalities}),
@@ -201,7 +201,7 @@ def _targets(modalities: list[Modality], pooled: Pooled | None, names: list[str]
     return {label: sorted(hits[label], key=names.index) for label in sorted(hits)}
 
 
-def _claim(modalities: list[Modality], pooled: Pooled | None, names: list[str], shared: int) -> Identifiability:
+def _claim(modalities: list[Modality], pooled: Pooled | None, names: list[str], is_tied: np.ndarray) -> Identifiability:
     """A shared latent is known no better than in the modality that shows it worst."""
     order: list[Level] = ["none", "partial", "full"]
     claims = [own.estimate.identifiability for own in modalities]
@@ -212,7 +212,9 @@ def _claim(modalities: list[Modality], pooled: Pooled | None, names: list[str], 
     is_full = pooled and all(claim.level == "full" for claim in (pooled.claim, *claims))
     level: Level = "full" if is_full else "none" if set(levels.values()) == {"none"} else "partial"
     up_to = f"Among the shared latents: {pooled.claim.up_to}" if pooled else "No graph is known among shared latents."
-    if len(names) > shared:
+    if not is_tied.all():
+        up_to += " A sign may differ between the modalities."
+    if len(names) > len(is_tied):
         up_to += " A private latent is identified only if a perturbation hits it."
     advice = pooled.claim.to_improve if pooled else ["Fit each modality alone to see what it shows by itself."]
     return Identifiability(level, up_to, advice, levels)
