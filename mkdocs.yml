@@ -57,6 +57,7 @@ nav:
   - Bring your data:
       - input.md
       - units.md
+      - screens.md
       - images.md
       - scale.md
   - Choose a method:

@@ -10,6 +10,7 @@ import pandas as pd
 from causalrep.stats.distances import distances
 from causalrep.stats.halves import half
 from causalrep.study import Study
+from causalrep.study.design.guides import control_rows, is_plate
 from causalrep.study.design.times import read_times, time_cells
 
 PROBE_ROWS = 3000
@@ -42,6 +43,8 @@ class Halves:
         if self.study.covariance is not None:
             return self._drawn_matrix(number)
         chosen = half(len(self.order), self.seed, number, self.strata, self.study.units_of(self.order))
+        if is_plate(self.study) and (is_control := control_rows(self.study)).sum() == 1:
+            chosen |= is_control[self.order]  # a lone control is the reference of both halves
         return self.study.take(np.sort(self.order[chosen]))
 
     def probe(self) -> Study:

@@ -136,7 +136,8 @@ def test_a_plate_with_one_row_for_each_condition():
     drugs = "ABCDEFGH"
     labels = ["control", *drugs, *(f"{a}+{b}" for a in drugs for b in drugs if a < b)]
     conditions = plate(labels, np.outer(["A" in label for label in labels], 6 * PROGRAMME))
-    result, table = fitted(conditions, counts=False)
+    result, table = fitted(conditions, counts=False, resamples=2, jobs=1)
+    assert result.stability["resamples"] == 2
     assert table.index[table["q"] < 0.01].tolist() == ["A"] and table.loc["A", "cells"] == 8
     assert set(GENES[10:20]) <= set(result.graph.children(*result.targets["A"]))
     with pytest.raises(InputError, match="Add replicates"):

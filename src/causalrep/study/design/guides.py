@@ -46,6 +46,13 @@ def is_plate(study: Study) -> bool:
     return bool(len(sizes) >= FEWEST_CONDITIONS and sizes.mean() < MOST_WELLS)
 
 
+def control_rows(study: Study) -> np.ndarray:
+    """Return which rows have a label of the control."""
+    labels = study.design[study.roles.env]
+    control = find_control(study.roles.control, labels)
+    return (labels.isin(control.labels) | (labels.isna() & control.is_unlabelled)).to_numpy()
+
+
 def read_guides(study: Study) -> Guides:
     """Return the perturbations of `--env`. A control label within a combination counts for nothing."""
     labels = study.design[study.roles.env]

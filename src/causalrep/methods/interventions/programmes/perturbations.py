@@ -85,7 +85,7 @@ def _share_left(effects: Effects, perturbation: int, gene: int) -> float | None:
 
 def _agreement(values: np.ndarray, moved: np.ndarray, named_after: Sequence[str]) -> dict[int, float]:
     """On the genes that any of a target's guides moves, so that the others' noise does not dilute it."""
-    cosines = {}
+    cosines: dict[int, float] = {}
     for members in pd.Series(named_after).groupby(list(named_after)).indices.values():
         if len(members) > 1 and (genes := moved[members].any(0)).any():
             own = values[members][:, genes]
