@@ -98,3 +98,14 @@ def test_idle_guides_do_not_dilute_a_misfit():
     programmes = find_programmes(effects_of(loadings[:1], rng))
     shares = unexplained(effects_of(np.vstack([loadings[0], loadings.sum(0), np.zeros((50, GENES))]), rng), programmes)
     assert shares[1] == pytest.approx(0.5, abs=0.15) and np.count_nonzero(shares) == 1
+
+
+def test_fold_changes_are_those_of_the_counts():
+    rng, guide = np.random.default_rng(0), np.repeat(["none", "a"], 3000)
+    changes = np.r_[np.linspace(-1.5, -0.7, 6), np.zeros(GENES - 6)]
+    means = 3 * rng.gamma(5, 1 / 5, (6000, GENES)) * 2 ** np.outer(guide == "a", changes)
+    result = fit(pd.DataFrame(rng.poisson(means)).add_prefix("g").assign(guide=guide), **OPTIONS)
+    table, shift = result.tables["genes"].set_index("gene"), result.latents["L1"][guide == "a"].mean()
+    found = table.loc[[f"g{k}" for k in range(6)]]
+    assert found["log2_fold_change"].to_numpy() * shift == pytest.approx(changes[:6], abs=0.15)
+    assert (abs(shift) * (found["high"] - found["low"])).between(0.1, 0.25).all()
