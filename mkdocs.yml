@@ -70,6 +70,7 @@ nav:
           - Fit and errors: methods/fit.md
           - sparse-ica: methods/sparse-ica.md
       - Interventions:
+          - programmes: methods/programmes.md
           - lcd: methods/interventions.md
           - lscale: methods/lscale.md
           - gscale: methods/gscale.md

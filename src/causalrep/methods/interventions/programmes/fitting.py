@@ -12,6 +12,7 @@ from causalrep.graph import Edge, Graph, latent_names
 from causalrep.measure.programmes.effects import measure_effects, typical_expression
 from causalrep.measure.programmes.nested import find_programmes, shared_effects
 from causalrep.methods.interventions.programmes.checks import check_programmes
+from causalrep.methods.interventions.programmes.fold_changes import MOST_CELLS, fold_changes
 from causalrep.methods.interventions.programmes.model import ProgrammeModel, Scoring, scoring
 from causalrep.methods.interventions.programmes.pathway import direct_effects, links, pushes
 from causalrep.methods.interventions.programmes.perturbations import perturbation_table
@@ -33,7 +34,7 @@ UNORDERED = "Each programme is the effect that some perturbations share. Profile
 
 def fit(study: Study) -> Estimate[Scoring | None]:
     guides = read_guides(study)
-    rows = np.flatnonzero(guides.used)[:: -(-int(guides.used.sum()) // SAMPLED_CELLS)]
+    rows = _spaced(guides.used, SAMPLED_CELLS)
     expression = typical_expression(sample := study.take(rows))
     report("Summing the cells")
     effects = measure_effects(study, guides.matrix, guides.used, expression, guides.replicates)
@@ -68,10 +69,13 @@ def fit(study: Study) -> Estimate[Scoring | None]:
     def with_responders(estimate: Estimate[Any]) -> Estimate[ProgrammeModel]:
         report("Scoring the cells")
         scores, shifts = scorer.transform(study), effects.values @ weights / std
-        responses = fit_responses(scores, guides, shifts * hits.any(1, keepdims=True))
+        responses = fit_responses(scores, guides, expected := shifts * hits.any(1, keepdims=True))
         model = ProgrammeModel(**scorer.parameters(), responses=responses)
-        table = perturbation_table(study, guides, effects, targets, responses.shares)
-        return presented(replace(estimate, model=model, scores=scores, panels=(table,)), shifts)
+        tables = [perturbation_table(study, guides, effects, targets, responses.shares)]
+        if study.roles.counts:
+            some = _spaced(guides.used, MOST_CELLS)
+            tables.append(fold_changes(study.take(some), guides.matrix[some] @ expected, loadings != 0, names))
+        return presented(replace(estimate, model=model, scores=scores, panels=tuple(tables)), shifts)
 
     return Estimate(
         graph=Graph(tuple(names), tuple(study.names), tuple(edges)),
@@ -82,3 +86,7 @@ def fit(study: Study) -> Estimate[Scoring | None]:
         refine=with_responders,
         diagnostics=lambda: check_programmes(effects, programmes, names, targets),
     )
+
+
+def _spaced(used: np.ndarray, most: int) -> np.ndarray:
+    return np.flatnonzero(used)[:: -(-int(used.sum()) // most)]

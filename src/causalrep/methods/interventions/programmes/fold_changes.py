@@ -41,9 +41,13 @@ def fold_changes(sample: Study, levels: np.ndarray, is_member: np.ndarray, names
         if (own_counts := counts[:, [column]].toarray().ravel()).any():
             own = np.flatnonzero(is_member[:, gene])
             slopes, errors = poisson_regression(own_counts, np.column_stack([levels[:, own], others]), sizes, units)
-            found += [(k, gene, *(b + np.array([0, -width, width]) * se) / np.log(2)) for k, b, se in zip(own, slopes, errors)]
+            found += [
+                (k, gene, *(b + np.array([0, -width, width]) * se) / np.log(2)) for k, b, se in zip(own, slopes, errors)
+            ]
     found.sort(key=lambda row: (row[0], -abs(row[2])))
-    rows: list[list[str | float | None]] = [[names[k], sample.names[gene], *map(float, rest)] for k, gene, *rest in found]
+    rows: list[list[str | float | None]] = [
+        [names[k], sample.names[gene], *map(float, rest)] for k, gene, *rest in found
+    ]
     return Listing(title="Genes of the programmes", caption=CAPTION, header=HEADER, rows=rows, name="genes")
 
 
