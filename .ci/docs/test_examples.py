@@ -17,7 +17,8 @@ def test_questionnaire():
     result = causalrep.load("traits")
     assert len(result.graph.latents) == 5
     assert all(trait[0] == item[0] for item, trait in result.loadings.abs().idxmax(axis=1).items())
-    assert not any(edge.directed for edge in result.graph.structural_edges())
+    drawn = [str(edge) for edge in result.graph.structural_edges() if edge.directed]
+    assert drawn == ["Neuroticism -> Extraversion"]
     assert (result.identifiability.level, result.check("model_fit").status) == ("partial", "warn")
 
 
