@@ -14,6 +14,7 @@ from scipy.stats import false_discovery_control
 
 from causalrep.core.model import Model
 from causalrep.errors import InputError, listing
+from causalrep.measure.programmes.regression import regress
 from causalrep.measure.programmes.replicates import Pools, compare_replicates
 from causalrep.study import Study
 from causalrep.study.design.units import terms_within_env
@@ -111,16 +112,16 @@ def measure_effects(
     # To adjust for a donor who has only one perturbation would remove that perturbation.
     adjusted = ~terms_within_env(study) | (study.units is None)
     fitted = np.r_[np.ones(count + 2, bool), adjusted]
-    gram, cross = sums.gram * np.outer(fitted, fitted), sums.cross * fitted[:, None]
-    inverse = np.linalg.inv(gram + 1e-9 * np.diag(gram.diagonal() + 1))
-    slopes, df = inverse @ cross, cells - round((inverse * gram).sum())
-    if df < 1:
+    slopes, variances, explained, rank = regress(
+        sums.gram * np.outer(fitted, fitted), sums.cross * fitted[:, None], count
+    )
+    if (df := cells - rank) < 1:
         raise InputError(
             f"{cells} rows leave none to tell {count} effects from noise. Add replicates, such as control wells."
         )
-    std = np.sqrt(np.maximum(sums.squares - (slopes * cross).sum(0), 0) / df)
+    std = np.sqrt(np.maximum(sums.squares - explained, 0) / df)
     std[std <= 1e-3 * np.sqrt(sums.squares / cells)] = np.inf  # constant, but for rounding
-    errors, scaling = np.sqrt(inverse.diagonal()[:count]), sums.saturation / cells / std
+    errors, scaling = np.sqrt(variances), sums.saturation / cells / std
     values, compared = slopes[:count] / std, None
     if pools is not None and replicates is not None:
         sizes = pools.members.sum(0)[:, None]
@@ -207,8 +208,9 @@ def _sum(
         others = [] if study.covariate_values is None else [np.nan_to_num(study.covariate_values[kept])]
         amounts = np.column_stack([np.ones(len(kept)), sizes, *others])
         design = sparse.hstack([guides[kept], sparse.csr_array(amounts)], format="csr")
-        gram += (design.T @ design).toarray()
-        cross[: guides.shape[1]] += (guides[kept].T @ values).toarray()
+        products = (design.T @ design).tocoo()
+        gram[products.row, products.col] += products.data
+        _add_products(cross, guides[kept], values)
         cross[guides.shape[1] :] += (values.T @ amounts).T
         columns, powers = values.indices.astype(np.intp), np.square(values.data, dtype=float)
         squares += np.bincount(columns, powers, genes)
@@ -216,7 +218,15 @@ def _sum(
             cubes += np.bincount(columns, np.multiply(powers, values.data, out=powers), genes)
             saturation -= np.bincount(columns, np.expm1(-values.data), genes)
         if pools.shape[1]:
-            part = (pools[kept].T.tocsr() @ values).tocoo()
-            pooled[part.row, part.col] += part.data
+            _add_products(pooled, pools[kept], values)
             pooled_terms += pools[kept].T @ design
     return _Sums(gram, cross, squares, cubes, saturation, pooled, pooled_terms)
+
+
+def _add_products(total: np.ndarray, groups: sparse.csr_array, values: sparse.csr_array) -> None:
+    """Add `groups.T @ values` to the first rows of `total`, at a cost that does not grow with its size."""
+    pairs = groups.tocoo()
+    rows = values[pairs.row]
+    lengths = np.diff(rows.indptr)
+    places = np.repeat(pairs.col.astype(np.intp) * total.shape[1], lengths) + rows.indices
+    np.add.at(total.reshape(-1), places, np.repeat(pairs.data, lengths) * rows.data)

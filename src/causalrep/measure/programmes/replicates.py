@@ -13,6 +13,8 @@ from scipy import sparse
 from scipy.optimize import brentq
 from scipy.special import digamma, polygamma
 
+from causalrep.measure.programmes.regression import regress
+
 # A t distribution with so many degrees of freedom is normal.
 MOST_DF = 1e4
 
@@ -53,18 +55,19 @@ def compare_replicates(pools: Pools, residuals: np.ndarray, traits: np.ndarray, 
     # A replicate is its own control, if every perturbation can be compared in that way.
     is_paired = np.isin(np.arange(count), pools.perturbations[has_control]).all()
     blocks = _indicators(pools.replicates if is_paired else np.zeros_like(pools.replicates))
-    design = sparse.hstack([_indicators(pools.perturbations, count + 1)[:, :count], sparse.csr_array(traits)], "csr")
+    # Where every cell has some perturbation, each is compared with the fit of all cells.
+    terms = [
+        _indicators(pools.perturbations, count + 1)[:, :count],
+        blocks * is_control.any(),
+        sparse.csr_array(traits),
+    ]
+    design = sparse.hstack(terms, "csr")
 
     def regressed(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-        weighted, totals = design.T * weights, blocks.T @ weights
-        shared, means = (weighted @ blocks).toarray(), (blocks.T * weights) @ residuals / totals[:, None]
-        whole = (weighted @ design).toarray()
-        gram, cross = whole - shared / totals @ shared.T, weighted @ residuals - shared @ means
-        inverse = np.linalg.inv(gram + 1e-9 * np.diag(whole.diagonal() + 1e-3))
-        slopes = inverse @ cross
-        left = np.einsum("p,pg,pg->g", weights, residuals, residuals) - totals @ means**2 - (slopes * cross).sum(0)
-        df = len(weights) - len(totals) - round((inverse * gram).sum())
-        return slopes[:count], inverse.diagonal()[:count], np.maximum(left, 0) / max(df, 1), df
+        weighted = design.T * weights
+        fit = regress((weighted @ design).toarray(), weighted @ residuals, count)
+        left, df = np.einsum("p,pg,pg->g", weights, residuals, residuals) - fit.explained, len(weights) - fit.rank
+        return fit.slopes[:count], fit.variances, np.maximum(left, 0) / max(df, 1), df
 
     *_, variances, df = regressed(cells)
     if df < 1 or not variances.any():
