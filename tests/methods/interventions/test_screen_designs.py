@@ -97,6 +97,14 @@ def test_errors_between_few_replicates_hold_their_level(count):
     assert (p_values < 0.01).mean() == pytest.approx(0.01, abs=0.003)
 
 
+def test_donors_need_no_cells_without_a_guide():
+    rng, names = np.random.default_rng(0), np.array(["A", "B", "C", "D", "E"])
+    has = np.argsort(rng.random((1600, 5)), axis=1) < rng.integers(1, 4, (1600, 1))
+    data = cells(["+".join([*names[row], "control"]) for row in has], has[:, :1] * PROGRAMME)
+    _, table = fitted(data.assign(donor=[f"d{k % 4}" for k in range(1600)]), unit="donor", control="contro*")
+    assert table.index[table["q"] < 0.01].tolist() == ["A"]
+
+
 def test_control_guides_calibrate_the_null():
     # Every guide's cells are a clone, with its own level of ten genes.
     rng, names = np.random.default_rng(0), [*(f"NT{k}" for k in range(12)), "idle", "quiet", "active"]
