@@ -105,12 +105,12 @@ def measure_conditions(study: Study) -> Conditions:
 
 
 def _tests(members: list[tuple[int, ...]], rows: np.ndarray, most: int) -> list[tuple[int, ...]]:
-    """The largest combinations whose parts were all run alone."""
+    """The largest combinations whose parts were all run alone. Without control rows, all must inform its mean."""
     sizes = Counter[tuple[int, ...]]()
     for own, count in zip(members, rows):
         sizes[own] += count
     enough = {own: min(ROWS_OF_A_TEST, *(sizes[k,] for k in own)) for own in sizes if len(own) > 1}
-    tests = [own for own, fewest in enough.items() if 0 < fewest <= sizes[own]]
+    tests = [own for own, fewest in enough.items() if 0 < fewest <= sizes[own] and sizes[()]]
     return sorted(sorted(tests, key=lambda own: (-sizes[own], own))[:most])
 
 
@@ -165,7 +165,7 @@ def _penalty(gram: np.ndarray, rows: np.ndarray) -> np.ndarray:
     never_alone = 1 + np.flatnonzero(rows[1:] == 0)
     penalty[never_alone, never_alone] = PRIOR_PRECISION
     penalty[0, never_alone] = penalty[never_alone, 0] = -PRIOR_PRECISION
-    penalty[0, 0] = PRIOR_PRECISION * len(never_alone)
+    penalty[0, 0] = PRIOR_PRECISION * len(never_alone) + 1e-6 * (rows[0] == 0)
     return penalty
 
 
