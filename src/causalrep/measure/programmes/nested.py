@@ -132,13 +132,13 @@ def _fed_back(line: np.ndarray, error: float, other: np.ndarray, other_error: fl
     return theirs
 
 
-def _clear_genes(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
+def _clear_genes(values: np.ndarray, errors: np.ndarray | float) -> np.ndarray:
     """How many genes each row moves beyond doubt."""
     limit = np.maximum(-ndtri(LEVEL / values.shape[-1] / 2) * np.asarray(errors)[..., None], SMALLEST_EFFECT)
     return (np.abs(values) > limit).sum(-1)
 
 
-def _energies(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
+def _energies(values: np.ndarray, errors: np.ndarray | float) -> np.ndarray:
     """Each row's squared length without the noise, and without its largest gene, which may be the one knocked down."""
     squares = np.where(np.abs(values) > 3 * np.asarray(errors)[..., None], values**2, 0)
     return squares.sum(-1) - squares.max(-1, initial=0)

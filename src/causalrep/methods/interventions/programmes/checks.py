@@ -60,9 +60,7 @@ def _shared_genes(loadings: np.ndarray, follows: np.ndarray, names: Sequence[str
 
 def _second_routes(follows: np.ndarray, names: Sequence[str], targets: Mapping[str, list[str]]) -> list[Check]:
     alone = [
-        name
-        for name, is_above in zip(names, follows.any(1))
-        if is_above and sum(name in hit for hit in targets.values()) == 1
+        name for name, below in zip(names, follows) if below.any() and sum(name in hit for hit in targets.values()) == 1
     ]
     message = f"One perturbation shows what lies below {listing(alone)}. It could reach that by a second route."
     return [Check("second_route", "untestable", None, message, latents=tuple(alone))] * bool(alone)

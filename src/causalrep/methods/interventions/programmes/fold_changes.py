@@ -37,7 +37,7 @@ def fold_changes(sample: Study, levels: np.ndarray, is_member: np.ndarray, names
     others = np.column_stack([np.ones(sample.rows), *covariates])
     units = np.arange(sample.rows) if sample.units is None else np.unique(sample.units, return_inverse=True)[1]
     width, found = stats.t.ppf(0.975, max(units.max(), 1)), []
-    for column, gene in enumerate(genes):
+    for column, gene in enumerate(genes.tolist()):
         if (own_counts := counts[:, [column]].toarray().ravel()).any():
             own = np.flatnonzero(is_member[:, gene])
             slopes, errors = poisson_regression(own_counts, np.column_stack([levels[:, own], others]), sizes, units)
