@@ -39,7 +39,7 @@ _name = partial(setting, None, kind=str, metavar="NAME")
 class DataOptions:
     """What the user says about the data. `causalrep discover --help` explains each field."""
 
-    env: str | None = _column("The column that names each row's environment.")
+    env: str | None = _column("The column that names each row's environment. With --control, also several.")
     control: str | tuple[str, ...] | None = setting(
         None, "The rows without an intervention: labels, or 'NT_*'.", kind=tuple, metavar="LABELS", parse=_control
     )
