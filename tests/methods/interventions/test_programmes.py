@@ -53,6 +53,10 @@ def test_a_chain_its_genes_and_its_responders_are_found():
     assert all(edge.stability > 0.7 for edge in result.graph.structural_edges())
     carriers = table["guide"].str.match(r"[abc]\d")
     assert roc_auc_score(responded[carriers], result.rows["responded"][carriers]) > 0.95
+    assert result.apply(table).rows["responded"].to_numpy() == pytest.approx(
+        result.rows["responded"].to_numpy(), abs=1e-3, nan_ok=True
+    )
+    assert "responded" not in result.apply(table.drop(columns="guide")).rows
     assert result.check("feedback").status == result.check("model_fit").status == "pass"
 
 

@@ -70,7 +70,7 @@ def fit(study: Study) -> Estimate[Scoring | None]:
         report("Scoring the cells")
         scores, shifts = scorer.transform(study), effects.values @ weights / std
         responses = fit_responses(scores, guides, expected := shifts * hits.any(1, keepdims=True))
-        model = ProgrammeModel(**scorer.parameters(), responses=responses)
+        model = ProgrammeModel(**scorer.parameters(), responses=responses, env=str(study.roles.env))
         tables = [perturbation_table(study, guides, effects, targets, responses.shares)]
         if study.roles.counts:
             some = _spaced(guides.used, MOST_CELLS)

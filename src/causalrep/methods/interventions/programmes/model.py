@@ -62,12 +62,13 @@ class ProgrammeModel(Scoring, Annotating):
     """Gene programmes, and the perturbations that move them."""
 
     responses: Responses
+    env: str  # the column of labels, which new rows may lack
 
     def annotate(self, study: Study, latents: np.ndarray) -> pd.DataFrame | None:
         """Return `responded`: for a cell with a guide, the probability that one moved its programmes."""
-        if study.roles.env not in study.design:
+        if self.env not in study.design:
             return None
-        guides = guide_matrix(study.design[study.roles.env], self.responses.names, self.responses.controls)
+        guides = guide_matrix(study.design[self.env], self.responses.names, self.responses.controls)
         acted = self.responses.probabilities(latents, guides)
         failed = np.exp(np.bincount(acted.row, np.log1p(-np.minimum(acted.data, 1 - 1e-12)), study.rows))
         return pd.DataFrame({"responded": np.where(guides.sum(1) > 0, 1 - failed, np.nan).round(4)})
