@@ -67,7 +67,7 @@ def factorisation(screen: pd.DataFrame, count: int) -> Answer:
     """Each active perturbation goes to the factor that it moves most. Spare factors take up the cells' own states."""
     names, _ = active(values := expression(screen), screen["guide"])
     model = NMF(count + 6, init="nndsvda", tol=1e-3, max_iter=1000, random_state=0)
-    usage = pd.DataFrame(model.fit_transform(values / values.std().replace(0, 1)), values.index)
+    usage = pd.DataFrame(model.fit_transform(values), values.index)
     factors = np.abs(welch(usage, screen["guide"], [[name] for name in names])[0]).argmax(1)
     used = np.unique(factors)
     # A factor's largest weights are just the commonest genes, so its genes are those that correlate most with it.
