@@ -33,7 +33,7 @@ def test_screen():
     assert stable == {(first, second): True, (second, third): False}
     assert re.search("combine ko1. with the reverse of ko2.", printed)
     assert names["changed"][names["responders"].obs_names.astype(int)].mean() > 0.85
-    assert {"latents", "genes", "effects", "links", "perturbations"} <= names["found"].keys()
+    assert {"latents", "gene_sets", "genes", "effects", "links", "perturbations"} <= names["found"].keys()
 
 
 def test_sites():

@@ -106,7 +106,7 @@ def test_results_go_where_scanpy_looks(result, screen, cells, tmp_path, monkeypa
     assert np.corrcoef(responded[carries], screen[1][carries])[0, 1] > 0.6
     assert responded[written.obs["guide"] == "control"].isna().all() and "responded" not in cells.obs
     assert about["links"][["from", "to"]].to_numpy().tolist() == [[upper, lower]]
-    assert about["genes"][upper][0] == result.loadings[upper].abs().idxmax()
+    assert about["gene_sets"][upper][0] == result.loadings[upper].abs().idxmax()
     moved = about["effects"].loc[["ko1a", "ko2a", "idle1"], [upper, lower]] < -0.7
     assert moved.to_numpy().tolist() == [[True, True], [False, True], [False, False]]
     again = causalrep.load(tmp_path / "out").to_anndata()

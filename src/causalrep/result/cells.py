@@ -110,12 +110,12 @@ def _additions(result: Record, cells: int, genes: pd.Index) -> tuple[np.ndarray,
 
 
 def _of_screen(result: Record) -> dict[str, Any]:
-    """`genes` has the form that scanpy's plots take as `var_names`."""
+    """`gene_sets` has the form that scanpy's plots take as `var_names`."""
     graph = result.graph
     links = [(edge.source, edge.target, edge.directed, edge.weight, edge.stability) for edge in graph.links()]
     types = {"from": object, "to": object, "directed": bool, "weight": float, "stability": float}
     return {
-        "genes": {name: [edge.target for edge in screens.genes(graph, name)] for name in graph.latents},
+        "gene_sets": {name: [edge.target for edge in screens.genes(graph, name)] for name in graph.latents},
         "effects": screens.shifts(result),
         "links": pd.DataFrame(links, columns=list(types)).astype(types),
     }

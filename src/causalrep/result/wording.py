@@ -175,12 +175,13 @@ def headline(result: Record) -> str:
     hidden = counted(latents, "hidden variable") if latents else "no hidden variable"
     links = counted(edges, "link") if edges else "no link"
     if screens.is_screen(result):
+        noun = "gene programme" if result.options.counts else "programme"
         if not latents:
-            return "Found no gene programme that a perturbation moves."
+            return f"Found no {noun} that a perturbation moves."
         active = (
             f"{len(result.targets) - len(screens.idle(result)):,} of {counted(len(result.targets), 'perturbation')}"
         )
-        return f"Found {counted(latents, 'gene programme')}, hit by {active}, and {links}."
+        return f"Found {counted(latents, noun)}, hit by {active}, and {links}."
     if result.method == "confirmatory":
         return f"Fitted your model, with {hidden} and {links}."
     if not (edges or latents) and "predictor.centre" in result.arrays:
