@@ -4,6 +4,7 @@ import signal
 from contextlib import contextmanager
 from pathlib import Path
 
+import anndata
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import torch
 from click.testing import CliRunner
 from distributed import WorkerPlugin
 from models import TWO_TRAITS, fit, sample
+from scipy import sparse
 
 import causalrep
 from causalrep import InputError, limits
@@ -20,6 +22,7 @@ from causalrep.core.neural import Training
 from causalrep.nn.trainer import Objective, Schedule, held_out_mask, train
 from causalrep.parallel import cluster_in_force, parallel_map, using_workers
 from causalrep.progress import reporting_to
+from causalrep.simulate import Pathway, untreated_cells
 
 RESAMPLES = 10
 
@@ -218,3 +221,16 @@ def test_losing_every_worker_ends_the_run(processes, monkeypatch):
     monkeypatch.setattr("causalrep.cluster.SECONDS_WITHOUT_WORKERS", 0.2)
     with using_workers(None, processes.address), pytest.raises(InputError, match="has no workers"):
         list(parallel_map(lambda _: os.kill(os.getpid(), signal.SIGKILL), [0]))
+
+
+def test_a_screen_on_disk_gives_the_same_programmes(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "PARTITION_VALUES", 50_000)
+    monkeypatch.setattr(limits, "SLAB_VALUES", 10_000)
+    cells = untreated_cells(rng := np.random.default_rng(0), 2000, genes=80)
+    counts = Pathway.random(rng, cells, programmes=2, idle=1).plant(rng, cells)[0].rename(index=str)
+    obs = counts.pop("guide").to_frame()
+    anndata.AnnData(sparse.csr_matrix(counts), obs).write_h5ad(path := tmp_path / "screen.h5ad")
+    options = {"env": "guide", "control": "control", "counts": True, "resamples": 2}
+    here = fit(path, **options)
+    assert (here.method, len(here.graph.latents)) == ("programmes", 2)
+    assert_same(fit(path, **options, scheduler=cluster.address), here)

@@ -23,8 +23,8 @@ from causalrep.result import Identifiability
 from causalrep.study import Study
 from causalrep.study.design.guides import read_guides
 
-# So many cells show the main axes of their variation.
-SAMPLED_CELLS = 4000
+# So many cells show the main axes of their variation. They are held as a dense matrix.
+SAMPLED_CELLS, SAMPLED_VALUES = 4000, 40_000_000
 UP_TO = (
     "Each programme is known by the genes that its perturbations move. An arrow says that the whole lower programme "
     "follows the upper one; a missing arrow was only not detected."
@@ -34,7 +34,7 @@ UNORDERED = "Each programme is the effect that some perturbations share. Profile
 
 def fit(study: Study) -> Estimate[Scoring | None]:
     guides = read_guides(study)
-    rows = _spaced(guides.used, SAMPLED_CELLS)
+    rows = _spaced(guides.used, min(SAMPLED_CELLS, SAMPLED_VALUES // len(study.columns)))
     expression = typical_expression(sample := study.take(rows))
     report("Summing the cells")
     effects = measure_effects(study, guides.matrix, guides.used, expression, guides.replicates)

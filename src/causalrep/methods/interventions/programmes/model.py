@@ -14,7 +14,7 @@ from causalrep.core.model import Annotating, Model
 from causalrep.measure.programmes.effects import Effects, Expression
 from causalrep.study import Study
 from causalrep.study.design.guides import guide_matrix
-from causalrep.study.storage.block import slabs_of
+from causalrep.study.storage.block import dense, slabs_of
 from causalrep.study.storage.disk.scratch import gathered
 
 # The axes along which like cells differ most, such as type and cycle. A score looks past them.
@@ -78,7 +78,7 @@ def scoring(
     sample: Study, guides: sparse.csr_array, expression: Expression, effects: Effects, loadings: np.ndarray
 ) -> Scoring:
     """Return the scores, in units of `loadings` (programmes, genes), that cells' other differences disturb least."""
-    values, sizes = expression.of(sample.matrix[np.arange(sample.rows)])
+    values, sizes = expression.of(dense(sample.matrix, np.float32))
     residuals = (values.toarray() - _terms(sample, slice(None), sizes) @ effects.baseline) / effects.std
     residuals -= guides @ effects.values
     _, lengths, axes = randomized_svd(residuals.astype(np.float32), min(STATE_AXES, *residuals.shape), random_state=0)
