@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 from scipy import sparse, stats
@@ -36,17 +37,15 @@ def fold_changes(sample: Study, levels: np.ndarray, is_member: np.ndarray, names
     covariates = [] if sample.covariate_values is None else [np.nan_to_num(sample.covariate_values)]
     others = np.column_stack([np.ones(sample.rows), *covariates])
     units = np.arange(sample.rows) if sample.units is None else np.unique(sample.units, return_inverse=True)[1]
-    width, found = stats.t.ppf(0.975, max(units.max(), 1)), []
+    width, found = stats.t.ppf(0.975, max(units.max(), 1)), list[tuple[int, int, float, float]]()
     for column, gene in enumerate(genes.tolist()):
         if (own_counts := counts[:, [column]].toarray().ravel()).any():
             own = np.flatnonzero(is_member[:, gene])
             slopes, errors = poisson_regression(own_counts, np.column_stack([levels[:, own], others]), sizes, units)
-            found += [
-                (k, gene, *(b + np.array([0, -width, width]) * se) / np.log(2)) for k, b, se in zip(own, slopes, errors)
-            ]
-    found.sort(key=lambda row: (row[0], -abs(row[2])))
+            found += zip(own, repeat(gene), slopes / np.log(2), width * errors / np.log(2))
     rows: list[list[str | float | None]] = [
-        [names[k], sample.names[gene], *map(float, rest)] for k, gene, *rest in found
+        [names[k], sample.names[gene], float(change), float(change - margin), float(change + margin)]
+        for k, gene, change, margin in sorted(found, key=lambda row: (row[0], -abs(row[2])))
     ]
     return Listing(title="Genes of the programmes", caption=CAPTION, header=HEADER, rows=rows, name="genes")
 
