@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from causalrep.core.model import Model
-from causalrep.measure.programmes.effects import Expression, typical_expression
+from causalrep.measure.programmes.expression import Expression, typical_expression
 from causalrep.study import Study
 from causalrep.study.design.arms import label_parts
 from causalrep.study.design.controls import find_control

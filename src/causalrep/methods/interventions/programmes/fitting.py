@@ -9,7 +9,8 @@ import numpy as np
 
 from causalrep.core.estimate import Estimate
 from causalrep.graph import Edge, Graph, latent_names
-from causalrep.measure.programmes.effects import measure_effects, typical_expression
+from causalrep.measure.programmes.effects import measure_effects
+from causalrep.measure.programmes.expression import typical_expression
 from causalrep.measure.programmes.nested import find_programmes, shared_effects
 from causalrep.methods.interventions.programmes.checks import check_programmes
 from causalrep.methods.interventions.programmes.fold_changes import MOST_CELLS, fold_changes

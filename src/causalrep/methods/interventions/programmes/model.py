@@ -11,7 +11,8 @@ from scipy.special import expit
 from sklearn.utils.extmath import randomized_svd
 
 from causalrep.core.model import Annotating, Model
-from causalrep.measure.programmes.effects import Effects, Expression
+from causalrep.measure.programmes.effects import Effects
+from causalrep.measure.programmes.expression import Expression
 from causalrep.study import Study
 from causalrep.study.design.guides import guide_matrix
 from causalrep.study.storage.block import dense, slabs_of
