@@ -106,3 +106,11 @@ def test_columns_without_a_common_factor_are_related_as_they_are():
     assert (result.method, result.graph.latents) == ("rlcd", ())
     with pytest.raises(InputError, match="no common factor"):
         fit(values[:50])
+
+
+@pytest.mark.parametrize("seed", [2, 26])
+def test_diffuse_misfit_is_no_scale(seed):
+    rng = np.random.default_rng(seed)
+    table = responses(rng, rng.normal(size=(1100, 2)) @ np.array([[1, 0.5], [0, 0.87]]), 6)
+    table += rng.normal(size=(1100, 12)) @ rng.normal(0, 0.13, (12, 12))
+    assert len(fit(rated(table), method="scales").graph.latents) == 2
