@@ -47,9 +47,7 @@ class Effects:
     @cached_property
     def moved(self) -> np.ndarray:
         """Which genes each active perturbation moves, at a false discovery rate of 5% among its genes."""
-        sizes = np.sort(np.abs(self.z), axis=1)
-        limits = np.where(_adjusted(sizes) < FALSE_DISCOVERIES, sizes, np.inf).min(1, keepdims=True)
-        return (np.abs(self.z) >= limits) & (self.q_values < FALSE_DISCOVERIES)[:, None]
+        return discoveries(self.z) & (self.q_values < FALSE_DISCOVERIES)[:, None]
 
 
 class _Sums(NamedTuple):
@@ -124,6 +122,12 @@ def measure_effects(
     return replace(found, values=np.where(found.moved, values, np.clip(values, -borne, borne)))
 
 
+def baseline_terms(study: Study, rows: slice | np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return what `Effects.baseline` multiplies in these rows: one, the log library size and the covariates."""
+    others = [] if study.covariate_values is None else [np.nan_to_num(study.covariate_values[rows])]
+    return np.column_stack([np.ones(len(sizes)), sizes, *others])
+
+
 def _is_trait(study: Study, replicates: np.ndarray) -> np.ndarray:
     """Which covariate terms are the same throughout each replicate."""
     if study.covariate_values is None:
@@ -146,6 +150,12 @@ def _without_skew(z: np.ndarray, skewness: np.ndarray | float) -> np.ndarray:
 def _normal_scores(t: np.ndarray, df: float) -> np.ndarray:
     """Wallace's (1959) approximation, which is quick and does not underflow in the far tails."""
     return np.sign(t) * (8 * df + 1) / (8 * df + 3) * np.sqrt(df * np.log1p(t**2 / df))
+
+
+def discoveries(z: np.ndarray) -> np.ndarray:
+    """Return which of each row's normal scores Benjamini and Hochberg's rule keeps."""
+    sizes = np.sort(np.abs(z), axis=1)
+    return np.abs(z) >= np.where(_adjusted(sizes) < FALSE_DISCOVERIES, sizes, np.inf).min(1, keepdims=True)
 
 
 def _adjusted(ascending: np.ndarray) -> np.ndarray:
@@ -182,8 +192,7 @@ def _sum(
         rows = slice(start, start := start + slab.shape[0])
         values, sizes = expression.of(slab if used[rows].all() else slab[np.flatnonzero(used[rows])])
         kept = rows.start + np.flatnonzero(used[rows])
-        others = [] if study.covariate_values is None else [np.nan_to_num(study.covariate_values[kept])]
-        amounts = np.column_stack([np.ones(len(kept)), sizes, *others])
+        amounts = baseline_terms(study, kept, sizes)
         design = sparse.hstack([guides[kept], sparse.csr_array(amounts)], format="csr")
         products = (design.T @ design).tocoo()
         gram[products.row, products.col] += products.data

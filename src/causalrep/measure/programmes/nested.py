@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from causalrep.measure.programmes.effects import Effects, median_slopes
+from causalrep.measure.programmes.effects import Effects, discoveries, median_slopes
 
 LEVEL = 0.05
 # One gene is a knock-down, and two may be neighbours on a chromosome.
@@ -87,9 +87,13 @@ def shared_effects(effects: Effects) -> Programmes:
 
 def moved_genes(values: np.ndarray, error: float) -> np.ndarray:
     """Return which genes move, at a false discovery rate of 5% and by enough to matter."""
-    sizes = np.sort(np.abs(values))[::-1]
-    passing = np.flatnonzero(sizes > -ndtri(LEVEL * np.arange(1, len(sizes) + 1) / len(sizes) / 2) * error)
-    return np.abs(values) >= max(sizes[passing[-1]] if len(passing) else np.inf, SMALLEST_EFFECT)
+    return discoveries(values[None] / error)[0] & (np.abs(values) >= SMALLEST_EFFECT)
+
+
+def without_knock_down(values: np.ndarray) -> np.ndarray:
+    """Return the effects with each row's largest, which may be on the gene knocked down, cut to the next largest."""
+    limits = np.sort(np.abs(values), axis=1)[:, -2:-1]
+    return np.clip(values, -limits, limits)
 
 
 def following(values: np.ndarray, errors: np.ndarray, line: np.ndarray) -> np.ndarray:
@@ -163,9 +167,7 @@ def _is_own_programme(left: np.ndarray, error: float, whole: float) -> bool:
 def _parallel(values: np.ndarray, errors: np.ndarray) -> list[list[int]]:
     """The active perturbations in groups, each around its strongest."""
     active = np.flatnonzero(_clear_genes(values, errors) >= FEWEST_GENES)
-    # A knocked-down gene counts as much as the next largest.
-    limits = np.sort(np.abs(values[active]), axis=1)[:, -2:-1]
-    clipped = np.clip(values[active], -limits, limits)
+    clipped = without_knock_down(values[active])
     genes = (np.abs(clipped) > 3 * errors[active, None]).astype(np.float32)
     groups: list[list[int]] = []
     for k in np.argsort(-_energies(clipped, errors[active]) / errors[active] ** 2, kind="stable"):

@@ -11,7 +11,7 @@ from scipy.special import expit
 from sklearn.utils.extmath import randomized_svd
 
 from causalrep.core.model import Annotating, Model
-from causalrep.measure.programmes.effects import Effects
+from causalrep.measure.programmes.effects import Effects, baseline_terms
 from causalrep.measure.programmes.expression import Expression
 from causalrep.study import Study
 from causalrep.study.design.guides import guide_matrix
@@ -37,7 +37,7 @@ class Scoring(Model):
         for slab in slabs_of(study.matrix):
             rows = slice(start, start := start + slab.shape[0])
             values, sizes = self.expression.of(slab)
-            yield values @ weights - _terms(study, rows, sizes) @ self.baseline
+            yield values @ weights - baseline_terms(study, rows, sizes) @ self.baseline
 
 
 class Responses(Model):
@@ -80,7 +80,7 @@ def scoring(
 ) -> Scoring:
     """Return the scores, in units of `loadings` (programmes, genes), that cells' other differences disturb least."""
     values, sizes = expression.of(dense(sample.matrix, np.float32))
-    residuals = (values.toarray() - _terms(sample, slice(None), sizes) @ effects.baseline) / effects.std
+    residuals = (values.toarray() - baseline_terms(sample, slice(None), sizes) @ effects.baseline) / effects.std
     residuals -= guides @ effects.values
     _, lengths, axes = randomized_svd(residuals.astype(np.float32), min(STATE_AXES, *residuals.shape), random_state=0)
     # Beyond what noise alone would give so many genes in so few cells.
@@ -88,8 +88,3 @@ def scoring(
     weighted = loadings.T - axes.T @ ((excess / (1 + excess))[:, None] * (axes @ loadings.T))
     weights = weighted @ np.linalg.pinv(loadings @ weighted) / effects.std[:, None]
     return Scoring(expression=expression, weights=weights, baseline=effects.baseline @ weights)
-
-
-def _terms(study: Study, rows: slice, sizes: np.ndarray) -> np.ndarray:
-    others = [] if study.covariate_values is None else [np.nan_to_num(study.covariate_values[rows])]
-    return np.column_stack([np.ones(len(sizes)), sizes, *others])

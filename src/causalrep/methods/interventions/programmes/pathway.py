@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from causalrep.graph import Edge
 from causalrep.measure.programmes.effects import Effects
-from causalrep.measure.programmes.nested import LEVEL, OF_ITS_DUE, SMALLEST_EFFECT, Programmes
+from causalrep.measure.programmes.nested import LEVEL, OF_ITS_DUE, SMALLEST_EFFECT, Programmes, without_knock_down
 
 
 def direct_effects(totals: np.ndarray) -> np.ndarray:
@@ -44,9 +44,8 @@ def pushes(effects: Effects, programmes: Programmes, weights: np.ndarray, covari
         weights: (genes, programmes) from effects on genes to effects on programmes.
         covariance: (programmes, programmes) of like cells' scores.
     """
-    values, unmixing = effects.values, np.linalg.inv(programmes.totals)
-    limits = np.sort(np.abs(values), axis=1)[:, -2:-1]
-    direct = np.clip(values, -limits, limits) @ weights @ unmixing
+    unmixing = np.linalg.inv(programmes.totals)
+    direct = without_knock_down(effects.values) @ weights @ unmixing
     sizes = np.abs(direct) / np.sqrt((unmixing.T @ covariance @ unmixing).diagonal())
     is_clear = sizes > np.maximum(-ndtri(LEVEL / direct.size / 2) * effects.errors[:, None], 2 * SMALLEST_EFFECT)
     is_hit = is_clear & (sizes > sizes.max(1, keepdims=True) / 2)
