@@ -109,6 +109,7 @@ def test_fold_changes_are_those_of_the_counts():
     changes = np.r_[np.linspace(-1.5, -0.7, 6), np.zeros(GENES - 6)]
     means = 3 * rng.gamma(5, 1 / 5, (6000, GENES)) * 2 ** np.outer(guide == "a", changes)
     result = fit(pd.DataFrame(rng.poisson(means)).add_prefix("g").assign(guide=guide), **OPTIONS)
+    assert not {"feedback", "own_genes"} & {check.name for check in result.checks}  # one programme could fail neither
     table, shift = result.tables["genes"].set_index("gene"), result.latents["L1"][guide == "a"].mean()
     found = table.loc[[f"g{k}" for k in range(6)]]
     assert found["log2_fold_change"].to_numpy() * shift == pytest.approx(changes[:6], abs=0.15)

@@ -13,14 +13,14 @@ from causalrep.result import Check
 
 
 def check_programmes(
-    effects: Effects, programmes: Programmes, names: Sequence[str], targets: Mapping[str, list[str]]
+    effects: Effects, programmes: Programmes, names: Sequence[str], targets: Mapping[str, list[str]], is_ordered: bool
 ) -> list[Check]:
-    """Return the checks. `targets` has every perturbation, in the order of the effects."""
+    """Return the checks that could fail. `targets` has every perturbation, in the order of the effects."""
     follows = (programmes.totals != 0) & ~np.eye(len(names), dtype=bool)
+    of_pairs = [_feedback(follows, names)] * is_ordered + [_shared_genes(programmes.loadings, follows, names)]
     return [
         _model_fit(unexplained(effects, programmes), targets),
-        _feedback(follows, names),
-        _shared_genes(programmes.loadings, follows, names),
+        *(of_pairs if len(names) > 1 else []),
         *_second_routes(follows, names, targets),
     ]
 

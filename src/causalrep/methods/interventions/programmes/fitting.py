@@ -27,7 +27,7 @@ from causalrep.study.design.guides import read_guides
 # So many cells show the main axes of their variation. They are held as a dense matrix.
 SAMPLED_CELLS, SAMPLED_VALUES = 4000, 40_000_000
 UP_TO = (
-    "Each programme is known by the genes that its perturbations move. An arrow says that the whole lower programme "
+    "Each programme is known by the genes that its perturbations move. An arrow says that most of the lower programme "
     "follows the upper one; a missing arrow was only not detected."
 )
 UNORDERED = "Each programme is the effect that some perturbations share. Profiles show no order among them."
@@ -85,7 +85,7 @@ def fit(study: Study) -> Estimate[Scoring | None]:
         targets=targets,
         notes=(*guides.notes,),
         refine=with_responders,
-        diagnostics=lambda: check_programmes(effects, programmes, names, targets),
+        diagnostics=lambda: check_programmes(effects, programmes, names, targets, bool(study.roles.counts)),
     )
 
 

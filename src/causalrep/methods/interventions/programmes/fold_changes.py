@@ -12,7 +12,7 @@ from causalrep.result.panels import Listing
 from causalrep.study import Study
 from causalrep.study.storage.block import slabs_of
 
-# Enough for an interval of about ±0.05 on a gene that has one count in every third cell.
+# Each gene has a regression of its own, so a large screen is sampled.
 MOST_CELLS = 20_000
 HEADER = ["programme", "gene", "log2_fold_change", "low", "high"]
 CAPTION = (
