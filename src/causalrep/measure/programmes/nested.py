@@ -99,20 +99,15 @@ def without_knock_down(values: np.ndarray) -> np.ndarray:
 def following(values: np.ndarray, errors: np.ndarray, line: np.ndarray) -> np.ndarray:
     """Return by how much a programme moves in each row of effects; zero where it does not, or only some genes do.
 
-    Three quarters of it must follow in proportion. Half will do if it moves about as far as under its own perturbation,
-    which a few shared genes could not bring about.
+    Three quarters of it must follow in proportion.
     """
     genes = np.flatnonzero(line)
     values, line = values[:, genes], line[genes]
-
-    def share(slopes: np.ndarray) -> np.ndarray:
-        due = slopes[:, None] * line
-        is_visible = np.median(np.abs(due), axis=1) > VISIBLE * errors
-        return is_visible * np.average(values * due > OF_ITS_DUE * due**2, axis=1, weights=np.abs(line))
-
-    typical, overall = median_slopes(values, line), values @ line / (line @ line)
-    is_far = (overall**2 > 1 / 2) & (share(overall) > 1 / 2)
-    return np.where(share(typical) > MOST_GENES, typical, overall * is_far)
+    slopes = median_slopes(values, line)
+    due = slopes[:, None] * line
+    is_visible = np.median(np.abs(due), axis=1) > VISIBLE * errors
+    share = np.average(values * due > OF_ITS_DUE * due**2, axis=1, weights=np.abs(line))
+    return np.where(is_visible & (share > MOST_GENES), slopes, 0.0)
 
 
 def _fed_back(line: np.ndarray, error: float, other: np.ndarray, other_error: float) -> np.ndarray:
